@@ -88,6 +88,8 @@ def holds(dtype: torch.dtype, element: str) -> bool:
     )
 
 
-def usual_activations(weights: str) -> str:
-    """What `--format` implies for A."""
-    return "bf16" if weights in ("mxfp4", "nvfp4") else weights.replace("128x128", "1x128")
+def usual_activations(weights: str, folded: bool) -> str:
+    """An exact product expands MX activations to bf16, so casting them would only lose."""
+    if not folded and weights.startswith(("mx", "nvfp4")):
+        return "bf16"
+    return weights.replace("128x128", "1x128")

@@ -70,7 +70,7 @@ class Linear(nn.Module):
             raise ValueError(f"weight has {len(q.shape)} dimensions, but must be a matrix")
         self.out_features, self.in_features = q.shape
         self.format = q.format
-        self.activations = activations or (q.format if q.is_folded else usual_activations(q.format))
+        self.activations = activations or usual_activations(q.format, q.is_folded)
         check_pair(
             self.activations, q.format, q.indices is not None, "folded" if q.is_folded else "exact"
         )
@@ -208,7 +208,7 @@ def convert(
     """
     if prune and not sparse:
         raise ValueError("prune=True needs sparse=True")
-    activations = activations or (format if mx == "folded" else usual_activations(format))
+    activations = activations or usual_activations(format, mx == "folded")
     check_pair(activations, format, sparse, mx)
     # A subclass may have a forward of its own, or be read by its parent, as in attention.
     named = {

@@ -26,6 +26,8 @@ class Convert(Case):
         x = normal(5, 64)
         for arguments, options, activations, tolerance in [
             (["nvfp4"], {}, "bf16", 0.15),
+            (["mxfp8"], {}, "bf16", 0.04),
+            (["mxfp8", "mxfp8"], {}, "mxfp8", 0.06),
             (["mxfp8"], {"mx": "folded"}, "mxfp8", 0.06),
             (["bf16", None, True], {"prune": True}, "bf16", 0.5),
         ]:
@@ -33,6 +35,17 @@ class Convert(Case):
             converted = gemmill.convert(layer, *arguments, **options)
             self.assertEqual(converted.activations, activations)
             self.assert_near(converted(x), layer(x), tolerance)
+
+    def test_mx_weights_take_mx_activations_only_if_folded_or_asked(self):
+        weight, x = normal(48, 64), normal(5, 64)
+        for format in ("mxfp8-e5m2", "mxfp6-e2m3", "mxfp6-e3m2", "mxfp4"):
+            self.assertEqual(gemmill.Linear(gemmill.cast(weight, format)).activations, "bf16")
+        folded = gemmill.fold(gemmill.cast(weight, "mxfp4"))
+        self.assertEqual(gemmill.Linear(folded).activations, "mxfp4")
+        for layout in ("plain", "blocked"):
+            q, narrow = (gemmill.cast(each, "mxfp8", scale_layout=layout) for each in (weight, x))
+            self.assert_same_bits(gemmill.Linear(q)(x), gemmill.linear(x, q))
+            self.assert_same_bits(gemmill.Linear(q, None, "mxfp8")(x), gemmill.linear(narrow, q))
 
     def test_excluded_and_shared_layers(self):
         model = make_model()

@@ -45,6 +45,7 @@ class Own(Case):
         x = normal(5, 64)
         for format, options, keys in [
             ("fp8-row", [], {}),
+            ("mxfp8", [], {"activations": "bf16"}),
             ("nvfp4", [], {}),
             ("bf16", ["--sparse", "--prune"], {"sparse": True, "prune": True}),
         ]:
@@ -52,6 +53,12 @@ class Own(Case):
             nn.init.normal_(model[1].weight)
             gemmill.load(quantize(model, "--format", format, *options), loaded)
             self.assert_same_bits(loaded(x), gemmill.convert(model.to(DEVICE), format, **keys)(x))
+
+    def test_mx_activations_may_be_asked_for(self):
+        model, loaded, x = make_model(), make_model().to(DEVICE), normal(5, 64)
+        gemmill.load(quantize(model, "--format", "mxfp8"), loaded, activations="mxfp8")
+        self.assertEqual(loaded[0].activations, "mxfp8")
+        self.assert_same_bits(loaded(x), gemmill.convert(model.to(DEVICE), "mxfp8", "mxfp8")(x))
 
     def test_a_bias_takes_the_model_s_dtype(self):
         model = make_model()
