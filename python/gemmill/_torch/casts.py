@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from .formats import DTYPES, FORMATS, find_format, wide_name
+from .formats import DTYPES, FORMATS, find_format, is_tensorwise, wide_name
 from .launch import Operand, Request, run
 from .quantized import Quantized, as_matrix, as_quantized, require_unquantized
 from .registry import refuse_gradient, register
@@ -45,13 +45,13 @@ def _describe_cast(
 
 
 def _has_tensor_scale(format: str) -> bool:
-    return format == "nvfp4" or format.startswith("fp8-tensor")
+    return format == "nvfp4" or is_tensorwise(format)
 
 
 def _run_cast(x: Tensor, scale: Tensor | None, *options: str | bool | float | None) -> list[Tensor]:
     """For each direction the codes, and any scales of blocks; then any new scale of the tensor."""
     format, directions = str(options[0]), options[2]
-    each = 1 if format.startswith("fp8-tensor") else 2
+    each = 1 if is_tensorwise(format) else 2
     count = each * (2 if directions == "both" else 1)
     count += _has_tensor_scale(format) and scale is None
     return run(_describe_cast, (x, scale), *options)[:count]
@@ -167,7 +167,7 @@ def _describe_inverse(
 ) -> Request:
     operands = [Operand("q", "q.codes", codes)]
     if scale is not None:
-        buffer = "scale" if format.startswith("fp8-tensor") else "q.scale"
+        buffer = "scale" if is_tensorwise(format) else "q.scale"
         operands.append(Operand(buffer, "q.scale", scale))
     if scale_2 is not None:
         operands.append(Operand("scale", "q.scale_2", scale_2))

@@ -88,6 +88,10 @@ def holds(dtype: torch.dtype, element: str) -> bool:
     )
 
 
+def is_tensorwise(format: str) -> bool:
+    return format.startswith("fp8-tensor")
+
+
 def usual_activations(weights: str, folded: bool) -> str:
     """An exact product expands MX activations to bf16, so casting them would only lose."""
     if not folded and weights.startswith(("mx", "nvfp4")):

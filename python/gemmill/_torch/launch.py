@@ -206,7 +206,8 @@ def run(
         else:
             address = tensor.data_ptr()
             addresses.append(address)
-            layout += tensor.shape, tensor.stride(), tensor.dtype, tensor.device, address % 16
+            offset = address % FULL_ALIGNMENT
+            layout += tensor.shape, tensor.stride(), tensor.dtype, tensor.device, offset
     key = tuple(layout)
     launch: Launch | None = _contexts.derived.get(key)
     if launch is None:

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from .._library import Bound, c_text, call, spell
 from . import device
 from .casts import cast
-from .formats import DTYPES, FORMATS, find_format, usual_activations, wide_name
+from .formats import DTYPES, FORMATS, find_format, is_tensorwise, usual_activations, wide_name
 from .products import has_layout, linear
 from .quantized import Quantized, as_quantized, is_torchao
 from .shortcut import shortcut
@@ -74,7 +74,7 @@ class Linear(nn.Module):
         check_pair(
             self.activations, q.format, q.indices is not None, "folded" if q.is_folded else "exact"
         )
-        if input_scale is not None and not self.activations.startswith("fp8-tensor"):
+        if input_scale is not None and not is_tensorwise(self.activations):
             raise ValueError(f"input_scale is for fp8-tensor, not for {self.activations}")
         self._layout, self._tag, self._indices_tag = q.scale_layout, q.tag, q.indices_tag
         self._input_layout = (
