@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <libgen.h>
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
@@ -90,17 +91,33 @@ gemmill_status gm_job_run(const gm_request *request, const gm_column *columns, g
     return job.status;
 }
 
+static bool is_written_through(const char *path) {
+    struct stat facts;
+    return lstat(path, &facts) == 0 && !S_ISREG(facts.st_mode);
+}
+
 int gm_write_output(const char *path, const gm_text *contents) {
     if (gm_check_shortage(NULL) != GEMMILL_OK)
         return ENOMEM;
-    struct stat facts;
-    if (lstat(path, &facts) != 0 || S_ISREG(facts.st_mode))
+    if (!is_written_through(path))
         return gm_replace_file(path, contents->data, contents->size);
     const int descriptor = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
     if (descriptor < 0)
         return errno;
     const int fault = gm_write_descriptor(descriptor, contents->data, contents->size);
     return close(descriptor) != 0 && !fault ? errno : fault;
+}
+
+gemmill_status gm_check_output(const char *path, gemmill_error *error) {
+    struct stat facts;
+    const bool exists = stat(path, &facts) == 0;
+    if (exists ? S_ISDIR(facts.st_mode) : path[strlen(path) - 1] == '/')
+        return gm_write_status(path, EISDIR, error);
+    char folder[PATH_MAX] = "";
+    gm_append(folder, sizeof folder, "%s", path);
+    const int refused = exists && is_written_through(path) ? access(path, W_OK)
+                                                           : access(dirname(folder), W_OK | X_OK);
+    return gm_write_status(path, refused ? errno : 0, error);
 }
 
 gemmill_status gm_check_replaceable(const char *path, const char *mark, gemmill_error *error) {

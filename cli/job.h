@@ -67,6 +67,9 @@ gemmill_status gm_check_replaceable(const char *path, const char *mark, gemmill_
  * replaced. */
 int gm_write_output(const char *path, const gm_text *contents);
 
+/* Before any work is done: whether gm_write_output may write there. */
+gemmill_status gm_check_output(const char *path, gemmill_error *error);
+
 /* Writes a kernel's source or binary where -o says, and notes the path in the row. */
 gemmill_status gm_job_write(gm_job *job, const gm_kernel *kernel, const char *suffix,
                             const gm_text *contents, json_t *row, gemmill_error *error);

@@ -8,7 +8,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "cli/report.h"
+#include "cli/job.h"
 #include "cli/shortage.h"
 #include "gen/file.h"
 
@@ -76,7 +76,7 @@ static gemmill_status keep(int descriptor, const char *path, gemmill_error *erro
                     ? gm_read_descriptor(descriptor, MAX_PICTURE_BYTES, &picture)
                     : errno;
     if (!fault)
-        fault = gm_replace_file(path, picture.data, picture.size);
+        fault = gm_write_output(path, &picture);
     gm_text_free(&picture);
     return gm_write_status(path, fault, error);
 }

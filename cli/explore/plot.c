@@ -1,14 +1,10 @@
 #include "cli/explore/plot.h"
 
-#include <errno.h>
-#include <libgen.h>
-#include <limits.h>
 #include <math.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include "cli/explore/gnuplot.h"
+#include "cli/job.h"
 #include "cli/mean.h"
 #include "gen/problem.h"
 
@@ -19,13 +15,8 @@ static const char ratio_suffix[] = "_ratio";
 gemmill_status gm_plot_check(const char *path, gemmill_error *error) {
     gm_text script = {0};
     gemmill_status status = gm_gnuplot_begin(&script, path, 100, 100, error);
-    char folder[PATH_MAX] = "";
-    gm_append(folder, sizeof folder, "%s", path);
-    if (status == GEMMILL_OK && access(dirname(folder), W_OK | X_OK) != 0)
-        status = gm_write_status(path, errno, error);
-    struct stat facts;
-    if (status == GEMMILL_OK && lstat(path, &facts) == 0 && S_ISDIR(facts.st_mode))
-        status = gm_invalid(error, "--plot %.200s is a folder; name a file", path);
+    if (status == GEMMILL_OK)
+        status = gm_check_output(path, error);
     if (status == GEMMILL_OK)
         status = gm_gnuplot_run(&script, NULL, error);
     gm_text_free(&script);

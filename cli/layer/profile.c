@@ -158,7 +158,7 @@ static gemmill_status profile_shape(gm_job *job, const gm_problem *problem, void
 gemmill_status gm_run_profile(const gm_request *request) {
     const char *trace = request->layer.trace;
     gemmill_error error;
-    if (trace && gm_trace_check(trace, &error) != GEMMILL_OK)
+    if (trace && gm_check_output(trace, &error) != GEMMILL_OK)
         return gm_complain(&error);
     profiler self = {.events = trace ? json_array() : NULL};
     gemmill_status status = gm_job_run(request, gm_profile_columns, profile_shape, &self);

@@ -1,27 +1,12 @@
 #include "cli/layer/trace.h"
 
 #include <errno.h>
-#include <libgen.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 /* In microseconds. It keeps rounding from making neighbours overlap. */
 static const double gap = 0.002;
-
-gemmill_status gm_trace_check(const char *path, gemmill_error *error) {
-    struct stat facts;
-    const bool exists = stat(path, &facts) == 0;
-    if (exists ? S_ISDIR(facts.st_mode) : path[strlen(path) - 1] == '/')
-        return gm_write_status(path, EISDIR, error);
-    char folder[PATH_MAX] = "";
-    gm_append(folder, sizeof folder, "%s", path);
-    const int refused = exists && !S_ISREG(facts.st_mode) ? access(path, W_OK)
-                                                          : access(dirname(folder), W_OK | X_OK);
-    return gm_write_status(path, refused ? errno : 0, error);
-}
 
 static void add_name(json_t *events, const char *what, int process, int thread, const char *name) {
     json_array_append_new(events, json_pack("{ss ss si si s{ss}}", "ph", "M", "name", what, "pid",

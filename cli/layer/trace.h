@@ -4,9 +4,6 @@
 
 #include "cli/layer/rows.h"
 
-/* Before any work is done: whether the file can be written. */
-gemmill_status gm_trace_check(const char *path, gemmill_error *error);
-
 /* Adds to an array of events: a process for the profile, with a track for each side on which its
  * kernels lie end to end. A kernel that was not timed has its estimate. */
 void gm_trace_add(json_t *events, const gm_profile *profile, const gm_card *card,

@@ -138,8 +138,11 @@ test_bad_requests() {
     expect_refusal 'one number' profile linear 1..8x8x8
     expect_refusal 'no FP8 instructions' profile linear --gpu a100 --emulate
     expect_refusal 'name a file' profile linear --trace -
-    expect_exit 1 gemmill profile linear --trace missing/trace.json
-    expect_text stderr 'cannot write missing/trace.json'
+    mkdir folder
+    for path in missing/trace.json missing/ folder; do
+        expect_exit 1 gemmill profile linear --trace "$path"
+        expect_text stderr "cannot write $path"
+    done
     expect_refusal 'would be overridden' roofline linear --gemm-time measured --fp8-tflops 9
     expect_refusal 'its own ceilings' roofline linear --ceilings measured --estimator torchao
 }

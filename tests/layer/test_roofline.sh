@@ -52,7 +52,9 @@ test_the_heat_map_shows_each_speedup() {
     expect_text sweep.svg 'K = 256' 'K = 32768' ">$(sed -n '$s/.* \(.*\)x$/\1/p' stdout)<"
     expect_exit 0 gemmill roofline --preset llama --gpu h100 --plot llama.svg
     expect_text llama.svg 7168x8192
-    expect_exit 0 gemmill roofline 3000x5000x4096 --gpu h100 --plot one.svg
+    ln -s one.svg link.svg
+    expect_exit 0 gemmill roofline 3000x5000x4096 --gpu h100 --plot link.svg
+    [[ -L link.svg ]]
     expect_text one.svg '>3000<' '>5000<' '>65536<' 'breaks even'
 }
 

@@ -139,12 +139,15 @@ NAMES
 test_a_plot_that_cannot_be_drawn_is_refused_before_any_work() {
     expect_refusal ".svg or .png" bench "${small[@]}" --plot map.jpg
     expect_refusal "not both" bench "${small[@]}" --plot map.svg --once
-    mkdir folder.svg
-    expect_refusal "is a folder" bench "${small[@]}" --plot folder.svg
     PATH=/absent expect_exit 1 gemmill bench "${small[@]}" --plot map.svg
     expect_text stderr "needs gnuplot"
-    expect_exit 1 gemmill bench "${small[@]}" --plot absent/map.svg
-    [[ ! -s stdout ]]
+    mkdir folder.svg
+    ln -s folder.svg link.svg
+    for path in absent/map.svg folder.svg link.svg; do
+        expect_exit 1 gemmill bench "${small[@]}" --plot "$path"
+        expect_text stderr "cannot write $path"
+        [[ ! -s stdout ]]
+    done
 }
 
 test_the_sweep_example_draws_its_tiles() {
