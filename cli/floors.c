@@ -80,3 +80,21 @@ double gm_cast_floor(const gm_problem *problem, gm_size size, gm_rival rival) {
     }
     return 0;
 }
+
+const gm_layer_floor *gm_layer_floor_of(const gm_layer *layer) {
+    static const gm_layer_floor layers[] = {
+        {"linear", "rowwise", 1.05, 0},           {"ln_linear", "rowwise", 1.35, 0},
+        {"norm_ffn_norm", "rowwise", 1.40, 1.60}, {"linear", "tensorwise", 1.10, 0},
+        {"ln_linear", "tensorwise", 1.40, 0},     {"norm_ffn_norm", "tensorwise", 1.35, 0},
+    };
+    if (layer->mode != GM_MODE_FWD_BWD || !layer->fuse ||
+        memcmp(&layer->size, &layer->kind->size, sizeof layer->size) != 0)
+        return NULL;
+    for (size_t i = 0; i < GM_COUNT(layers); i++)
+        if (strcmp(layers[i].layer, layer->kind->name) == 0 &&
+            strcmp(layers[i].recipe, layer->scheme->name) == 0)
+            return &layers[i];
+    return NULL;
+}
+
+const double gm_estimate_tolerance = 0.10;

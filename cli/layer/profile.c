@@ -2,25 +2,11 @@
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
-#include <string.h>
 
+#include "cli/floors.h"
 #include "cli/gpu_job.h"
 #include "cli/layer/trace.h"
 #include "gen/estimate/estimate.h"
-
-/* The least speedup over cuBLASLt's bf16, forward and backward, at a layer's default size. */
-static const struct speed_floor {
-    const char *layer, *recipe;
-    double speedup;
-    double goal; /* or 0 */
-} floors[] = {
-    {"linear", "rowwise", 1.05, 0},           {"ln_linear", "rowwise", 1.35, 0},
-    {"norm_ffn_norm", "rowwise", 1.40, 1.60}, {"linear", "tensorwise", 1.10, 0},
-    {"ln_linear", "tensorwise", 1.40, 0},     {"norm_ffn_norm", "tensorwise", 1.35, 0},
-};
-
-/* How far the estimate of those may be from what is measured. */
-static const double estimate_tolerance = 0.10;
 
 typedef struct profiler {
     /* Opened at the first valid shape, so that an invalid one is named even with no GPU. */
@@ -28,23 +14,12 @@ typedef struct profiler {
     json_t *events; /* with --trace */
 } profiler;
 
-static const struct speed_floor *find_floor(const gm_layer *layer) {
-    if (layer->mode != GM_MODE_FWD_BWD || !layer->fuse ||
-        memcmp(&layer->size, &layer->kind->size, sizeof layer->size) != 0)
-        return NULL;
-    for (size_t i = 0; i < GM_COUNT(floors); i++)
-        if (strcmp(floors[i].layer, layer->kind->name) == 0 &&
-            strcmp(floors[i].recipe, layer->scheme->name) == 0)
-            return &floors[i];
-    return NULL;
-}
-
 /* A missed floor is reported, but is no failure. */
 static void print_speedup(const gm_profile *profile, bool has_peer, double estimated) {
     const double speedup = profile->step_seconds[GM_REF] / profile->step_seconds[GM_LOWP];
     if (isnan(speedup))
         return;
-    const struct speed_floor *wanted = has_peer ? find_floor(&profile->layer) : NULL;
+    const gm_layer_floor *wanted = has_peer ? gm_layer_floor_of(&profile->layer) : NULL;
     const double miss = estimated / speedup - 1;
     fprintf(stderr, "Speed against %-32s %.3fx", has_peer ? "cuBLAS bf16" : "gemmill's own bf16",
             speedup);
@@ -58,8 +33,8 @@ static void print_speedup(const gm_profile *profile, bool has_peer, double estim
     fprintf(stderr, "\n%-46s %.3fx, off by %+.1f%%", "The roofline's estimate", estimated,
             100 * miss);
     if (wanted)
-        fprintf(stderr, " (at most %g%%: %s)", 100 * estimate_tolerance,
-                fabs(miss) <= estimate_tolerance ? "met" : "MISSED");
+        fprintf(stderr, " (at most %g%%: %s)", 100 * gm_estimate_tolerance,
+                fabs(miss) <= gm_estimate_tolerance ? "met" : "MISSED");
     fputc('\n', stderr);
 }
 
