@@ -7,6 +7,7 @@ unit_tests =
 script_tests =
 
 check_PROGRAMS = $(unit_tests)
+check_DATA =
 TESTS = $(script_tests) $(unit_tests)
 EXTRA_DIST += $(script_tests) tests/support/run tests/support/tap.sh tests/support/unittest_tap.py
 

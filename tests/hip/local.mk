@@ -19,7 +19,7 @@ tests/hip/lib/libamdhip64.so.6: tests/hip/stand_in_hip.c $(stand_in_inputs)
 tests/hip/lib/libcuda.so.1: tests/hip/stand_in_cuda.c $(stand_in_inputs)
 	$(AM_V_GEN)$(link_stand_in) $(srcdir)/tests/hip/stand_in_cuda.c
 
-check_DATA = $(stand_ins)
+check_DATA += $(stand_ins)
 CLEANFILES += $(stand_ins)
 EXTRA_DIST += $(stand_in_sources) tests/hip/stand_in_cuda.c tests/hip/stand_in_hip.c \
 	tests/hip/declarations.cc tests/hip/report
