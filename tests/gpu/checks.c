@@ -3,11 +3,11 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "gen/sparse/problem.h"
 #include "gen/text.h"
 #include "harness/check.h"
 #include "harness/judge.h"
 #include "tests/gpu/checks.h"
+#include "tests/support/job.h"
 
 enum { MOST_CONFIGS = 8, MOST_SIZES = MOST_CONFIGS * GM_MAX_COVER * (3 + GM_AXES) };
 
@@ -150,23 +150,6 @@ void test_check_positive(gemmill_context *context, const char *problem, const ch
     check_kinds(context, problem, config, GM_POSITIVE_DATA, GM_POSITIVE_DATA);
 }
 
-test_job test_job_open(gemmill_context *context, const char *problem, const char *config) {
-    const gm_problem parsed = test_problem_of(problem);
-    test_job job;
-    gm_check check;
-    assert_ok(gm_plan_create(context, &parsed, config, &job.plan, &test_error));
-    assert_ok(gm_trial_open(&job.trial, context, &parsed, gm_shape_largest(&parsed.shape),
-                            gm_prepares_sparse(&parsed) ? GM_EXACT_DATA : GM_RANDOM_DATA, false,
-                            &test_error));
-    assert_ok(gm_check_trial(job.plan, &job.trial, NULL, &check, &test_error));
-    return job;
-}
-
-void test_job_close(test_job *job) {
-    gm_trial_close(&job->trial);
-    gemmill_plan_destroy(job->plan);
-}
-
 /* Where two codes share a byte, the second is zero. An infinity under block scales may become NaN,
  * so those formats get none. */
 static void plant_special_values(const gm_dataset *dataset, gm_buffer_id id,
@@ -185,12 +168,11 @@ static void plant_special_values(const gm_dataset *dataset, gm_buffer_id id,
 }
 
 void test_check_special_values(gemmill_context *context, const char *problem, const char *config) {
-    test_job job = test_job_open(context, problem, config);
+    test_job job = test_job_open(context, problem, config, GM_RANDOM_DATA);
+    test_job_judge(&job);
     const gm_dataset *dataset = &job.trial.dataset;
     plant_special_values(dataset, GM_A, dataset->problem.a);
     plant_special_values(dataset, GM_B, dataset->problem.b);
-    gm_check check;
-    assert_ok(gm_trial_upload(&job.trial, &test_error));
-    assert_ok(gm_check_trial(job.plan, &job.trial, NULL, &check, &test_error));
+    test_job_judge(&job);
     test_job_close(&job);
 }

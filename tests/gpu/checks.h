@@ -2,7 +2,6 @@
 #ifndef GM_TEST_GPU_CHECKS_H
 #define GM_TEST_GPU_CHECKS_H
 
-#include "harness/trial.h"
 #include "tests/scaled/checks.h"
 
 /* These judge each kernel of the plan at the corners and the middle of its ranges: on exact and on
@@ -19,15 +18,5 @@ test_check test_check_repeats;
 
 /* They come back too when the rows of each buffer span more than 2^32 elements. */
 test_check test_check_far_rows;
-
-/* A plan, and data on which its result was found right. */
-typedef struct test_job {
-    gemmill_plan *plan;
-    gm_trial trial;
-} test_job;
-
-/* The verdicts of 2:4 operations are more telling on exact data, so those get that. */
-test_job test_job_open(gemmill_context *context, const char *problem, const char *config);
-void test_job_close(test_job *job);
 
 #endif

@@ -7,15 +7,26 @@
 #include <sys/file.h>
 #include <unistd.h>
 
+#include "gen/sparse/problem.h"
 #include "gen/text.h"
 #include "runtime/driver.h"
 #include "tests/gpu/checks.h"
+#include "tests/support/job.h"
 
 enum { RUNS = 1000, SLOTS = 100, STREAMS = 3, ALIGNMENT = 1024 };
 
 /* Its blocks are many and short, so they share SMs with whatever else runs. */
 static const char filler_problem[] = "op=gemm,m=1025..4096,n=2048,k=512,a=bf16,b=bf16";
 static const char filler_config[] = "family=portable,tile=64x64x32,schedule=non-persistent";
+
+/* The verdicts of 2:4 operations are more telling on exact data, so those get that. */
+static test_job open_judged(gemmill_context *context, const char *problem, const char *config) {
+    const gm_problem parsed = test_problem_of(problem);
+    test_job job = test_job_open(context, problem, config,
+                                 gm_prepares_sparse(&parsed) ? GM_EXACT_DATA : GM_RANDOM_DATA);
+    test_job_judge(&job);
+    return job;
+}
 
 /* Room for the results and workspaces of SLOTS launches, which are compared in one go. */
 typedef struct slots {
@@ -73,16 +84,6 @@ static void compare_slots(const slots *self, const char *what, int first) {
                                   gm_buffer_names[id]));
 }
 
-/* Its results are never looked at. */
-static test_job open_filler(gemmill_context *context) {
-    test_job job;
-    assert_ok(gemmill_plan_create(context, filler_problem, filler_config, &job.plan, &test_error));
-    assert_ok(gm_trial_open(&job.trial, context, &job.plan->problem,
-                            gm_shape_largest(&job.plan->problem.shape), GM_RANDOM_DATA, false,
-                            &test_error));
-    return job;
-}
-
 /* Each takes the GPU longer than the host takes to launch, and no two equally long. */
 static void launch_filler(const test_job *filler, void *stream, uint64_t *seed) {
     const gm_extent m = filler->plan->problem.shape.axis[GM_M];
@@ -94,7 +95,7 @@ static void launch_filler(const test_job *filler, void *stream, uint64_t *seed) 
 
 static void repeat_on_streams(gemmill_context *context, slots *results) {
     const gm_driver *driver = context->device;
-    test_job filler = open_filler(context);
+    test_job filler = test_job_open(context, filler_problem, filler_config, GM_RANDOM_DATA);
     void *streams[STREAMS];
     for (int i = 0; i < STREAMS; i++)
         assert_int_equal(driver->create_stream(&streams[i], GM_STREAM_NON_BLOCKING), 0);
@@ -125,7 +126,7 @@ static void repeat_in_a_graph(gemmill_context *context, slots *results) {
 }
 
 void test_check_repeats(gemmill_context *context, const char *problem, const char *config) {
-    test_job job = test_job_open(context, problem, config);
+    test_job job = open_judged(context, problem, config);
     slots results = open_slots(&job);
     repeat_on_streams(context, &results);
     repeat_in_a_graph(context, &results);
@@ -201,7 +202,7 @@ static uint64_t hash_results(const gm_dataset *dataset) {
 }
 
 void test_check_far_rows(gemmill_context *context, const char *problem, const char *config) {
-    test_job job = test_job_open(context, problem, config);
+    test_job job = open_judged(context, problem, config);
     const uint64_t right = hash_results(&job.trial.dataset);
     /* Processes that share a cache take turns, or they would fill the GPU. */
     const int turn = open(context->builder.cache.folder, O_RDONLY | O_CLOEXEC);

@@ -2,51 +2,22 @@
 
 #include <math.h>
 
-#include "harness/check.h"
 #include "reference/operand.h"
 #include "tests/scaled/checks.h"
+#include "tests/support/job.h"
 
-typedef struct job {
-    gemmill_plan *plan;
-    gm_trial trial;
-} job;
-
-static job start(gemmill_context *context, const char *problem, const char *config,
-                 gm_data_kind kind) {
-    job self;
-    assert_ok(gemmill_plan_create(context, problem, config, &self.plan, &test_error));
-    assert_ok(gm_trial_open(&self.trial, context, &self.plan->problem,
-                            gm_shape_largest(&self.plan->problem.shape), kind, false, &test_error));
-    return self;
-}
-
-static void finish(job *self) {
-    gm_trial_close(&self->trial);
-    gemmill_plan_destroy(self->plan);
-}
-
-/* On the dataset's inputs as they are now. */
-static void run_and_judge(job *self) {
-    const gm_trial *trial = &self->trial;
-    assert_ok(gm_trial_upload(trial, &test_error));
-    gm_check check;
-    if (gm_check_trial(self->plan, &self->trial, NULL, &check, &test_error) != GEMMILL_OK)
-        assert_ok(gm_fail(&test_error, "%s on %s: %s", self->plan->text.text,
-                          trial->context->gpu.arch, test_error.message));
-}
-
-static gm_operand operand_of(const job *self, gm_buffer_id id) {
+static gm_operand operand_of(const test_job *self, gm_buffer_id id) {
     const gm_dataset *dataset = &self->trial.dataset;
     return gm_operand_of(&dataset->problem, &dataset->operands, dataset->data, id);
 }
 
-static double value_at(const job *self, gm_buffer_id id, int64_t row, int64_t column) {
+static double value_at(const test_job *self, gm_buffer_id id, int64_t row, int64_t column) {
     const gm_buffer *buffer = &self->trial.dataset.operands.buffers[id];
     return gm_decode(buffer->element, gm_load_code(buffer->element, self->trial.dataset.data[id],
                                                    row * buffer->row_stride + column));
 }
 
-static void set_scale(const job *self, gm_buffer_id id, int64_t row, int64_t column,
+static void set_scale(const test_job *self, gm_buffer_id id, int64_t row, int64_t column,
                       uint32_t code) {
     const gm_operand operand = operand_of(self, id);
     gm_store_code(operand.format->scale, self->trial.dataset.data[gm_scales_of(id)],
@@ -54,7 +25,7 @@ static void set_scale(const job *self, gm_buffer_id id, int64_t row, int64_t col
 }
 
 /* The last row's last scale, which kernels repeat past the edges, and a code in row 2. */
-static void plant_nans(const job *self, gm_buffer_id id) {
+static void plant_nans(const test_job *self, gm_buffer_id id) {
     const gm_operand operand = operand_of(self, id);
     const gm_element *element = operand.format->element;
     const gm_element *scale = operand.format->scale;
@@ -72,27 +43,27 @@ static bool row_has_nan(const gm_operand *operand, int64_t row) {
 }
 
 void test_check_nans(gemmill_context *context, const char *problem, const char *config) {
-    job self = start(context, problem, config, GM_EXACT_DATA);
+    test_job self = test_job_open(context, problem, config, GM_EXACT_DATA);
     plant_nans(&self, GM_A);
     plant_nans(&self, GM_B);
-    run_and_judge(&self);
+    test_job_judge(&self);
     const gm_operand a = operand_of(&self, GM_A);
     const gm_operand b = operand_of(&self, GM_B);
     for (int64_t row = 0; row < a.codes.rows; row++)
         for (int64_t column = 0; column < b.codes.rows; column++)
             assert_int_equal(isnan(value_at(&self, GM_D, row, column)) != 0,
                              row_has_nan(&a, row) || row_has_nan(&b, column));
-    finish(&self);
+    test_job_close(&self);
 }
 
-static void set_row_scales(const job *self, gm_buffer_id id, int64_t row, uint32_t byte) {
+static void set_row_scales(const test_job *self, gm_buffer_id id, int64_t row, uint32_t byte) {
     const gm_operand operand = operand_of(self, id);
     for (int64_t column = 0; column < operand.k; column += operand.format->block_columns)
         set_scale(self, id, row, column, byte);
 }
 
 /* Leaves a row of zeros but for one code, so that no sum overflows. */
-static void set_row_codes(const job *self, gm_buffer_id id, int64_t row, double value) {
+static void set_row_codes(const test_job *self, gm_buffer_id id, int64_t row, double value) {
     const gm_buffer *buffer = &self->trial.dataset.operands.buffers[id];
     for (int64_t column = 0; column < buffer->columns; column++)
         gm_store_code(buffer->element, self->trial.dataset.data[id],
@@ -102,7 +73,7 @@ static void set_row_codes(const job *self, gm_buffer_id id, int64_t row, double 
 
 /* Rows 0 to 3 of the operand get those scales. The other has zeros and ones, so the results stay
  * within fp32, and exact. 0 and 254 lie outside the promised range, but a code of 1 fits there. */
-static void check_extremes_of(job *self, gm_buffer_id id, gm_buffer_id other) {
+static void check_extremes_of(test_job *self, gm_buffer_id id, gm_buffer_id other) {
     /* From 129 on, the Hopper kernel takes another path for fp4. */
     static const uint32_t bytes[] = {0, 3, 246, 254, 128, 129};
     const gm_element *element = operand_of(self, id).format->element;
@@ -119,7 +90,7 @@ static void check_extremes_of(job *self, gm_buffer_id id, gm_buffer_id other) {
         if (partner.format->scaling == GM_MICROSCALED)
             set_row_scales(self, other, row, 127);
     }
-    run_and_judge(self);
+    test_job_judge(self);
     const bool of_a = id == GM_A;
     for (int64_t row = 0; row < (int64_t)GM_COUNT(bytes); row++)
         assert_true(value_at(self, GM_D, of_a ? row : 0, of_a ? 0 : row) ==
@@ -129,15 +100,16 @@ static void check_extremes_of(job *self, gm_buffer_id id, gm_buffer_id other) {
 void test_check_extreme_scales(gemmill_context *context, const char *problem, const char *config) {
     static const gm_buffer_id ids[] = {GM_A, GM_B};
     for (size_t i = 0; i < GM_COUNT(ids); i++) {
-        job self = start(context, problem, config, GM_EXACT_DATA);
+        test_job self = test_job_open(context, problem, config, GM_EXACT_DATA);
         if (operand_of(&self, ids[i]).format->scaling == GM_MICROSCALED)
             check_extremes_of(&self, ids[i], ids[1 - i]);
-        finish(&self);
+        test_job_close(&self);
     }
 }
 
 /* As a caller would pass it on: the two buffers must agree in all but their strides. */
-static void hand_over(const job *from, gm_buffer_id from_id, const job *to, gm_buffer_id to_id) {
+static void hand_over(const test_job *from, gm_buffer_id from_id, const test_job *to,
+                      gm_buffer_id to_id) {
     const gm_buffer *source = &from->trial.dataset.operands.buffers[from_id];
     const gm_buffer *target = &to->trial.dataset.operands.buffers[to_id];
     assert_ptr_equal(source->element, target->element);
@@ -152,23 +124,24 @@ static void hand_over(const job *from, gm_buffer_id from_id, const job *to, gm_b
                                        row * source->row_stride + column * source->column_stride));
 }
 
-static job run_on_matrix(gemmill_context *context, const gm_problem *gemm, const char *operation,
-                         const gm_format *format, gm_axis rows) {
+static test_job run_on_matrix(gemmill_context *context, const gm_problem *gemm,
+                              const char *operation, const gm_format *format, gm_axis rows) {
     gm_label text = {""};
     gm_append(text.text, sizeof text.text, "%s=%s,rows=%d,cols=%d,scale-layout=%s", operation,
               format->name, (int)gemm->shape.axis[rows].high, (int)gemm->shape.axis[GM_K].high,
               gm_scale_layout_names[gm_has_byte_scales(format) ? gemm->scale_layout : 0]);
-    return start(context, text.text, NULL, GM_RANDOM_DATA);
+    return test_job_open(context, text.text, NULL, GM_RANDOM_DATA);
 }
 
-static job cast_operand(gemmill_context *context, const gm_problem *gemm, const gm_format *format,
-                        gm_axis rows) {
-    job cast = run_on_matrix(context, gemm, "op=cast,format", format, rows);
-    run_and_judge(&cast);
+static test_job cast_operand(gemmill_context *context, const gm_problem *gemm,
+                             const gm_format *format, gm_axis rows) {
+    test_job cast = run_on_matrix(context, gemm, "op=cast,format", format, rows);
+    test_job_judge(&cast);
     return cast;
 }
 
-static void hand_over_weights(gemmill_context *context, const job *cast, const job *gemm) {
+static void hand_over_weights(gemmill_context *context, const test_job *cast,
+                              const test_job *gemm) {
     const gm_problem *problem = &gemm->plan->problem;
     if (problem->mx != GM_FOLDED) {
         hand_over(cast, GM_Q, gemm, GM_B);
@@ -177,16 +150,17 @@ static void hand_over_weights(gemmill_context *context, const job *cast, const j
             hand_over(cast, GM_TENSOR_SCALE, gemm, GM_B_TENSOR_SCALE);
         return;
     }
-    job pack = run_on_matrix(context, problem, "op=pack,mx=folded,b", problem->b, GM_N);
+    test_job pack = run_on_matrix(context, problem, "op=pack,mx=folded,b", problem->b, GM_N);
     hand_over(cast, GM_Q, &pack, GM_Q);
     hand_over(cast, GM_Q_SCALE, &pack, GM_Q_SCALE);
-    run_and_judge(&pack);
+    test_job_judge(&pack);
     hand_over(&pack, GM_B, gemm, GM_B);
     hand_over(&pack, GM_B_SCALE, gemm, GM_B_SCALE);
-    finish(&pack);
+    test_job_close(&pack);
 }
 
-static double error_against_wide(const job *gemm, const job *a, gm_buffer_id a_id, const job *b) {
+static double error_against_wide(const test_job *gemm, const test_job *a, gm_buffer_id a_id,
+                                 const test_job *b) {
     const int64_t *size = gemm->trial.dataset.operands.size.axis;
     double errors = 0;
     double values = 0;
@@ -203,25 +177,25 @@ static double error_against_wide(const job *gemm, const job *a, gm_buffer_id a_i
 }
 
 void test_check_after_casts(gemmill_context *context, const char *problem, const char *config) {
-    job gemm = start(context, problem, config, GM_RANDOM_DATA);
+    test_job gemm = test_job_open(context, problem, config, GM_RANDOM_DATA);
     const gm_problem *wanted = &gemm.plan->problem;
     const bool casts_a = wanted->a->scaling != GM_UNSCALED;
-    job a = casts_a ? cast_operand(context, wanted, wanted->a, GM_M) : gemm;
+    test_job a = casts_a ? cast_operand(context, wanted, wanted->a, GM_M) : gemm;
     if (casts_a) {
         hand_over(&a, GM_Q, &gemm, GM_A);
         hand_over(&a, GM_Q_SCALE, &gemm, GM_A_SCALE);
     }
-    job b = cast_operand(context, wanted, wanted->b, GM_N);
+    test_job b = cast_operand(context, wanted, wanted->b, GM_N);
     hand_over_weights(context, &b, &gemm);
-    run_and_judge(&gemm);
+    test_job_judge(&gemm);
     /* Rounding moves an element by about a quarter of its last bit, on average. */
     const double allowed = ldexp(0.35, -wanted->a->element->mantissa_bits) +
                            ldexp(0.35, -wanted->b->element->mantissa_bits);
     assert_true(error_against_wide(&gemm, &a, casts_a ? GM_X : GM_A, &b) < allowed);
     if (casts_a)
-        finish(&a);
-    finish(&b);
-    finish(&gemm);
+        test_job_close(&a);
+    test_job_close(&b);
+    test_job_close(&gemm);
 }
 
 /* A trial poisons the workspace; this leaves large finite numbers there instead. */
@@ -237,9 +211,9 @@ static gemmill_status launch_on_other_dirt(void *stream, int index, void *user,
 }
 
 void test_check_workspace(gemmill_context *context, const char *problem, const char *config) {
-    job self = start(context, problem, config, GM_RANDOM_DATA);
+    test_job self = test_job_open(context, problem, config, GM_RANDOM_DATA);
     const gm_dataset *dataset = &self.trial.dataset;
-    run_and_judge(&self);
+    test_job_judge(&self);
     const uint64_t bits = gm_hash(GM_HASH_START, dataset->blocks[GM_D], dataset->block_bytes[GM_D]);
     gm_plan_run run = {self.plan, &self.trial};
     assert_ok(gm_trial_run(&self.trial, launch_on_other_dirt, &run, &test_error));
@@ -253,5 +227,5 @@ void test_check_workspace(gemmill_context *context, const char *problem, const c
     operands.buffers[GM_WORKSPACE].element = NULL;
     assert_error(gm_plan_launch_on(self.plan, &operands, NULL, &test_error), GEMMILL_INVALID,
                  "'workspace' is missing");
-    finish(&self);
+    test_job_close(&self);
 }
