@@ -12,8 +12,8 @@ TESTS = $(script_tests) $(unit_tests)
 EXTRA_DIST += $(script_tests) tests/support/run tests/support/tap.sh tests/support/unittest_tap.py
 
 check_LIBRARIES = libtest.a
-libtest_a_SOURCES = tests/support/emulator.h tests/support/job.h tests/support/test.c \
-	tests/support/test.h
+libtest_a_SOURCES = tests/support/cublaslt.c tests/support/cublaslt.h tests/support/emulator.h \
+	tests/support/job.h tests/support/test.c tests/support/test.h
 
 AM_TESTS_ENVIRONMENT = export SOURCE_DIR='$(abs_srcdir)' BUILD_DIR='$(abs_builddir)';
 TEST_EXTENSIONS = .sh .py

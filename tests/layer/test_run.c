@@ -8,81 +8,7 @@
 #include "gen/estimate/estimate.h"
 #include "harness/emulator/launch.h"
 #include "harness/layer/profile.h"
-#include "reference/element.h"
-
-/* A stand-in for cuBLASLt in bf16, as its manual has it: D = op(A) * op(B), all column-major. */
-typedef struct layout {
-    int64_t rows, columns, stride;
-} layout;
-
-typedef struct operation {
-    int32_t transposes[2];
-} operation;
-
-static int create_operation(void **made, int compute UNUSED, int scale UNUSED) {
-    *made = calloc(1, sizeof(operation));
-    return 0;
-}
-
-static int create_preference(void **made) {
-    return create_operation(made, 0, 0);
-}
-
-static int destroy(void *object) {
-    free(object);
-    return 0;
-}
-
-static int set_attribute(void *object, int attribute, const void *value, size_t size) {
-    if (attribute == GM_CUBLASLT_MATMUL_DESC_TRANSA || attribute == GM_CUBLASLT_MATMUL_DESC_TRANSB)
-        memcpy(&((operation *)object)->transposes[attribute == GM_CUBLASLT_MATMUL_DESC_TRANSB],
-               value, size);
-    return 0;
-}
-
-static int create_layout(void **made, int type, uint64_t rows, uint64_t columns, int64_t stride) {
-    assert_true(type == GM_CUDA_R_16BF && stride >= (int64_t)rows);
-    return (int)gm_duplicate(&(layout){(int64_t)rows, (int64_t)columns, stride}, sizeof(layout),
-                             made, NULL);
-}
-
-static int suggest(void *handle UNUSED, void *described UNUSED, void *a UNUSED, void *b UNUSED,
-                   void *c UNUSED, void *d UNUSED, void *preference UNUSED, int most UNUSED,
-                   gm_lt_heuristic *results, int *count) {
-    *results = (gm_lt_heuristic){0};
-    *count = 1;
-    return 0;
-}
-
-static double element(const void *data, const layout *shape, bool transposed, int64_t row,
-                      int64_t column) {
-    const int64_t down = transposed ? column : row;
-    const int64_t across = transposed ? row : column;
-    assert_true(down < shape->rows && across < shape->columns);
-    return gm_float_of((uint32_t)((const uint16_t *)gm_host_pointer(
-                           (uintptr_t)data))[across * shape->stride + down]
-                       << 16);
-}
-
-static int multiply(void *handle UNUSED, void *described, const void *alpha UNUSED, const void *a,
-                    void *a_layout, const void *b, void *b_layout, const void *beta UNUSED,
-                    const void *c UNUSED, void *c_layout UNUSED, void *d, void *d_layout,
-                    const void *algorithm UNUSED, void *workspace UNUSED,
-                    size_t workspace_bytes UNUSED, void *stream UNUSED) {
-    const int32_t *transposes = ((operation *)described)->transposes;
-    const layout *first = a_layout;
-    const layout *result = d_layout;
-    for (int64_t i = 0; i < result->rows * result->columns; i++) {
-        double sum = 0;
-        for (int64_t k = 0; k < (transposes[0] ? first->rows : first->columns); k++)
-            sum += element(a, first, transposes[0], i % result->rows, k) *
-                   element(b, b_layout, transposes[1], k, i / result->rows);
-        ((uint16_t *)gm_host_pointer(
-            (uintptr_t)d))[i / result->rows * result->stride + i % result->rows] =
-            (uint16_t)gm_encode(&gm_elements[GM_BF16], sum);
-    }
-    return 0;
-}
+#include "tests/support/cublaslt.h"
 
 typedef struct scene {
     gm_cublaslt peer;
@@ -96,17 +22,7 @@ static scene *open_scene_of(const char *text) {
     assert_non_null(self);
     self->rig = (gm_rig){.context = open_emulator("sm_89"), .peer = &self->peer};
     self->rig.context->gpu.l2_mib = 1;
-    self->peer = (gm_cublaslt){.context = self->rig.context,
-                               .cublasLtMatmulDescCreate = create_operation,
-                               .cublasLtMatmulDescDestroy = destroy,
-                               .cublasLtMatmulDescSetAttribute = set_attribute,
-                               .cublasLtMatrixLayoutCreate = create_layout,
-                               .cublasLtMatrixLayoutDestroy = destroy,
-                               .cublasLtMatmulPreferenceCreate = create_preference,
-                               .cublasLtMatmulPreferenceDestroy = destroy,
-                               .cublasLtMatmulPreferenceSetAttribute = set_attribute,
-                               .cublasLtMatmulAlgoGetHeuristic = suggest,
-                               .cublasLtMatmul = multiply};
+    self->peer = test_peer_on(self->rig.context);
     gm_layer layer;
     assert_ok(gm_layer_parse(text, &layer, &test_error));
     assert_ok(gm_profile_open(&self->profile, &self->rig, &layer, (const bool[]){true, true},
@@ -119,6 +35,7 @@ static scene *open_scene(void) {
 }
 
 static void close_scene(scene *self) {
+    assert_int_equal(test_peer.fp8_layouts, 0);
     gm_profile_close(&self->profile);
     gemmill_close(self->rig.context);
     free(self);
