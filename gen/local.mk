@@ -26,6 +26,7 @@ gen_sources = \
 templates = \
 	templates/macros.m4 \
 	templates/common/basics.cu.m4 \
+	templates/common/integers.cu.m4 \
 	templates/common/runs.cu.m4 \
 	templates/prelude/cuda.cu.m4
 

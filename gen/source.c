@@ -14,6 +14,9 @@ enum { MAX_PIECES = 2 * GM_MAX_TEMPLATES };
 /* Parts the primitives from the body, which is the only place where their use counts. */
 static const char body_marker[] = "// start of the body\n";
 
+/* It ends every prelude. */
+static const char integers[] = "common/integers.cu.m4";
+
 /* m4's input, and where each piece of it began, to say where a complaint belongs. */
 typedef struct assembly {
     gm_text text;
@@ -66,6 +69,7 @@ static gemmill_status expand(const gm_templates *templates, const gm_template_li
     add_piece(&input, "macros.m4", gm_templates_text(templates, "macros.m4"));
     add_piece(&input, "parameters", parameters->failed ? NULL : parameters->data);
     add_templates(&input, templates, lists->prelude);
+    add_piece(&input, integers, gm_templates_text(templates, integers));
     add_piece(&input, "marker", body_marker);
     add_templates(&input, templates, lists->body);
     const gemmill_status status = gm_m4_expand(&input.text, output, error);

@@ -2,7 +2,7 @@
 
 KERNEL(128, 1) GM_KERNEL«»(
     u32 rows, u32 cols, u8 *plain, i64 row_stride, i64 col_stride, u8 *blocked) {
-    const u32 across = (cols + 3) / 4, left = block_index() % across * 4;
+    const u32 across = ceil_div(cols, 4), left = block_index() % across * 4;
     // Adjacent threads have adjacent words of the tile.
     const u32 row = block_index() / across * 128 + thread_index() % 4 * 32 + thread_index() / 4;
     u32 *word = reinterpret_cast<u32 *>(blocked + blocked_offset(row, left, cols));

@@ -27,14 +27,6 @@ template <bool IS_TURNED> struct Direction {
 using Upright = Direction<false>;
 using Turned = Direction<true>;
 
-DEVICE u32 ceil_div(u32 value, u32 divisor) { return (value + divisor - 1) / divisor; }
-
-DEVICE u32 round_up(u32 value, u32 unit) { return ceil_div(value, unit) * unit; }
-
-DEVICE u32 lesser(u32 a, u32 b) { return a < b ? a : b; }
-
-DEVICE u32 greater(u32 a, u32 b) { return a > b ? a : b; }
-
 // Where this thread's share begins in a patch.
 DEVICE Place place_in_patch() {
     const u32 thread = thread_index() % THREADS, lane = thread % LANES, warp = thread / LANES;

@@ -102,9 +102,3 @@ DEVICE float decode_e8m0(u32 code) {
     return float_of(code == 0 ? 1 << 22 : code == 255 ? FP32_NAN : code << 23);
 }
 
-// Where scale (row, col) lies in the blocked layout: in tiles of 128 rows by 4 columns.
-DEVICE u64 blocked_offset(u32 row, u32 col, u32 cols) {
-    const u64 tile = u64(row / 128) * ((cols + 3) / 4) + col / 4;
-    return 512 * tile + (16 * (row % 32) + 4 * (row % 128 / 32) + col % 4);
-}
-

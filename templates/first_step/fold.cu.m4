@@ -6,8 +6,6 @@ constexpr int SHIFT = GM_FOLD_SHIFT;
 
 constexpr u32 LANES = GM_FIRST_LANES;
 
-DEVICE u32 greater(u32 a, u32 b) { return a > b ? a : b; }
-
 // Every thread gets it. NaN is the largest byte, so it wins.
 DEVICE u32 largest_scale(const Row &row, const Round &first_round) {
     u32 largest = 0;

@@ -70,7 +70,7 @@ GM_END
         for (u32 i = 0; i < HELD; i += COUNT) {
             const u32 column = lesser((step * STEP_LANES + place.lane % 4) * HELD + i, columns() - COUNT);
 GM_IF(GM_BLOCKED_SCALES)
-            const i64 offset = column / 4 * i64(512) + column % 4;
+            const i64 offset = blocked_offset(0, column, 0);
 GM_ELSE
             const i64 offset = COUNT > 1 ? column : column * matrix.column_stride;
 GM_END
@@ -93,9 +93,7 @@ GM_END
             const u32 row = lesser(schedule.tile().row + place.warp_row(i / 2) + place.value_row(2 * i),
                                    extents.rows - 1);
 GM_IF(GM_BLOCKED_SCALES)
-            // In tiles of 128 rows by 4 columns, where rows that are 32 apart are neighbours.
-            rows[i] = matrix.data + row / 128 * i64(512) * ceil_div(columns(), 4) + row % 32 * 16 +
-                      row % 128 / 32 * 4;
+            rows[i] = matrix.data + blocked_offset(row, 0, columns());
 GM_ELSE
             rows[i] = matrix.data + row * matrix.row_stride;
 GM_END

@@ -8,7 +8,7 @@ struct alignas(16) Eight {
 // 8x8, so nothing passes between threads. Rows are padded to 16 bytes.
 KERNEL(256, 1) gemmill_transpose(
     u32 rows, u32 cols, const u16 *from, i64 from_stride, u16 *to, i64 to_stride) {
-    const u32 across = (cols + 127) / 128, thread = thread_index();
+    const u32 across = ceil_div(cols, 128), thread = thread_index();
     const u32 top = block_index() / across * 128 + thread / 8 % 16 * 8;
     const u32 left = block_index() % across * 128 + thread / 128 * 64 + thread % 8 * 8;
     Eight held[8] = {};
@@ -56,7 +56,7 @@ KERNEL(64, 1) gemmill_rescale(u32 count, DelayedScale *states) {
 #pragma unroll
     for (u32 i = 0; i < GM_HISTORY; i++) {
         store_global(&state->history[i], history[i]);
-        most = history[i] > most ? history[i] : most;
+        most = greater(history[i], most);
     }
     float amax;
     memcpy(&amax, &most, sizeof amax);

@@ -9,7 +9,7 @@ DEVICE Spot line_spot(Spot piece, u32 line) { return {piece.row + line * spot_in
 // The eight nibbles from `spot` on. One that is past the edge, or is no pattern, becomes 4.
 DEVICE u32 vetted(u32 nibbles, Spot spot, u32 rows, u32 cols, Offence &offence) {
     constexpr u32 THREES = 0x33333333, FOURS = 0x44444444;
-    const u32 groups = lesser((cols - spot.col + 3) / 4, 8);
+    const u32 groups = lesser(ceil_div(cols - spot.col, 4), 8);
     const u32 present = spot.row < rows && spot.col < cols ? FOURS >> 4 * (8 - groups) : 0;
     const u32 ascending = (nibbles >> 2 & THREES) + THREES - (nibbles & THREES);
     if (const u32 flags = present & ~ascending)
@@ -29,7 +29,7 @@ GM_END
         const Spot spot = line_spot(piece_spot(corner, i / 2), i % 2);
         if (spot.row < rows && spot.col < cols)
             lines[i / 2][i % 2].load(plain + spot.row * plain_stride + spot.col / 8,
-                                     lesser((cols - spot.col + 7) / 8, Line::BYTES));
+                                     lesser(ceil_div(cols - spot.col, 8), Line::BYTES));
     }
 
     Offence offence = {corner};

@@ -9,10 +9,8 @@ struct Spot {
     u32 row, col;
 };
 
-DEVICE u32 lesser(u32 a, u32 b) { return a < b ? a : b; }
-
 DEVICE Spot patch_corner(u32 cols) {
-    const u32 across = (cols + PATCH_COLS - 1) / PATCH_COLS;
+    const u32 across = ceil_div(cols, PATCH_COLS);
     return {block_index() / across * PATCH_ROWS, block_index() % across * PATCH_COLS};
 }
 
