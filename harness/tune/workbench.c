@@ -109,11 +109,13 @@ static gemmill_status enqueue(void *stream, int index, void *user, gemmill_error
     size_t count = 0;
     for (int id = 0; id < GM_BUFFERS; id++) {
         const gm_buffer buffer = gm_buffer_describe(&self->plan.problem, size, (gm_buffer_id)id);
+        const gm_buffer *laid_out = buffer.strided ? &whole.buffers[id] : &buffer;
         if (buffer.element)
             buffers[count++] =
                 (gemmill_buffer){.name = gm_buffer_names[id],
                                  .data = gm_device_pointer(whole.buffers[id].address),
-                                 .row_stride = buffer.row_stride,
+                                 .row_stride = laid_out->row_stride,
+                                 .column_stride = laid_out->column_stride,
                                  .tag = buffer.tag};
     }
     gm_operands operands;
