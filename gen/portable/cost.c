@@ -48,7 +48,9 @@ static double step_time(const gm_problem *problem, const gm_gpu *gpu, const gm_c
     const int loads =
         2 * layout->weight_passes + layout->passes * layout->chunk_loads +
         warp_stage_rows * layout->row_bytes / (layout->architecture->lanes * layout->chunk_bytes);
-    const double barriers = config->stages == 1 ? 3 : 1;
+    /* Drifting hides more where the warps lie across the tile. */
+    const double drifting = config->warps[GM_N] > config->warps[GM_M] ? 0.5 : 0.7;
+    const double barriers = config->stages == 1 ? 3 : layout->drifts ? drifting : 1;
     const double ahead = layout->async && !layout->weight_passes ? config->stages - 1.5 : 1;
     return overlapped(gm_larger(busy, loads * issue_time) + barriers * barrier_time / blocks,
                       memory_latency / ahead);

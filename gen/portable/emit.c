@@ -122,6 +122,7 @@ void gm_portable_define(const gm_kernel *kernel, gm_text *parameters) {
         {"CHUNK_BYTES", layout.chunk_bytes},
         {"PIECE_BYTES", layout.piece_bytes},
         {"ASYNC", layout.async},
+        {"DRIFTS", layout.drifts},
         {"SPAN_SLICES", layout.span_slices},
         {"MMA_IS_INTEGER", problem->a->element->class == GM_CLASS_INT8},
         {"Y_ALIGNMENT", gm_operand_alignment(problem, problem->b)},
@@ -146,7 +147,7 @@ gm_recipe gm_portable_recipe(const gm_kernel *kernel) {
     *step = (gm_step){
         .kernel = GM_KERNEL_NAME,
         .threads = layout.threads,
-        .shared_bytes = config->stages * layout.stage_bytes,
+        .shared_bytes = layout.shared_bytes,
         .cluster_blocks = 1,
         .span = {config->tile[GM_M], config->tile[GM_N]},
         .max_clusters =

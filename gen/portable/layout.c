@@ -229,9 +229,15 @@ gemmill_status gm_portable_lay_out_stages(const gm_gpu *gpu, const gm_config *co
                           config->stages, config->tile[GM_M], config->tile[GM_N],
                           config->tile[GM_K], layout->async ? "by cp.async" : "through registers",
                           layout->least_stages, layout->most_stages, gpu->shared_kib, nearest);
+    /* Drifting gives up a stage of lookahead if there are four, and more if there are more. */
+    const int ring_bytes = config->stages * layout->stage_bytes;
+    const int with_barriers = ring_bytes + config->stages * (int)sizeof(uint64_t);
+    layout->drifts = layout->async && !layout->weight_passes && layout->most_blocks == 1 &&
+                     config->stages == 4 && config->schedule == GM_NON_PERSISTENT &&
+                     with_barriers <= gpu->shared_kib * 1024;
+    layout->shared_bytes = layout->drifts ? with_barriers : ring_bytes;
     const int reserved = layout->architecture->reserved_bytes;
-    const int by_memory =
-        (gpu->shared_kib * 1024 + reserved) / (config->stages * layout->stage_bytes + reserved);
+    const int by_memory = (gpu->shared_kib * 1024 + reserved) / (layout->shared_bytes + reserved);
     layout->blocks_per_sm = (int)gm_min(by_memory, layout->most_blocks);
     return GEMMILL_OK;
 }

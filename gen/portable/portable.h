@@ -41,6 +41,8 @@ typedef struct gm_portable_layout {
     int most_blocks;  /* that they let an SM hold */
     int stage_bytes;
     int least_stages, most_stages;
+    bool drifts; /* each stage has a barrier, in place of one for the block */
+    int shared_bytes;
     int blocks_per_sm;
 } gm_portable_layout;
 

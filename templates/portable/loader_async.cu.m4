@@ -1,18 +1,41 @@
 GM_IF(GM_ASYNC)
 // ==== Loader: asynchronous copies into a ring of stages ====
 
+GM_IF(GM_DRIFTS)
+// The block is alone on its SM, which would idle at a block-wide barrier. So each stage has a barrier
+// of its own, and only half of them are being filled: warps may drift a step apart.
+struct Loader {
+    static constexpr u32 AHEAD = STAGES / 2;
+GM_ELSE
 // While one stage is multiplied, the other STAGES - 1 are being filled. Each step is one group of
 // copies, so waiting for a step is counting groups.
 struct Loader {
     static constexpr u32 AHEAD = STAGES - 1;
+GM_END
 
     Source source;
 GM_IF(GM_EXPAND)
     Weights weights;
 GM_END
     u32 next = 0, vacant = 0; // stages, as offsets: the one to multiply next, and the one to fill
+GM_IF(GM_DRIFTS)
+    u32 parity = 0;
 
-    static DEVICE u32 after(u32 stage) { return stage == AHEAD * STAGE_BYTES ? 0 : stage + STAGE_BYTES; }
+    static DEVICE Shared barrier(u32 stage) { return shared_base() + STAGES * STAGE_BYTES + stage / STAGE_BYTES * 8; }
+GM_END
+
+    static DEVICE u32 after(u32 stage) { return stage == (STAGES - 1) * STAGE_BYTES ? 0 : stage + STAGE_BYTES; }
+
+    // Ends this thread's copies into the vacant stage.
+    DEVICE void commit() {
+GM_IF(GM_DRIFTS)
+        barrier_arrive_after_copies(barrier(vacant));
+        barrier_arrive(barrier(vacant)); // it has read the stage that is filled during that step
+GM_ELSE
+        copy_commit();
+GM_END
+        vacant = after(vacant);
+    }
 
     DEVICE void copy(u32 first_pass, u32 end_pass, bool wanted) {
 #pragma unroll
@@ -43,8 +66,16 @@ GM_IF(GM_SHORT_STEP)
     }
 
 GM_END
+GM_IF(GM_DRIFTS)
+    // Starts the first steps of the block's only tile.
+    DEVICE void start(Tile tile) {
+        if (thread_index() < STAGES)
+            barrier_init(barrier(thread_index() * STAGE_BYTES), 2 * THREADS);
+        sync_block();
+GM_ELSE
     // Starts a tile's first steps. They leave alone the stage that slower warps may still be reading.
     DEVICE void start(Tile tile) {
+GM_END
         source.seek(tile);
 GM_IF(GM_EXPAND)
         weights.start(source, tile);
@@ -54,26 +85,29 @@ GM_END
 GM_IF(GM_SHORT_STEP)
         if (source.short_bytes()) {
             copy_short_step();
-            copy_commit();
-            vacant = after(vacant);
+            commit();
             step++;
         }
 GM_END
 #pragma unroll 1
         for (; step < AHEAD; step++) {
             copy(0, PASSES, step < source.steps());
-            copy_commit();
-            vacant = after(vacant);
+            commit();
         }
     }
 
-    // Returns the next step's stage once it is full. By then all warps have left the one before it.
+    // Returns the next step's stage once it is full. By then all warps have left the vacant one.
     DEVICE Shared acquire() {
 GM_IF(GM_EXPAND)
         weights.store(source, shared_base() + next);
 GM_END
+GM_IF(GM_DRIFTS)
+        barrier_wait(barrier(next), parity);
+        parity ^= after(next) == 0;
+GM_ELSE
         copy_wait<AHEAD - 1>();
         sync_block();
+GM_END
         const u32 stage = next;
         next = after(next);
         return shared_base() + stage;
@@ -85,10 +119,8 @@ GM_IF(GM_EXPAND)
         weights.refill(source, step, slice);
 GM_END
         copy(PASSES * slice / SLICES, PASSES * (slice + 1) / SLICES, step + AHEAD < source.steps());
-        if (slice == SLICES - 1) {
-            copy_commit();
-            vacant = after(vacant);
-        }
+        if (slice == SLICES - 1)
+            commit();
     }
 };
 

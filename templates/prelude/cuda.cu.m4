@@ -49,6 +49,27 @@ DEVICE Shared shared_base() {
     return Shared(__cvta_generic_to_shared(shared_memory));
 }
 
+// A phase of a barrier ends when `arrivals` have come and every byte that they announced has landed.
+DEVICE void barrier_init(Shared barrier, u32 arrivals) {
+    asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" ::"r"(barrier), "r"(arrivals) : "memory");
+}
+
+DEVICE void barrier_arrive(Shared barrier) {
+    asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(barrier) : "memory");
+}
+
+// Waits until the phase of this parity has ended. On a new barrier, parity 1 passes at once.
+DEVICE void barrier_wait(Shared barrier, u32 parity) {
+    asm volatile("{ .reg .pred ended;\n"
+                 "again: mbarrier.m4_ifelse(m4_eval(GM_SM >= 90), 1, try, test)_wait.parity.shared::cta.b64 ended, [%0], %1;\n"
+                 "@!ended bra again; }" ::"r"(barrier), "r"(parity) : "memory");
+}
+
+// Arrives when this thread's asynchronous copies so far have landed.
+DEVICE void barrier_arrive_after_copies(Shared barrier) {
+    asm volatile("cp.async.mbarrier.arrive.noinc.shared::cta.b64 [%0];" ::"r"(barrier) : "memory");
+}
+
 template <class T> DEVICE T load_global(const T *address) { return *address; }
 
 template <class T> DEVICE void store_global(T *address, T value) { *address = value; }

@@ -1,4 +1,4 @@
-m4_dnl The primitives that Hopper adds: clusters, barriers in shared memory, and TMA.
+m4_dnl The primitives that Hopper adds: clusters, barriers that count bytes, and TMA.
 // The driver's description of a matrix in global memory, and of the box that one copy moves.
 struct alignas(64) TensorMap {
     u64 opaque[16];
@@ -35,15 +35,6 @@ DEVICE Shared in_block(Shared address, u32 rank) {
     return remote;
 }
 
-// A phase of a barrier ends when `arrivals` have come and every byte that they announced has landed.
-DEVICE void barrier_init(Shared barrier, u32 arrivals) {
-    asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" ::"r"(barrier), "r"(arrivals) : "memory");
-}
-
-DEVICE void barrier_arrive(Shared barrier) {
-    asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(barrier) : "memory");
-}
-
 DEVICE void barrier_arrive_remote(Shared barrier) {
     asm volatile("mbarrier.arrive.shared::cluster.b64 _, [%0];" ::"r"(barrier) : "memory");
 }
@@ -54,29 +45,18 @@ DEVICE void barrier_expect(Shared barrier, u32 bytes) {
                  ::"r"(barrier), "r"(bytes) : "memory");
 }
 
-// Waits until the phase of this parity has ended. On a new barrier, parity 1 passes at once.
-DEVICE void barrier_wait(Shared barrier, u32 parity) {
-    asm volatile("{ .reg .pred ended;\n"
-                 "again: mbarrier.try_wait.parity.shared::cta.b64 ended, [%0], %1;\n"
-                 "@!ended bra again; }" ::"r"(barrier), "r"(parity) : "memory");
-}
-
-// The same, for data that another block stored.
+// Like barrier_wait, for data that another block stored.
 DEVICE void barrier_wait_cluster(Shared barrier, u32 parity) {
     asm volatile("{ .reg .pred ended;\n"
                  "again: mbarrier.try_wait.parity.acquire.cluster.shared::cta.b64 ended, [%0], %1;\n"
                  "@!ended bra again; }" ::"r"(barrier), "r"(parity) : "memory");
 }
 
-// Starts to copy four bytes. Unless they are `present`, it reads nothing and writes zeros.
-DEVICE void copy_word(Shared to, const float *from, bool present) {
-    asm volatile("cp.async.ca.shared.global [%0], [%1], 4, %2;"
-                 ::"r"(to), "l"(from), "r"(present ? 4 : 0) : "memory");
-}
-
-// Arrives when this thread's copy_words so far have landed.
-DEVICE void barrier_arrive_after_copies(Shared barrier) {
-    asm volatile("cp.async.mbarrier.arrive.noinc.shared::cta.b64 [%0];" ::"r"(barrier) : "memory");
+// Starts to copy four bytes, if `wanted`, which costs no branch. Unless they are `present`, it reads
+// nothing and writes zeros.
+DEVICE void copy_word(Shared to, const float *from, bool present, bool wanted = true) {
+    asm volatile("{ .reg .pred p; setp.ne.u32 p, %3, 0; @p cp.async.ca.shared.global [%0], [%1], 4, %2; }"
+                 ::"r"(to), "l"(from), "r"(present ? 4 : 0), "r"(u32(wanted)) : "memory");
 }
 
 DEVICE void copy_wait_all() { asm volatile("cp.async.wait_all;" ::: "memory"); }

@@ -88,7 +88,8 @@ static void explain_wait(const gm_thread *thread, char *text, size_t size) {
         gm_append(text, size, " and has %d bytes too many", (int)-barrier->bytes_left);
 }
 
-/* try_wait may suspend a thread for as long as it likes; here it never gives up. */
+/* try_wait may suspend a thread for as long as it likes; here it never gives up. test_wait, whose
+ * only use is in a loop, is taken alike. */
 static void try_wait(gm_thread *thread) {
     gm_mbarrier *barrier = find(thread, gm_get(thread, 1, 0), false);
     const uint32_t parity = gm_get32(thread, 2, 0);
@@ -144,7 +145,7 @@ const gm_model gm_mbarrier_models[] = {
     {"mbarrier.init.shared?(::cta).b64", GM_EACH_THREAD, initialize},
     {"mbarrier.arrive?(.expect_tx)?(.release)?(.cta|.cluster).shared?(::cta|::cluster).b64",
      GM_EACH_THREAD, arrive},
-    {"mbarrier.try_wait.parity?(.acquire)?(.cta|.cluster).shared?(::cta).b64", GM_EACH_THREAD,
-     try_wait},
+    {"mbarrier.@(try|test)_wait.parity?(.acquire)?(.cta|.cluster).shared?(::cta).b64",
+     GM_EACH_THREAD, try_wait},
     {"cp.async.mbarrier.arrive?(.noinc).shared?(::cta).b64", GM_EACH_THREAD, arrive_after_copies},
     {0}};
