@@ -78,15 +78,24 @@ static void ignore(const gm_config *config, double microseconds, void *user) {
     (void)user;
 }
 
+static bool has_schedule(const gm_family *family, const gm_pins *pins) {
+    return pins->values.schedule != GM_PING_PONG || family == &gm_families[GM_HOPPER];
+}
+
 /* Values that only a slower family takes do not select it unasked, but the refusal points there. */
 static gemmill_status search_core(const gm_problem *problem, const gm_gpu *gpu, const gm_pins *pins,
                                   gm_config_visitor *visit, void *user, gemmill_error *error) {
     const gm_family *family;
     GM_TRY(choose_family(problem, gpu, pins, &family, error));
+    if (!has_schedule(family, pins))
+        return gm_invalid(error,
+                          "schedule=ping-pong is the hopper family's, but this is a kernel of the "
+                          "%s family; try schedule=persistent",
+                          family->name);
     const gemmill_status status = family->search(problem, gpu, pins, visit, user, error);
     const gm_family *fallback = fallback_for(problem);
     if (status == GEMMILL_INVALID && error && !pins->given[GM_KEY_FAMILY] && family != fallback &&
-        foreign_key(fallback, pins) == GM_CONFIG_KEYS &&
+        foreign_key(fallback, pins) == GM_CONFIG_KEYS && has_schedule(fallback, pins) &&
         fallback->search(problem, gpu, pins, ignore, NULL, NULL) == GEMMILL_OK)
         gm_append(error->message, sizeof error->message, ", or add family=%s", fallback->name);
     return status;

@@ -11,8 +11,9 @@ enum { MAX_VALUE = 4096 };
 const char *const gm_config_keys[GM_CONFIG_KEYS] = {"family", "tile",   "each",    "lanes",
                                                     "warps",  "stages", "cluster", "schedule",
                                                     "split",  "swap",   "group"};
-static const char *const schedules[] = {
-    [GM_PERSISTENT] = "persistent", [GM_NON_PERSISTENT] = "non-persistent"};
+static const char *const schedules[] = {[GM_PERSISTENT] = "persistent",
+                                        [GM_NON_PERSISTENT] = "non-persistent",
+                                        [GM_PING_PONG] = "ping-pong"};
 
 /* Each key is `count` ints of a gm_config. A key with no example takes a name. */
 static const struct field {

@@ -21,7 +21,9 @@ typedef enum gm_config_key {
 
 extern const char *const gm_config_keys[GM_CONFIG_KEYS];
 
-typedef enum gm_schedule { GM_PERSISTENT, GM_NON_PERSISTENT } gm_schedule;
+/* Every family with schedules has the first two. The last is the Hopper kernel's, and persistent.
+ */
+typedef enum gm_schedule { GM_PERSISTENT, GM_NON_PERSISTENT, GM_PING_PONG } gm_schedule;
 
 /* Sides are those of the problem, whether or not the operands are swapped. */
 typedef struct gm_config {

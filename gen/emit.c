@@ -89,7 +89,7 @@ void gm_define_common(const gm_kernel *kernel, gm_text *out) {
         {"TILE_ROWS", config->tile[row_axis(config)]},
         {"TILE_COLS", config->tile[col_axis(config)]},
         {"STAGES", config->stages},
-        {"PERSISTENT", config->schedule == GM_PERSISTENT},
+        {"PERSISTENT", config->schedule != GM_NON_PERSISTENT},
         {"GROUP", config->group},
         {"SCALED", scaled},
         {"BIAS", problem->bias},

@@ -186,6 +186,12 @@ template <class E, bool NANS = false> DEVICE u32 encode_word(const float *values
         return encode_four<E, NANS>(values);
 }
 
+// ==== Integers: the arithmetic of extents and offsets ====
+
+DEVICE u32 lesser(u32 a, u32 b) { return a < b ? a : b; }
+
+DEVICE u32 ceil_div(u32 value, u32 divisor) { return (value + divisor - 1) / divisor; }
+
 // ==== Layout: which elements a thread holds ====
 
 // A thread holds DOWN rows of RUN adjacent elements: its share. Shares lie side by side in a grid of
@@ -214,14 +220,6 @@ template <bool IS_TURNED> struct Direction {
 
 using Upright = Direction<false>;
 using Turned = Direction<true>;
-
-DEVICE u32 ceil_div(u32 value, u32 divisor) { return (value + divisor - 1) / divisor; }
-
-DEVICE u32 round_up(u32 value, u32 unit) { return ceil_div(value, unit) * unit; }
-
-DEVICE u32 lesser(u32 a, u32 b) { return a < b ? a : b; }
-
-DEVICE u32 greater(u32 a, u32 b) { return a > b ? a : b; }
 
 // Where this thread's share begins in a patch.
 DEVICE Place place_in_patch() {

@@ -186,9 +186,17 @@ template <class E, bool NANS = false> DEVICE u32 encode_word(const float *values
         return encode_four<E, NANS>(values);
 }
 
+// ==== Integers: the arithmetic of extents and offsets ====
+
+DEVICE u32 lesser(u32 a, u32 b) { return a < b ? a : b; }
+
+DEVICE u32 ceil_div(u32 value, u32 divisor) { return (value + divisor - 1) / divisor; }
+
+DEVICE u32 round_up(u32 value, u32 unit) { return ceil_div(value, unit) * unit; }
+
 // Where scale (row, col) lies in the blocked layout: in tiles of 128 rows by 4 columns.
 DEVICE u64 blocked_offset(u32 row, u32 col, u32 cols) {
-    const u64 tile = u64(row / 128) * ((cols + 3) / 4) + col / 4;
+    const u64 tile = u64(row / 128) * ceil_div(cols, 4) + col / 4;
     return 512 * tile + (16 * (row % 32) + 4 * (row % 128 / 32) + col % 4);
 }
 
@@ -220,14 +228,6 @@ template <bool IS_TURNED> struct Direction {
 
 using Upright = Direction<false>;
 using Turned = Direction<true>;
-
-DEVICE u32 ceil_div(u32 value, u32 divisor) { return (value + divisor - 1) / divisor; }
-
-DEVICE u32 round_up(u32 value, u32 unit) { return ceil_div(value, unit) * unit; }
-
-DEVICE u32 lesser(u32 a, u32 b) { return a < b ? a : b; }
-
-DEVICE u32 greater(u32 a, u32 b) { return a > b ? a : b; }
 
 // Where this thread's share begins in a patch.
 DEVICE Place place_in_patch() {

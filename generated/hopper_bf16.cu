@@ -58,6 +58,22 @@ DEVICE Shared shared_base() {
     return Shared(__cvta_generic_to_shared(shared_memory));
 }
 
+// A phase of a barrier ends when `arrivals` have come and every byte that they announced has landed.
+DEVICE void barrier_init(Shared barrier, u32 arrivals) {
+    asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" ::"r"(barrier), "r"(arrivals) : "memory");
+}
+
+DEVICE void barrier_arrive(Shared barrier) {
+    asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(barrier) : "memory");
+}
+
+// Waits until the phase of this parity has ended. On a new barrier, parity 1 passes at once.
+DEVICE void barrier_wait(Shared barrier, u32 parity) {
+    asm volatile("{ .reg .pred ended;\n"
+                 "again: mbarrier.try_wait.parity.shared::cta.b64 ended, [%0], %1;\n"
+                 "@!ended bra again; }" ::"r"(barrier), "r"(parity) : "memory");
+}
+
 template <class T> DEVICE T load_global(const T *address) { return *address; }
 
 template <class T> DEVICE T load_shared(Shared address) {
@@ -96,26 +112,10 @@ DEVICE bool elect_one() {
     return elected;
 }
 
-// A phase of a barrier ends when `arrivals` have come and every byte that they announced has landed.
-DEVICE void barrier_init(Shared barrier, u32 arrivals) {
-    asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" ::"r"(barrier), "r"(arrivals) : "memory");
-}
-
-DEVICE void barrier_arrive(Shared barrier) {
-    asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(barrier) : "memory");
-}
-
 // Arrives, and announces bytes.
 DEVICE void barrier_expect(Shared barrier, u32 bytes) {
     asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;"
                  ::"r"(barrier), "r"(bytes) : "memory");
-}
-
-// Waits until the phase of this parity has ended. On a new barrier, parity 1 passes at once.
-DEVICE void barrier_wait(Shared barrier, u32 parity) {
-    asm volatile("{ .reg .pred ended;\n"
-                 "again: mbarrier.try_wait.parity.shared::cta.b64 ended, [%0], %1;\n"
-                 "@!ended bra again; }" ::"r"(barrier), "r"(parity) : "memory");
 }
 
 DEVICE void prefetch_map(const TensorMap &map) {
@@ -226,6 +226,12 @@ template <int COUNT> DEVICE void mma_pin(Partial (&d)[COUNT]) {
         asm volatile("" : "+f"(d[i]) :: "memory");
 }
 
+// ==== Integers: the arithmetic of extents and offsets ====
+
+DEVICE u32 lesser(u32 a, u32 b) { return a < b ? a : b; }
+
+DEVICE u32 ceil_div(u32 value, u32 divisor) { return (value + divisor - 1) / divisor; }
+
 // ==== Basics: extents, vectors and the order of tiles ====
 
 // The product is X Y^T, where X has `rows` rows and Y has `cols`.
@@ -243,10 +249,6 @@ template <class T> struct Vector {
     i64 stride;
 };
 
-DEVICE u32 ceil_div(u32 value, u32 divisor) { return (value + divisor - 1) / divisor; }
-
-DEVICE u32 lesser(u32 a, u32 b) { return a < b ? a : b; }
-
 // A grid of down x across is swept in strips that are GROUP tall, so that the blocks which run at the
 // same time share rows of X and of Y in L2.
 constexpr u32 GROUP = 8;
@@ -254,8 +256,10 @@ constexpr u32 GROUP = 8;
 DEVICE Tile place_in_strips(u32 index, u32 down, u32 across) {
     const u32 strip_size = lesser(GROUP, down) * across;
     const u32 top = index / strip_size * GROUP, within = index % strip_size;
-    const u32 height = lesser(GROUP, down - top);
-    return {top + within % height, within / height};
+    // Apart, both cases divide by a constant wherever the shape is compiled in.
+    if (down % GROUP == 0 || top + GROUP <= down)
+        return {top + within % GROUP, within / GROUP};
+    return {top + within % (down % GROUP), within / (down % GROUP)};
 }
 
 // ==== Layout: the tile, the warps and shared memory ====
@@ -281,6 +285,9 @@ constexpr u32 CONSUMER_WARPS = 8;
 constexpr u32 BANDS = 1;
 constexpr u32 VALUES = TILE_COLS / 2;
 
+// A team is the consumer warps that share a tile.
+constexpr u32 TEAMS = 1, TEAM_WARPS = CONSUMER_WARPS / TEAMS;
+
 using Sum = Partial;
 
 // Bytes of shared memory. The ring comes first. A stage holds slabs of X and then slabs of Y, and a
@@ -300,13 +307,15 @@ constexpr bool X_READ_ONCE = 0, Y_READ_ONCE = 0;
 struct Place {
     u32 lane = thread_index() % 32;
     u32 warp = warp_index();
+    u32 team = TEAMS > 1 ? warp / TEAM_WARPS : 0;
     u32 rank = block_index() % CLUSTER_BLOCKS;
     u32 cluster_row = rank % CLUSTER_ROWS;
     u32 cluster_col = rank / CLUSTER_ROWS % CLUSTER_COLS;
     u32 split = rank / CLUSTER_TILES;
 
-    // The first of the 16 rows of the tile that a consumer warp holds in a band.
-    DEVICE u32 warp_row(u32 band) const { return (warp / 4 * BANDS + band) * 64 + warp % 4 * 16; }
+    // Which band of the tile a warpgroup's own is, and the first of the 16 rows that a warp holds there.
+    DEVICE u32 tile_band(u32 band) const { return TEAM_WARPS > 4 ? warp / 4 * BANDS + band : band; }
+    DEVICE u32 warp_row(u32 band) const { return tile_band(band) * 64 + warp % 4 * 16; }
 
     // Where value i of a thread lies in its warp's 16 rows.
     DEVICE u32 value_row(u32 i) const { return lane / 4 + i / 2 % 2 * 8; }
@@ -373,7 +382,7 @@ struct Ring {
 
     DEVICE void init_barriers() const {
         barrier_init(full(), 1);
-        barrier_init(empty(), CONSUMER_WARPS * CLUSTER_TILES);
+        barrier_init(empty(), TEAM_WARPS * CLUSTER_TILES);
     }
 
     // A consumer warp is done with the stage.
@@ -545,7 +554,7 @@ DEVICE void multiply(Sum (&sums)[BANDS][VALUES], Ring &ring, Output &output, con
         for (u32 slab = 0; slab < Y_SLABS; slab++)
 #pragma unroll
             for (u32 band = 0; band < BANDS; band++)
-                multiply_slab<true>(sums[band], stage, slab, place.warp / 4 * BANDS + band, 0);
+                multiply_slab<true>(sums[band], stage, slab, place.tile_band(band), 0);
         mma_commit();
         mma_wait<1>();
         if (step > schedule.first_step)
@@ -575,9 +584,9 @@ struct alignas(8) TwoFloats {
     float values[2];
 };
 
-DEVICE Shared factors_full() { return shared_base() + FACTOR_BARRIERS_AT; }
+DEVICE Shared factors_empty() { return shared_base() + FACTOR_BARRIERS_AT; }
 
-DEVICE Shared factors_empty() { return factors_full() + 8; }
+DEVICE Shared factors_full(u32 team) { return factors_empty() + 8 + team * 8; }
 
 template <u32 COUNT> DEVICE void fetch_bias(Vector<Out> bias, u32 first, u32 end, u32 lane) {
     Out entries[(COUNT + 31) / 32];
@@ -593,18 +602,21 @@ template <u32 COUNT> DEVICE void fetch_bias(Vector<Out> bias, u32 first, u32 end
 // Each lane arrives once if there are scales, and once if there is a bias.
 constexpr u32 FACTOR_ARRIVALS = 32;
 
+// `parity` counts the block's tiles.
 DEVICE void fetch_factors(Factors factors, Extents extents, Tile tile, u32 parity, u32 lane) {
+    const Shared full = factors_full(parity % TEAMS);
     barrier_wait(factors_empty(), parity ^ 1);
     fetch_bias<TILE_COLS>(factors.bias, tile.col, extents.cols, lane);
-    barrier_arrive(factors_full());
+    barrier_arrive(full);
 }
 
 DEVICE float col_factor(u32 offset, u32 i, Place place) {
     return load_shared<TwoFloats>(shared_base() + offset + 4 * place.value_col(i & ~1)).values[i % 2];
 }
 
+// `parity` counts the team's tiles.
 DEVICE void apply_factors(float (&values)[BANDS][VALUES], u32 parity, Place place) {
-    barrier_wait(factors_full(), parity);
+    barrier_wait(factors_full(place.team), parity);
 #pragma unroll
     for (u32 i = 0; i < VALUES; i++)
 #pragma unroll
@@ -653,8 +665,9 @@ DEVICE void assist(Sundries sundries, Extents extents, Schedule schedule, Place 
 DEVICE void init_barriers() {
     for (u32 stage = 0; stage < STAGES; stage++)
         Ring{stage}.init_barriers();
-    barrier_init(factors_full(), FACTOR_ARRIVALS);
-    barrier_init(factors_empty(), 32 * CONSUMER_WARPS);
+    for (u32 team = 0; team < TEAMS; team++)
+        barrier_init(factors_full(team), FACTOR_ARRIVALS);
+    barrier_init(factors_empty(), 32 * TEAM_WARPS);
 }
 
 KERNEL(320, 1) gemmill_gemm(

@@ -54,6 +54,27 @@ DEVICE Shared shared_base() {
     return Shared(__cvta_generic_to_shared(shared_memory));
 }
 
+// A phase of a barrier ends when `arrivals` have come and every byte that they announced has landed.
+DEVICE void barrier_init(Shared barrier, u32 arrivals) {
+    asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" ::"r"(barrier), "r"(arrivals) : "memory");
+}
+
+DEVICE void barrier_arrive(Shared barrier) {
+    asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(barrier) : "memory");
+}
+
+// Waits until the phase of this parity has ended. On a new barrier, parity 1 passes at once.
+DEVICE void barrier_wait(Shared barrier, u32 parity) {
+    asm volatile("{ .reg .pred ended;\n"
+                 "again: mbarrier.try_wait.parity.shared::cta.b64 ended, [%0], %1;\n"
+                 "@!ended bra again; }" ::"r"(barrier), "r"(parity) : "memory");
+}
+
+// Arrives when this thread's asynchronous copies so far have landed.
+DEVICE void barrier_arrive_after_copies(Shared barrier) {
+    asm volatile("cp.async.mbarrier.arrive.noinc.shared::cta.b64 [%0];" ::"r"(barrier) : "memory");
+}
+
 template <class T> DEVICE void store_global(T *address, T value) { *address = value; }
 
 template <class T> DEVICE T load_shared(Shared address) {
@@ -99,15 +120,6 @@ DEVICE Shared in_block(Shared address, u32 rank) {
     return remote;
 }
 
-// A phase of a barrier ends when `arrivals` have come and every byte that they announced has landed.
-DEVICE void barrier_init(Shared barrier, u32 arrivals) {
-    asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" ::"r"(barrier), "r"(arrivals) : "memory");
-}
-
-DEVICE void barrier_arrive(Shared barrier) {
-    asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(barrier) : "memory");
-}
-
 DEVICE void barrier_arrive_remote(Shared barrier) {
     asm volatile("mbarrier.arrive.shared::cluster.b64 _, [%0];" ::"r"(barrier) : "memory");
 }
@@ -118,29 +130,18 @@ DEVICE void barrier_expect(Shared barrier, u32 bytes) {
                  ::"r"(barrier), "r"(bytes) : "memory");
 }
 
-// Waits until the phase of this parity has ended. On a new barrier, parity 1 passes at once.
-DEVICE void barrier_wait(Shared barrier, u32 parity) {
-    asm volatile("{ .reg .pred ended;\n"
-                 "again: mbarrier.try_wait.parity.shared::cta.b64 ended, [%0], %1;\n"
-                 "@!ended bra again; }" ::"r"(barrier), "r"(parity) : "memory");
-}
-
-// The same, for data that another block stored.
+// Like barrier_wait, for data that another block stored.
 DEVICE void barrier_wait_cluster(Shared barrier, u32 parity) {
     asm volatile("{ .reg .pred ended;\n"
                  "again: mbarrier.try_wait.parity.acquire.cluster.shared::cta.b64 ended, [%0], %1;\n"
                  "@!ended bra again; }" ::"r"(barrier), "r"(parity) : "memory");
 }
 
-// Starts to copy four bytes. Unless they are `present`, it reads nothing and writes zeros.
-DEVICE void copy_word(Shared to, const float *from, bool present) {
-    asm volatile("cp.async.ca.shared.global [%0], [%1], 4, %2;"
-                 ::"r"(to), "l"(from), "r"(present ? 4 : 0) : "memory");
-}
-
-// Arrives when this thread's copy_words so far have landed.
-DEVICE void barrier_arrive_after_copies(Shared barrier) {
-    asm volatile("cp.async.mbarrier.arrive.noinc.shared::cta.b64 [%0];" ::"r"(barrier) : "memory");
+// Starts to copy four bytes, if `wanted`, which costs no branch. Unless they are `present`, it reads
+// nothing and writes zeros.
+DEVICE void copy_word(Shared to, const float *from, bool present, bool wanted = true) {
+    asm volatile("{ .reg .pred p; setp.ne.u32 p, %3, 0; @p cp.async.ca.shared.global [%0], [%1], 4, %2; }"
+                 ::"r"(to), "l"(from), "r"(present ? 4 : 0), "r"(u32(wanted)) : "memory");
 }
 
 DEVICE void copy_wait_all() { asm volatile("cp.async.wait_all;" ::: "memory"); }
@@ -230,6 +231,12 @@ template <int COUNT> DEVICE void mma_pin(Partial (&d)[COUNT]) {
         asm volatile("" : "+f"(d[i]) :: "memory");
 }
 
+// ==== Integers: the arithmetic of extents and offsets ====
+
+DEVICE u32 lesser(u32 a, u32 b) { return a < b ? a : b; }
+
+DEVICE u32 ceil_div(u32 value, u32 divisor) { return (value + divisor - 1) / divisor; }
+
 // ==== Basics: extents, vectors and the order of tiles ====
 
 // The product is X Y^T, where X has `rows` rows and Y has `cols`.
@@ -247,10 +254,6 @@ template <class T> struct Vector {
     i64 stride;
 };
 
-DEVICE u32 ceil_div(u32 value, u32 divisor) { return (value + divisor - 1) / divisor; }
-
-DEVICE u32 lesser(u32 a, u32 b) { return a < b ? a : b; }
-
 // A grid of down x across is swept in strips that are GROUP tall, so that the blocks which run at the
 // same time share rows of X and of Y in L2.
 constexpr u32 GROUP = 8;
@@ -258,8 +261,10 @@ constexpr u32 GROUP = 8;
 DEVICE Tile place_in_strips(u32 index, u32 down, u32 across) {
     const u32 strip_size = lesser(GROUP, down) * across;
     const u32 top = index / strip_size * GROUP, within = index % strip_size;
-    const u32 height = lesser(GROUP, down - top);
-    return {top + within % height, within / height};
+    // Apart, both cases divide by a constant wherever the shape is compiled in.
+    if (down % GROUP == 0 || top + GROUP <= down)
+        return {top + within % GROUP, within / GROUP};
+    return {top + within % (down % GROUP), within / (down % GROUP)};
 }
 
 // ==== Layout: the tile, the warps and shared memory ====
@@ -286,6 +291,9 @@ constexpr u32 CONSUMER_WARPS = 4;
 constexpr u32 BANDS = 1;
 constexpr u32 VALUES = TILE_COLS / 2;
 
+// A team is the consumer warps that share a tile.
+constexpr u32 TEAMS = 1, TEAM_WARPS = CONSUMER_WARPS / TEAMS;
+
 using Sum = float;
 
 // Bytes of shared memory. The ring comes first. A stage holds slabs of X and then slabs of Y, and a
@@ -305,13 +313,15 @@ constexpr bool X_READ_ONCE = 1, Y_READ_ONCE = 0;
 struct Place {
     u32 lane = thread_index() % 32;
     u32 warp = warp_index();
+    u32 team = TEAMS > 1 ? warp / TEAM_WARPS : 0;
     u32 rank = block_index() % CLUSTER_BLOCKS;
     u32 cluster_row = rank % CLUSTER_ROWS;
     u32 cluster_col = rank / CLUSTER_ROWS % CLUSTER_COLS;
     u32 split = rank / CLUSTER_TILES;
 
-    // The first of the 16 rows of the tile that a consumer warp holds in a band.
-    DEVICE u32 warp_row(u32 band) const { return (warp / 4 * BANDS + band) * 64 + warp % 4 * 16; }
+    // Which band of the tile a warpgroup's own is, and the first of the 16 rows that a warp holds there.
+    DEVICE u32 tile_band(u32 band) const { return TEAM_WARPS > 4 ? warp / 4 * BANDS + band : band; }
+    DEVICE u32 warp_row(u32 band) const { return tile_band(band) * 64 + warp % 4 * 16; }
 
     // Where value i of a thread lies in its warp's 16 rows.
     DEVICE u32 value_row(u32 i) const { return lane / 4 + i / 2 % 2 * 8; }
@@ -375,7 +385,7 @@ struct Ring {
 
     DEVICE void init_barriers() const {
         barrier_init(full(), 1);
-        barrier_init(empty(), CONSUMER_WARPS * CLUSTER_TILES);
+        barrier_init(empty(), TEAM_WARPS * CLUSTER_TILES);
     }
 
     // A consumer warp is done with the stage.
@@ -445,17 +455,25 @@ DEVICE void load_step(Ring ring, const Sources &sources, Tile tile, u32 step, Pl
 }
 
 // Memory would be idle from one kernel's last load to the next one's first. So a kernel lets the next
-// start just before that last load, and the next has the L2 fetch its first weights while it waits.
+// start just before that last load, and the next has the L2 fetch its first operands while it waits.
 constexpr u32 PREFETCH_STEPS = 6;
 constexpr u32 RELEASE_STEPS = 2; // that are still to be loaded by then
 
-DEVICE void prefetch_weights(const TensorMap &map, const Schedule &schedule, Place place) {
-    constexpr u32 SLABS = X_SLABS, COLUMNS = X_SLAB_COLUMNS;
-    const u32 row = schedule.tile().row + place.cluster_col * (TILE_ROWS / CLUSTER_COLS);
+// Clusters that need the same rows take every `sharers`-th slab of them each.
+template <u32 SLABS, u32 COLUMNS>
+DEVICE void prefetch_slabs(const TensorMap &map, u32 row, u32 turn, u32 sharers, const Schedule &schedule) {
     const u32 end_step = lesser(schedule.first_step + PREFETCH_STEPS, schedule.end_step);
 #pragma unroll 1
-    for (u32 slab = schedule.first_step * SLABS; slab < end_step * SLABS; slab++)
+    for (u32 slab = schedule.first_step * SLABS + turn; slab < end_step * SLABS; slab += sharers)
         tma_prefetch(map, row, slab * COLUMNS);
+}
+
+DEVICE void prefetch_first_steps(const TensorMap &x, const TensorMap &y, const Schedule &schedule, Place place) {
+    const Tile cluster = place_in_strips(schedule.index, schedule.down, schedule.across);
+    const u32 x_row = schedule.tile().row + place.cluster_col * (TILE_ROWS / CLUSTER_COLS);
+    const u32 y_row = schedule.tile().col + place.cluster_row * (TILE_COLS / CLUSTER_ROWS);
+    prefetch_slabs<X_SLABS, X_SLAB_COLUMNS>(x, x_row, cluster.col, schedule.across, schedule);
+    prefetch_slabs<Y_SLABS, Y_SLAB_COLUMNS>(y, y_row, cluster.row, schedule.down, schedule);
 }
 
 DEVICE void produce(const Sources &sources, Schedule schedule, Place place) {
@@ -499,7 +517,7 @@ struct Piece {
     DEVICE void start(u32 index, Ring ring, Place place) {
         const u32 col = index % PARTS * MMA_COLS, band = index / PARTS % BANDS, slab = index / PARTS / BANDS;
         mma_fence();
-        multiply_slab<false>(partial, mma_descriptor(ring.data()), slab, place.warp / 4 * BANDS + band, col);
+        multiply_slab<false>(partial, mma_descriptor(ring.data()), slab, place.tile_band(band), col);
         mma_commit();
     }
 
@@ -638,9 +656,9 @@ struct alignas(8) TwoFloats {
     float values[2];
 };
 
-DEVICE Shared factors_full() { return shared_base() + FACTOR_BARRIERS_AT; }
+DEVICE Shared factors_empty() { return shared_base() + FACTOR_BARRIERS_AT; }
 
-DEVICE Shared factors_empty() { return factors_full() + 8; }
+DEVICE Shared factors_full(u32 team) { return factors_empty() + 8 + team * 8; }
 
 // They do not pass through registers, of which the warp has few. Entries from `end` on are zero.
 DEVICE void copy_scales(u32 offset, u32 count, Vector<float> scales, u32 first, u32 end, u32 lane) {
@@ -652,11 +670,13 @@ DEVICE void copy_scales(u32 offset, u32 count, Vector<float> scales, u32 first, 
 // Each lane arrives once if there are scales, and once if there is a bias.
 constexpr u32 FACTOR_ARRIVALS = 32;
 
+// `parity` counts the block's tiles.
 DEVICE void fetch_factors(Factors factors, Extents extents, Tile tile, u32 parity, u32 lane) {
+    const Shared full = factors_full(parity % TEAMS);
     barrier_wait(factors_empty(), parity ^ 1);
     copy_scales(X_SCALE_AT, TILE_ROWS, factors.x_scale, tile.row, extents.rows, lane);
     copy_scales(Y_SCALE_AT, TILE_COLS, factors.y_scale, tile.col, extents.cols, lane);
-    barrier_arrive_after_copies(factors_full());
+    barrier_arrive_after_copies(full);
 }
 
 DEVICE float row_factor(u32 offset, u32 band, u32 i, Place place) {
@@ -667,8 +687,9 @@ DEVICE float col_factor(u32 offset, u32 i, Place place) {
     return load_shared<TwoFloats>(shared_base() + offset + 4 * place.value_col(i & ~1)).values[i % 2];
 }
 
+// `parity` counts the team's tiles.
 DEVICE void apply_factors(float (&values)[BANDS][VALUES], u32 parity, Place place) {
-    barrier_wait(factors_full(), parity);
+    barrier_wait(factors_full(place.team), parity);
 #pragma unroll
     for (u32 i = 0; i < VALUES; i++)
 #pragma unroll
@@ -722,8 +743,9 @@ DEVICE void init_barriers() {
         Ring{stage}.init_barriers();
     for (u32 warp = 0; warp < CONSUMER_WARPS; warp++)
         barrier_init(inbox_barrier(warp), 1);
-    barrier_init(factors_full(), FACTOR_ARRIVALS);
-    barrier_init(factors_empty(), 32 * CONSUMER_WARPS);
+    for (u32 team = 0; team < TEAMS; team++)
+        barrier_init(factors_full(team), FACTOR_ARRIVALS);
+    barrier_init(factors_empty(), 32 * TEAM_WARPS);
 }
 
 KERNEL(192, 2) gemmill_gemm(
@@ -744,7 +766,7 @@ KERNEL(192, 2) gemmill_gemm(
     if (place.warp == CONSUMER_WARPS && elect_one()) {
         prefetch_map(x);
         prefetch_map(y);
-        prefetch_weights(x, schedule, place);
+        prefetch_first_steps(x, y, schedule, place);
     }
     sync_warp();
     sync_cluster();

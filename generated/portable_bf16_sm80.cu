@@ -101,6 +101,12 @@ DEVICE void mma_sync(Partial (&d)[4], const u32 (&x)[4], u32 y_low, u32 y_high) 
                  : "r"(x[0]), "r"(x[1]), "r"(x[2]), "r"(x[3]), "r"(y_low), "r"(y_high));
 }
 
+// ==== Integers: the arithmetic of extents and offsets ====
+
+DEVICE u32 lesser(u32 a, u32 b) { return a < b ? a : b; }
+
+DEVICE u32 ceil_div(u32 value, u32 divisor) { return (value + divisor - 1) / divisor; }
+
 // ==== Basics: extents, vectors and the order of tiles ====
 
 // The product is X Y^T, where X has `rows` rows and Y has `cols`.
@@ -118,10 +124,6 @@ template <class T> struct Vector {
     i64 stride;
 };
 
-DEVICE u32 ceil_div(u32 value, u32 divisor) { return (value + divisor - 1) / divisor; }
-
-DEVICE u32 lesser(u32 a, u32 b) { return a < b ? a : b; }
-
 // A grid of down x across is swept in strips that are GROUP tall, so that the blocks which run at the
 // same time share rows of X and of Y in L2.
 constexpr u32 GROUP = 8;
@@ -129,8 +131,10 @@ constexpr u32 GROUP = 8;
 DEVICE Tile place_in_strips(u32 index, u32 down, u32 across) {
     const u32 strip_size = lesser(GROUP, down) * across;
     const u32 top = index / strip_size * GROUP, within = index % strip_size;
-    const u32 height = lesser(GROUP, down - top);
-    return {top + within % height, within / height};
+    // Apart, both cases divide by a constant wherever the shape is compiled in.
+    if (down % GROUP == 0 || top + GROUP <= down)
+        return {top + within % GROUP, within / GROUP};
+    return {top + within % (down % GROUP), within / (down % GROUP)};
 }
 
 // ==== Layout: the tile, the warps and shared memory ====
@@ -347,7 +351,13 @@ struct Loader {
     Source source;
     u32 next = 0, vacant = 0; // stages, as offsets: the one to multiply next, and the one to fill
 
-    static DEVICE u32 after(u32 stage) { return stage == AHEAD * STAGE_BYTES ? 0 : stage + STAGE_BYTES; }
+    static DEVICE u32 after(u32 stage) { return stage == (STAGES - 1) * STAGE_BYTES ? 0 : stage + STAGE_BYTES; }
+
+    // Ends this thread's copies into the vacant stage.
+    DEVICE void commit() {
+        copy_commit();
+        vacant = after(vacant);
+    }
 
     DEVICE void copy(u32 first_pass, u32 end_pass, bool wanted) {
 #pragma unroll
@@ -369,12 +379,11 @@ struct Loader {
 #pragma unroll 1
         for (; step < AHEAD; step++) {
             copy(0, PASSES, step < source.steps());
-            copy_commit();
-            vacant = after(vacant);
+            commit();
         }
     }
 
-    // Returns the next step's stage once it is full. By then all warps have left the one before it.
+    // Returns the next step's stage once it is full. By then all warps have left the vacant one.
     DEVICE Shared acquire() {
         copy_wait<AHEAD - 1>();
         sync_block();
@@ -386,10 +395,8 @@ struct Loader {
     // Comes once in each slice, and spreads a step's copies among the matrix instructions.
     DEVICE void refill(u32 step, u32 slice) {
         copy(PASSES * slice / SLICES, PASSES * (slice + 1) / SLICES, step + AHEAD < source.steps());
-        if (slice == SLICES - 1) {
-            copy_commit();
-            vacant = after(vacant);
-        }
+        if (slice == SLICES - 1)
+            commit();
     }
 };
 

@@ -109,6 +109,12 @@ DEVICE void mfma(Partial (&d)[4], u64 first, u64 second) {
     d[0] = result[0], d[1] = result[1], d[2] = result[2], d[3] = result[3];
 }
 
+// ==== Integers: the arithmetic of extents and offsets ====
+
+DEVICE u32 lesser(u32 a, u32 b) { return a < b ? a : b; }
+
+DEVICE u32 ceil_div(u32 value, u32 divisor) { return (value + divisor - 1) / divisor; }
+
 // ==== Basics: extents, vectors and the order of tiles ====
 
 // The product is X Y^T, where X has `rows` rows and Y has `cols`.
@@ -126,10 +132,6 @@ template <class T> struct Vector {
     i64 stride;
 };
 
-DEVICE u32 ceil_div(u32 value, u32 divisor) { return (value + divisor - 1) / divisor; }
-
-DEVICE u32 lesser(u32 a, u32 b) { return a < b ? a : b; }
-
 // A grid of down x across is swept in strips that are GROUP tall, so that the blocks which run at the
 // same time share rows of X and of Y in L2.
 constexpr u32 GROUP = 8;
@@ -137,8 +139,10 @@ constexpr u32 GROUP = 8;
 DEVICE Tile place_in_strips(u32 index, u32 down, u32 across) {
     const u32 strip_size = lesser(GROUP, down) * across;
     const u32 top = index / strip_size * GROUP, within = index % strip_size;
-    const u32 height = lesser(GROUP, down - top);
-    return {top + within % height, within / height};
+    // Apart, both cases divide by a constant wherever the shape is compiled in.
+    if (down % GROUP == 0 || top + GROUP <= down)
+        return {top + within % GROUP, within / GROUP};
+    return {top + within % (down % GROUP), within / (down % GROUP)};
 }
 
 // ==== Layout: the tile, the warps and shared memory ====

@@ -170,6 +170,12 @@ DEVICE float decode_e8m0(u32 code) {
     return float_of(code == 0 ? 1 << 22 : code == 255 ? FP32_NAN : code << 23);
 }
 
+// ==== Integers: the arithmetic of extents and offsets ====
+
+DEVICE u32 lesser(u32 a, u32 b) { return a < b ? a : b; }
+
+DEVICE u32 ceil_div(u32 value, u32 divisor) { return (value + divisor - 1) / divisor; }
+
 // ==== Basics: extents, vectors and the order of tiles ====
 
 // The product is X Y^T, where X has `rows` rows and Y has `cols`.
@@ -193,10 +199,6 @@ template <class T> struct BlockScales {
     i64 row_stride, column_stride;
 };
 
-DEVICE u32 ceil_div(u32 value, u32 divisor) { return (value + divisor - 1) / divisor; }
-
-DEVICE u32 lesser(u32 a, u32 b) { return a < b ? a : b; }
-
 // A grid of down x across is swept in strips that are GROUP tall, so that the blocks which run at the
 // same time share rows of X and of Y in L2.
 constexpr u32 GROUP = 8;
@@ -204,8 +206,10 @@ constexpr u32 GROUP = 8;
 DEVICE Tile place_in_strips(u32 index, u32 down, u32 across) {
     const u32 strip_size = lesser(GROUP, down) * across;
     const u32 top = index / strip_size * GROUP, within = index % strip_size;
-    const u32 height = lesser(GROUP, down - top);
-    return {top + within % height, within / height};
+    // Apart, both cases divide by a constant wherever the shape is compiled in.
+    if (down % GROUP == 0 || top + GROUP <= down)
+        return {top + within % GROUP, within / GROUP};
+    return {top + within % (down % GROUP), within / (down % GROUP)};
 }
 
 // ==== Codes: runs of narrow elements, and their block scales ====
@@ -583,7 +587,13 @@ struct Loader {
     Weights weights;
     u32 next = 0, vacant = 0; // stages, as offsets: the one to multiply next, and the one to fill
 
-    static DEVICE u32 after(u32 stage) { return stage == AHEAD * STAGE_BYTES ? 0 : stage + STAGE_BYTES; }
+    static DEVICE u32 after(u32 stage) { return stage == (STAGES - 1) * STAGE_BYTES ? 0 : stage + STAGE_BYTES; }
+
+    // Ends this thread's copies into the vacant stage.
+    DEVICE void commit() {
+        copy_commit();
+        vacant = after(vacant);
+    }
 
     DEVICE void copy(u32 first_pass, u32 end_pass, bool wanted) {
 #pragma unroll
@@ -606,12 +616,11 @@ struct Loader {
 #pragma unroll 1
         for (; step < AHEAD; step++) {
             copy(0, PASSES, step < source.steps());
-            copy_commit();
-            vacant = after(vacant);
+            commit();
         }
     }
 
-    // Returns the next step's stage once it is full. By then all warps have left the one before it.
+    // Returns the next step's stage once it is full. By then all warps have left the vacant one.
     DEVICE Shared acquire() {
         weights.store(source, shared_base() + next);
         copy_wait<AHEAD - 1>();
@@ -625,10 +634,8 @@ struct Loader {
     DEVICE void refill(u32 step, u32 slice) {
         weights.refill(source, step, slice);
         copy(PASSES * slice / SLICES, PASSES * (slice + 1) / SLICES, step + AHEAD < source.steps());
-        if (slice == SLICES - 1) {
-            copy_commit();
-            vacant = after(vacant);
-        }
+        if (slice == SLICES - 1)
+            commit();
     }
 };
 

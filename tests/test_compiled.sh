@@ -39,6 +39,10 @@ test_non_persistent() {
     expect_fast_format QGMMA --config schedule=non-persistent
 }
 
+test_ping_pong() {
+    expect_fast_format QGMMA --accum fast --bias --config schedule=ping-pong
+}
+
 test_fast_accumulation() {
     expect_fast_format QGMMA --format fp8-tensor --accum fast --bias
 }

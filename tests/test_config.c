@@ -52,7 +52,7 @@ TEST(misspelt_keys_and_values_are_refused) {
         {"k=128", "tiles=1", "unknown config key 'tiles'"},
         {"k=128", "stages=3,stages=3", "gives 'stages' twice"},
         {"k=128", "family=volta", "unknown family 'volta'; known: hopper"},
-        {"k=128", "schedule=eager", "known: persistent, non-persistent"},
+        {"k=128", "schedule=eager", "known: persistent, non-persistent, ping-pong"},
         {"k=128", "tile=128x128", "such as tile=128x128x128"},
         {"k=128", "tile=128x128x128x1", "expected 3 numbers"},
         {"k=128", "tile=0x128x128", "expected 3 numbers"},
@@ -81,8 +81,26 @@ TEST(each_hopper_rule_has_its_message) {
         {"k=128", "family=hopper,tile=128x128x512", "no room for 2 stages"},
         {"k=128", "family=hopper,stages=1", "try stages=2"},
         {"k=128", "family=hopper,tile=128x128x128,stages=30", "stages=30"},
+        {"k=128", "schedule=ping-pong", "takes neither promoted sums"},
+        {"k=128,b=mxfp4", "schedule=ping-pong", "nor narrow or sparse weights"},
+        {"k=128,accum=fast,sparse=1", "schedule=ping-pong", "nor narrow or sparse weights"},
+        {"k=512,accum=fast", "schedule=ping-pong,split=2", "try split=1"},
+        {"k=128,accum=fast", "schedule=ping-pong,tile=192x128x128,swap=0", "must be 64 or 128"},
     };
     assert_refusals(rows, GM_COUNT(rows));
+}
+
+TEST(only_the_hopper_family_takes_ping_pong) {
+    static const char *const rows[][3] = {
+        {"k=128,accum=fast", "family=portable,schedule=ping-pong", "of the portable family"},
+        {"k=100,accum=fast", "schedule=ping-pong", "of the portable family"},
+    };
+    assert_refusals(rows, GM_COUNT(rows));
+    gm_kernel kernel;
+    assert_error(choose("op=cast,rows=64,cols=64", "schedule=ping-pong", &kernel), GEMMILL_INVALID,
+                 "of the cast family");
+    assert_ok(choose("op=gemm,m=1,n=8,k=16,accum=fast", "schedule=ping-pong", &kernel));
+    assert_int_equal(kernel.config.schedule, GM_PING_PONG);
 }
 
 TEST(pinned_keys_are_kept) {

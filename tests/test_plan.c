@@ -228,15 +228,15 @@ TEST(with_no_compiler_any_entry_that_agrees_with_the_pins_serves) {
     assert_null(plan);
 }
 
-/* Only a kernel for few tokens prefetches its weights. */
+/* Only a kernel of one wave prefetches its operands. */
 TEST(ranges_share_a_kernel_only_if_their_source_is_the_same) {
     static const char config[] = "family=hopper,tile=128x128x128,stages=4,cluster=1x1,swap=0,"
                                  "split=1,schedule=persistent,group=8";
     static const char few[] = "op=gemm,m=65..128,n=8192,k=8192";
-    static const char more[] = "op=gemm,m=129..256,n=8192,k=8192";
+    static const char more[] = "op=gemm,m=257..1024,n=8192,k=8192";
     start_with_cache(__func__);
     gemmill_plan_destroy(plan_of(more, config));
-    gemmill_plan_destroy(plan_of("op=gemm,m=257..1024,n=8192,k=8192", config));
+    gemmill_plan_destroy(plan_of("op=gemm,m=1025..4096,n=8192,k=8192", config));
     assert_int_equal(seen.compiles, 1);
 
     seen.no_compiler = true;

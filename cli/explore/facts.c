@@ -21,7 +21,8 @@ gm_step gm_main_step(const gm_kernel *kernel) {
 /* A persistent grid is just what fits. Without one, registers are taken to be no limit. */
 static int64_t resident_clusters(const gm_kernel *kernel) {
     gm_kernel twin = *kernel;
-    twin.config.schedule = GM_PERSISTENT;
+    if (twin.config.schedule == GM_NON_PERSISTENT)
+        twin.config.schedule = GM_PERSISTENT;
     const gm_step step = gm_main_step(&twin);
     if (step.max_clusters)
         return step.max_clusters;

@@ -11,55 +11,62 @@ enum { SMS_IN_FULL_GPC = 18 };
 static const double cycles_per_us = 1750;
 
 /* Cycles of an SM for one slab. */
-static const double fill_cycles_per_row = 0.523; /* of shared memory, while TMA writes it */
-static const double load_cycles_per_row = 0.022; /* what the power spent in L2 costs */
-static const double promotion_cycles = 23;
-static const double promotion_cycles_per_col = 0.626;
-static const double overlapped_promotion_share = 0.187; /* that the next piece does not hide */
-static const double early_wait_cycles = 41;             /* that two warpgroups save on a piece */
-static const double tile_scale_cycles = 12.2;           /* for each one that a thread reads */
-static const double expansion_cycles = 84;              /* of the SM, for a band of narrow X */
-static const double fp8_expansion_share = 1.19;         /* of that */
-static const double expansion_step_cycles = 118;
-static const double expansion_warp_cycles = 163; /* of the warps that expand it */
-static const double exposed_wgmma_share = 0.606; /* that expansion does not hide */
-static const double step_cycles = 28;
-static const double index_step_cycles = 116; /* to drain the wgmmas and load sparse indices */
-static const double load_latency_cycles = 1020;
-static const double multicast_latency_cycles = 273;
+static const double fill_cycles_per_row = 0.569;  /* of shared memory, while TMA writes it */
+static const double load_cycles_per_row = 0.0216; /* what the power spent in L2 costs */
+static const double copy_cycles_per_row = 0.718;  /* of TMA */
+static const double blank_cycles_per_row = 3.06;  /* that it fills with zeros, past an edge */
+static const double promotion_cycles = 28.5;
+static const double promotion_cycles_per_col = 0.955;
+static const double overlapped_promotion_share = 0.194; /* that the next piece does not hide */
+static const double early_wait_cycles = 38.2;           /* that two warpgroups save on a piece */
+static const double tile_scale_cycles = 14.7;           /* for each one that a thread reads */
+static const double expansion_cycles = 77.9;            /* of the SM, for a band of narrow X */
+static const double fp8_expansion_share = 1.03;         /* of that */
+static const double expansion_step_cycles = 108;
+static const double expansion_warp_cycles = 148; /* of the warps that expand it */
+static const double exposed_wgmma_share = 0.683; /* that expansion does not hide */
+static const double step_cycles = 28.9;
+static const double index_step_cycles = 110; /* to drain the wgmmas and load sparse indices */
+static const double load_latency_cycles = 1160;
+static const double multicast_latency_cycles = 270;
 static const double smallest_gpc_share = 0.85; /* of the mean */
-static const double full_gpu_slowdown = 0.17;  /* the clock falls as more SMs work */
+static const double full_gpu_slowdown = 0.175; /* the clock falls as more SMs work */
 
 /* Cycles of an SM for one tile. */
-static const double store_cycles_per_byte = 0.0535;
-static const double store_cycles_per_line = 1.39;
-static const double reduce_cycles_per_sum = 0.0628;
-static const double reduce_cycles_per_split = 111;
-static const double held_store_share = 0.793; /* when boxes wait in registers */
+static const double store_cycles_per_byte = 0.0456;
+static const double store_cycles_per_line = 2.05;
+static const double reduce_cycles_per_sum = 0.0551;
+static const double reduce_cycles_per_split = 194;
+static const double held_store_share = 0.729; /* when boxes wait in registers */
+static const double ping_pong_store_share = 0.248;
+static const double lone_store_share = 1.44; /* when one warpgroup stores the last tile alone */
 static const double new_block_cycles = 3100;
 
-static const double dram_efficiency = 0.95;
-static const double reread_penalty = 0.52; /* on an operand that several clusters fetch */
-static const double l2_bytes_per_us = 15.5e6;
+static const double dram_efficiency = 0.982;
+static const double reread_penalty = 0.507; /* on an operand that several clusters fetch */
+static const double l2_bytes_per_us = 14e6;
 static const double unaligned_row_penalty = 3.45; /* on rows that straddle L2 lines */
 
-static const double launch_us = 1.32;
-static const double cluster_launch_us = 0.301;
+static const double launch_us = 1.38;
+static const double cluster_launch_us = 0.323;
 
-static const double last_step_share = 0.921; /* of a step's time, when no load overlaps it */
-static const double prefetch_us = 0.623;     /* gained */
+static const double last_step_share = 0.713; /* of a step's time, when no load overlaps it */
+static const double prefetch_us = 0.74;      /* gained */
 
 /* When the SMs have no room for the next kernel to start early. */
-static const double late_start_us = 0.12;
-static const double late_start_dram_penalty = 0.0605;
+static const double late_start_us = 0.383;
+static const double late_start_dram_penalty = 0.0538;
 
 /* In place of that, for a kernel that prefetches. It starts late, and few blocks may crowd a GPC.
  */
-static const double idle_sm_dram_penalty = 0.155;
+static const double idle_sm_dram_penalty = 0.291;
+
+/* Memory serves SMs alike, so those with two blocks end late, unless nearly all have two. */
+static const double uneven_sm_dram_penalty = 0.334;
 
 /* How badly two limits hide each other when they are equal. */
-static const double sm_interference = 0.338;
-static const double memory_interference = 0.28;
+static const double sm_interference = 0.273;
+static const double memory_interference = 0.209;
 
 /* A config at one size. */
 typedef struct work {
@@ -68,6 +75,7 @@ typedef struct work {
     int64_t clusters, resident;
     double slabs;       /* of one block */
     double loaded_rows; /* by one block, for one slab */
+    double blank_rows;
     double dram_bytes;
     bool next_starts_late, prefetches;
     double expansion_share, dram_penalty;
@@ -109,7 +117,10 @@ static double slab_cycles(const work *self, int64_t blocks_on_sm) {
     const double expanding = layout->expand * pieces *
                              (self->expansion_share * expansion_cycles +
                               expansion_step_cycles / layout->slabs + exposed_wgmma_share * piece);
-    const double busy = gm_larger(multiplying, expanding) + load_cycles_per_row * self->loaded_rows;
+    const double copying = copy_cycles_per_row * (x_rows(layout) + layout->cols) +
+                           blank_cycles_per_row * self->blank_rows;
+    const double busy = gm_larger(gm_larger(multiplying, expanding), copying) +
+                        load_cycles_per_row * self->loaded_rows;
 
     /* One warpgroup does its pieces in turn, and the ring must cover the latency of a load. */
     const double promotion = layout->promote ? piece_promotion_cycles(layout) : 0;
@@ -138,10 +149,12 @@ static double round_us(const work *self, int64_t clusters) {
     const gm_hopper_layout *layout = self->layout;
     const int64_t blocks = clusters * layout->cluster_blocks;
     const double occupancy = (double)gm_min(blocks, self->gpu->sms) / self->gpu->sms;
-    const double computing = self->slabs * slab_cycles(self, blocks_on_busiest_sm(self, clusters)) /
-                             cycles_per_us * (1 + full_gpu_slowdown * occupancy);
+    const int64_t busiest = blocks_on_busiest_sm(self, clusters);
+    const double uneven = (double)(busiest - 1) * (1 - (double)clusters / (double)self->resident);
+    const double computing = self->slabs * slab_cycles(self, busiest) / cycles_per_us *
+                             (1 + full_gpu_slowdown * occupancy);
     const double dram = (double)clusters / (double)self->clusters * self->dram_bytes *
-                        (1 + self->dram_penalty) /
+                        (1 + self->dram_penalty + uneven_sm_dram_penalty * uneven) /
                         (1e6 * dram_efficiency * self->gpu->terabytes_per_second);
     const double l2 =
         (double)blocks * self->slabs * self->loaded_rows * GM_SLAB_BYTES / l2_bytes_per_us;
@@ -162,6 +175,17 @@ static double epilogue_us(const gm_problem *problem, const gm_config *config,
            cycles_per_us;
 }
 
+static double exposed_store_share(const gm_config *config, const gm_hopper_layout *layout) {
+    if (config->schedule == GM_PING_PONG)
+        return ping_pong_store_share;
+    return layout->held_boxes && config->schedule == GM_PERSISTENT ? held_store_share : 1;
+}
+
+static double blank(int64_t e, int t, int c, int share, bool worst) {
+    const int64_t over = gm_round_up(e, t * c) - e;
+    return worst ? (double)gm_min(over, t / share)
+                 : (double)over / (double)gm_ceil_div(e, t) / share;
+}
 static work measure(const gm_problem *problem, const gm_gpu *gpu, const gm_config *config,
                     const gm_hopper_layout *layout, gm_size size) {
     const int64_t down =
@@ -186,6 +210,10 @@ static work measure(const gm_problem *problem, const gm_gpu *gpu, const gm_confi
         .resident = gm_hopper_resident_clusters(gpu, layout),
         .slabs = (double)(steps * layout->slabs),
         .loaded_rows = rows * (a_bytes % GM_SLAB_BYTES ? unaligned_row_penalty : 1),
+        .blank_rows = blank(size.axis[layout->row_axis], layout->rows, layout->cluster_rows,
+                            layout->cluster_cols, blocks <= 2 * gpu->sms) +
+                      blank(size.axis[layout->col_axis], layout->cols, layout->cluster_cols,
+                            layout->cluster_rows, blocks <= 2 * gpu->sms),
         .dram_bytes =
             (double)size.axis[GM_M] * (double)a_bytes * (1 + (across > 1) * reread_penalty) +
             (double)size.axis[GM_N] * (double)b_bytes * (1 + (down > 1) * reread_penalty),
@@ -204,12 +232,12 @@ double gm_hopper_predict(const gm_problem *problem, const gm_gpu *gpu, const gm_
     const double last = launch_us + (layout->cluster_blocks > 1) * cluster_launch_us +
                         self.next_starts_late * late_start_us - self.prefetches * prefetch_us +
                         last_step_share * layout->slabs * slab_cycles(&self, 1) / cycles_per_us +
-                        epilogue + round_us(&self, self.clusters - full_rounds * self.resident);
+                        epilogue * (layout->teams > 1 ? lone_store_share : 1) +
+                        round_us(&self, self.clusters - full_rounds * self.resident);
     if (full_rounds == 0)
         return last;
     const double between =
-        epilogue * layout->blocks_per_sm *
-            (layout->held_boxes && config->schedule == GM_PERSISTENT ? held_store_share : 1) +
-        (config->schedule != GM_PERSISTENT) * new_block_cycles / cycles_per_us;
+        epilogue * layout->blocks_per_sm * exposed_store_share(config, layout) +
+        (config->schedule == GM_NON_PERSISTENT) * new_block_cycles / cycles_per_us;
     return (double)full_rounds * (round_us(&self, self.resident) + between) + last;
 }

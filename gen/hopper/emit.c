@@ -5,13 +5,25 @@
 
 const char *const gm_hopper_prelude[] = {"prelude/cuda.cu.m4", "prelude/sm90.cu.m4",
                                          "prelude/wgmma.cu.m4", NULL};
-const char *const gm_hopper_body[] = {
-    "common/basics.cu.m4",       "hopper/layout.cu.m4",      "hopper/schedule.cu.m4",
-    "hopper/ring.cu.m4",         "hopper/boxes.cu.m4",       "hopper/store_staged.cu.m4",
-    "hopper/store_direct.cu.m4", "hopper/tile_scales.cu.m4", "hopper/sparse.cu.m4",
-    "hopper/producer.cu.m4",     "hopper/main_loop.cu.m4",   "hopper/codes.cu.m4",
-    "hopper/row_scales.cu.m4",   "hopper/expand.cu.m4",      "hopper/split_k.cu.m4",
-    "hopper/factors.cu.m4",      "hopper/kernel.cu.m4",      NULL};
+const char *const gm_hopper_body[] = {"common/basics.cu.m4",
+                                      "hopper/layout.cu.m4",
+                                      "hopper/schedule.cu.m4",
+                                      "hopper/ring.cu.m4",
+                                      "hopper/ping_pong.cu.m4",
+                                      "hopper/boxes.cu.m4",
+                                      "hopper/store_staged.cu.m4",
+                                      "hopper/store_direct.cu.m4",
+                                      "hopper/tile_scales.cu.m4",
+                                      "hopper/sparse.cu.m4",
+                                      "hopper/producer.cu.m4",
+                                      "hopper/main_loop.cu.m4",
+                                      "hopper/codes.cu.m4",
+                                      "hopper/row_scales.cu.m4",
+                                      "hopper/expand.cu.m4",
+                                      "hopper/split_k.cu.m4",
+                                      "hopper/factors.cu.m4",
+                                      "hopper/kernel.cu.m4",
+                                      NULL};
 
 /* How wgmma is spelt for each class of element. */
 static const struct mma_spelling {
@@ -100,6 +112,8 @@ void gm_hopper_define(const gm_kernel *kernel, gm_text *parameters) {
         {"CONSUMER_WARPS", 4 * layout.consumers},
         {"CONSUMER_REGISTERS", layout.consumer_registers},
         {"PRODUCER_REGISTERS", layout.producer_registers},
+        {"TEAMS", layout.teams},
+        {"PING_PONG", config->schedule == GM_PING_PONG},
         {"BANDS", layout.bands},
         {"PROMOTE", layout.promote},
         {"MMA_COLS", layout.mma_cols},
@@ -116,6 +130,7 @@ void gm_hopper_define(const gm_kernel *kernel, gm_text *parameters) {
         {"Y_SCALE_AT", layout.y_scale_at},
         {"BIAS_AT", layout.bias_at},
         {"FACTOR_BARRIERS_AT", layout.factor_barriers_at},
+        {"TURN_BARRIERS_AT", layout.turn_barriers_at},
         {"INBOX_BARRIERS_AT", layout.inbox_barriers_at},
         {"RING_BARRIERS_AT", layout.ring_barriers_at},
     };
@@ -162,7 +177,7 @@ gm_recipe gm_hopper_recipe(const gm_kernel *kernel) {
         .cluster_blocks = layout.cluster_blocks,
         .span = {config->tile[GM_M] * config->cluster[GM_M],
                  config->tile[GM_N] * config->cluster[GM_N]},
-        .max_clusters = config->schedule == GM_PERSISTENT
+        .max_clusters = config->schedule != GM_NON_PERSISTENT
                             ? gm_hopper_resident_clusters(&kernel->gpu, &layout)
                             : 0,
         .starts_early = true,

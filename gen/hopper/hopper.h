@@ -33,6 +33,7 @@ typedef struct gm_hopper_layout {
     int x_grain, y_grain; /* rows of a tile that share an entry of tile scales, or 0 */
 
     int consumers, bands; /* warpgroups, and the bands of each */
+    int teams;            /* 2 if they take the tiles in turn, and 1 if they share each */
     bool promote;
     int mma_cols;
     bool overlaps_pieces; /* one is promoted while the next is multiplied */
@@ -50,7 +51,7 @@ typedef struct gm_hopper_layout {
 
     int stage_bytes, stages;
     int tile_scales_at, boxes_at, indices_at, inbox_at, x_scale_at, y_scale_at, bias_at;
-    int factor_barriers_at, inbox_barriers_at, ring_barriers_at;
+    int factor_barriers_at, turn_barriers_at, inbox_barriers_at, ring_barriers_at;
     int shared_bytes;
     int blocks_per_sm;
 } gm_hopper_layout;
@@ -63,6 +64,14 @@ static inline bool gm_hopper_must_swap(const gm_problem *problem) {
 /* Of `k` values of a row of B, without sparse indices. */
 static inline int64_t gm_hopper_b_bytes(const gm_problem *problem, int64_t k) {
     return gm_code_bytes(problem->b->element, problem->sparse ? gm_kept_columns(k) : k);
+}
+
+/* Whether each slab is summed apart, and then added in fp32. */
+bool gm_hopper_promotes(const gm_problem *problem);
+
+/* A warpgroup keeps the tensor cores busy alone only if it does nothing but issue wgmmas. */
+static inline bool gm_hopper_can_ping_pong(const gm_problem *problem) {
+    return !gm_hopper_promotes(problem) && !gm_hopper_must_swap(problem);
 }
 
 /* Checks every rule but those on stages, and fills all that does not depend on their number. */
@@ -88,7 +97,7 @@ int gm_hopper_resident_clusters(const gm_gpu *gpu, const gm_hopper_layout *layou
 /* Whether each weight is loaded by one cluster only, and few tokens make that the whole cost. */
 bool gm_hopper_streams_weights(const gm_problem *problem, const gm_config *config);
 
-/* The steps whose weights a block prefetches before the previous kernel ends. May be 0. */
+/* The steps whose operands a block prefetches before the previous kernel ends. May be 0. */
 int gm_hopper_prefetch_steps(const gm_problem *problem, const gm_gpu *gpu, const gm_config *config,
                              const gm_hopper_layout *layout);
 

@@ -92,6 +92,21 @@ static gemmill_status check_cluster(const gm_config *config, const gm_hopper_lay
     return GEMMILL_OK;
 }
 
+static gemmill_status check_ping_pong(const gm_problem *problem, const gm_config *config,
+                                      const gm_hopper_layout *layout, gemmill_error *error) {
+    if (!gm_hopper_can_ping_pong(problem))
+        return gm_invalid(error, "schedule=ping-pong takes neither promoted sums, nor narrow or "
+                                 "sparse weights; try schedule=persistent");
+    if (config->split > 1)
+        return gm_invalid(error, "schedule=ping-pong does not split K; try split=1");
+    if (layout->rows > 2 * GM_BAND_ROWS)
+        return gm_invalid(error,
+                          "a tile's %c is %d, but with swap=%d and schedule=ping-pong it must be "
+                          "64 or 128; try 128",
+                          side_name(layout->row_axis), layout->rows, config->swap);
+    return GEMMILL_OK;
+}
+
 /* The most rows, counted from any tile's origin, that always lie in one block. */
 static int grain(const gm_format *format, int tile_side, int most) {
     if (format->scaling != GM_PER_TILE)
@@ -154,8 +169,11 @@ gemmill_status gm_hopper_lay_out_tile(const gm_problem *problem, const gm_config
     GM_TRY(check_tile(problem, config, layout, error));
     GM_TRY(check_cluster(config, layout, error));
     arrange_operands(problem, config, layout);
-    layout->bands = layout->rows == MAX_SIDE ? 2 : 1;
-    layout->consumers = layout->rows / GM_BAND_ROWS / layout->bands;
+    layout->teams = config->schedule == GM_PING_PONG ? 2 : 1;
+    if (layout->teams > 1)
+        GM_TRY(check_ping_pong(problem, config, layout, error));
+    layout->bands = layout->teams * layout->rows == MAX_SIDE ? 2 : 1;
+    layout->consumers = layout->teams * layout->rows / GM_BAND_ROWS / layout->bands;
     choose_store(problem, config, layout);
     GM_TRY(gm_hopper_lay_out_registers(problem, config, layout, error));
     layout->cluster_blocks = layout->cluster_rows * layout->cluster_cols * config->split;

@@ -14,6 +14,7 @@ templates += \
 	templates/hopper/layout.cu.m4 \
 	templates/hopper/schedule.cu.m4 \
 	templates/hopper/ring.cu.m4 \
+	templates/hopper/ping_pong.cu.m4 \
 	templates/hopper/tile_scales.cu.m4 \
 	templates/hopper/sparse.cu.m4 \
 	templates/hopper/producer.cu.m4 \

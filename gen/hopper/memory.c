@@ -34,7 +34,8 @@ static void place_in_memory(const gm_problem *problem, const gm_config *config, 
     layout->y_scale_at = take(&used, (scaled && !layout->expand) * layout->cols * WORD);
     layout->bias_at = take(&used, problem->bias * config->tile[GM_N] * WORD);
     layout->tile_scales_at = take(&used, stages * stage_scale_bytes(layout));
-    layout->factor_barriers_at = take(&used, 2 * BARRIER_BYTES);
+    layout->factor_barriers_at = take(&used, (1 + layout->teams) * BARRIER_BYTES);
+    layout->turn_barriers_at = take(&used, (layout->teams > 1) * layout->teams * BARRIER_BYTES);
     layout->inbox_barriers_at = take(&used, 4 * layout->consumers * BARRIER_BYTES);
     layout->ring_barriers_at = take(&used, 2 * stages * BARRIER_BYTES);
     layout->shared_bytes = used;
@@ -54,13 +55,14 @@ static int stages_in(const gm_problem *problem, const gm_config *config,
 }
 
 /* Two slots let a warp fill one box while another is copied. That is worth more than a stage,
- * unless boxes wait in registers anyway, or tile scales would leave the ring shallow. */
+ * unless the stores are hidden anyway, or tile scales would leave the ring shallow. */
 int gm_hopper_most_stages(const gm_problem *problem, const gm_gpu *gpu, const gm_config *config,
                           const gm_hopper_layout *layout, int blocks) {
     if (blocks > 1 && !layout->registers_allow_two_blocks)
         return 0;
     const int bytes = shared_budget(gpu, blocks);
-    const int stages = stages_in(problem, config, layout, bytes, layout->held_boxes > 0 ? 1 : 2);
+    const bool stores_hidden = layout->held_boxes > 0 || layout->teams > 1;
+    const int stages = stages_in(problem, config, layout, bytes, stores_hidden ? 1 : 2);
     if (!layout->x_grain)
         return (int)gm_min(GM_MAX_STAGES, stages);
     const int64_t with_one_slot = gm_min(DEEP_ENOUGH, stages_in(problem, config, layout, bytes, 1));

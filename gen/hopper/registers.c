@@ -33,7 +33,7 @@ static int working_registers(const gm_hopper_layout *layout) {
                : 0;
 }
 
-static bool promotes(const gm_problem *problem) {
+bool gm_hopper_promotes(const gm_problem *problem) {
     const gm_class class = problem->a->element->class;
     if (class == GM_CLASS_INT8)
         return problem->shape.axis[GM_K].high >= GM_INT8_SAFE_K;
@@ -46,8 +46,8 @@ static void spend_spare_registers(const gm_problem *problem, int left, gm_hopper
     const int piece = working_registers(layout) + (layout->x_grain ? SCALES_AMONG_THE_SPARE : 0);
     layout->overlaps_pieces = layout->promote && !problem->sparse && piece <= left;
     const int box = layout->box_cols * problem->out->bytes / 8;
-    const bool holds =
-        !layout->promote && !layout->registers_allow_two_blocks && problem->out->bytes == 2;
+    const bool holds = layout->teams == 1 && !layout->promote &&
+                       !layout->registers_allow_two_blocks && problem->out->bytes == 2;
     const int room = holds ? (int)gm_max(0, left - SPARE_REGISTERS / 2) : 0;
     layout->held_boxes = (int)gm_min(layout->boxes, room / box);
     layout->registers_needed += layout->overlaps_pieces * piece + layout->held_boxes * box;
@@ -55,7 +55,7 @@ static void spend_spare_registers(const gm_problem *problem, int left, gm_hopper
 
 gemmill_status gm_hopper_lay_out_registers(const gm_problem *problem, const gm_config *config,
                                            gm_hopper_layout *layout, gemmill_error *error) {
-    layout->promote = promotes(problem);
+    layout->promote = gm_hopper_promotes(problem);
     const struct register_budget *budget = &register_budgets[layout->consumers];
     const int most = (int)gm_max(budget->at_launch, budget->consumer);
     const int fixed = layout->bands * (layout->cols / 2 + layout->index_words) + SPARE_REGISTERS;

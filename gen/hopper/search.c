@@ -25,9 +25,9 @@ static void offer(gm_search *self, gm_config config, gm_hopper_layout layout) {
     gm_pins_apply(self->pins, &config);
     if (gm_hopper_lay_out_memory(self->problem, self->gpu, &config, &layout, NULL) != GEMMILL_OK)
         return;
-    for (size_t i = 0; i < gm_search_choices(self, GM_KEY_SCHEDULE, 2); i++) {
-        if (!self->pins->given[GM_KEY_SCHEDULE])
-            config.schedule = (int)i;
+    /* The two common schedules have one layout. */
+    const size_t schedules = layout.teams > 1 ? 1 : gm_search_choices(self, GM_KEY_SCHEDULE, 2);
+    for (size_t i = 0; i < schedules; i++, config.schedule++) {
         double microseconds[GM_MAX_SAMPLES];
         for (int sample = 0; sample < self->sample_count; sample++)
             microseconds[sample] = gm_hopper_predict(self->problem, self->gpu, &config, &layout,
@@ -39,7 +39,7 @@ static void offer(gm_search *self, gm_config config, gm_hopper_layout layout) {
 /* The spare registers cover neither direct stores' addresses, nor two bands of many boxes. */
 static bool may_spill(const gm_hopper_layout *layout) {
     const bool sparse = layout->index_words > 0;
-    const int widest_pair_of_bands = sparse && !layout->promote ? 192 : 128;
+    const int widest_pair_of_bands = layout->teams > 1 || (sparse && !layout->promote) ? 192 : 128;
     const int for_addresses = 16;
     if (layout->bands == 2 &&
         (layout->cols > widest_pair_of_bands || (layout->cols > 64 && layout->cols % 32 != 0)))
@@ -62,6 +62,21 @@ static void search_stages(gm_search *self, gm_config config) {
             offer(self, config, layout);
         previous = config.stages;
     }
+}
+
+/* Only where some block has a second tile. Shorter tiles load too much, and swapped ones store too
+ * slowly. */
+static bool ping_pong_can_help(const gm_search *self, const gm_config *config) {
+    return gm_hopper_can_ping_pong(self->problem) && config->split == 1 && !config->swap &&
+           config->tile[GM_M] == 2 * GM_BAND_ROWS &&
+           tiles_along(self, config, GM_M) * tiles_along(self, config, GM_N) > self->gpu->sms;
+}
+
+static void search_schedules(gm_search *self, gm_config config) {
+    search_stages(self, config);
+    config.schedule = GM_PING_PONG;
+    if (!self->pins->given[GM_KEY_SCHEDULE] && ping_pong_can_help(self, &config))
+        search_stages(self, config);
 }
 
 static bool split_can_help(const gm_search *self, const gm_config *config) {
@@ -88,7 +103,7 @@ static void search_clusters(gm_search *self, gm_config config) {
             if ((gm_search_may_prune(self, GM_KEY_CLUSTER) && !cluster_can_help(self, &config)) ||
                 (gm_search_may_prune(self, GM_KEY_SPLIT) && !split_can_help(self, &config)))
                 continue;
-            search_stages(self, config);
+            search_schedules(self, config);
         }
     }
 }

@@ -1,4 +1,4 @@
-/* When a Hopper kernel moves its data: the weights' first loads, and the stores of its results. */
+/* When a Hopper kernel moves its data: the first loads, and the stores of its results. */
 #include "gen/hopper/hopper.h"
 
 enum {
@@ -26,12 +26,15 @@ static bool takes_one_round(const gm_problem *problem, const gm_gpu *gpu, const 
 int gm_hopper_prefetch_steps(const gm_problem *problem, const gm_gpu *gpu, const gm_config *config,
                              const gm_hopper_layout *layout) {
     const gm_size size = gm_shape_largest(&problem->shape);
+    const int64_t m = size.axis[GM_M];
     const int64_t n = size.axis[GM_N];
-    if (size.axis[GM_M] > FEW_TOKENS || n == 0 || !takes_one_round(problem, gpu, config, layout) ||
+    if (n == 0 || !takes_one_round(problem, gpu, config, layout) ||
         (layout->blocks_per_sm > 1 &&
          n * gm_hopper_b_bytes(problem, size.axis[GM_K]) > SHORT_STREAM))
         return 0;
-    const int64_t step_bytes = n * config->split * gm_hopper_b_bytes(problem, config->tile[GM_K]);
+    const int k = config->split * config->tile[GM_K];
+    const int64_t step_bytes =
+        m * gm_code_bytes(problem->a->element, k) + n * gm_hopper_b_bytes(problem, k);
     return (int)gm_min(config->stages, gm_max(1, (GAP_BYTES + step_bytes / 4) / step_bytes));
 }
 

@@ -29,9 +29,9 @@ struct alignas(8) TwoFloats {
     float values[2];
 };
 
-DEVICE Shared factors_full() { return shared_base() + FACTOR_BARRIERS_AT; }
+DEVICE Shared factors_empty() { return shared_base() + FACTOR_BARRIERS_AT; }
 
-DEVICE Shared factors_empty() { return factors_full() + 8; }
+DEVICE Shared factors_full(u32 team) { return factors_empty() + 8 + team * 8; }
 
 GM_IF(GM_X_SCALED)
 // They do not pass through registers, of which the warp has few. Entries from `end` on are zero.
@@ -58,14 +58,16 @@ GM_END
 // Each lane arrives once if there are scales, and once if there is a bias.
 constexpr u32 FACTOR_ARRIVALS = m4_eval(32 * (GM_X_SCALED + GM_BIAS));
 
+// `parity` counts the block's tiles.
 DEVICE void fetch_factors(Factors factors, Extents extents, Tile tile, u32 parity, u32 lane) {
+    const Shared full = factors_full(parity % TEAMS);
     barrier_wait(factors_empty(), parity ^ 1);
 GM_IF(GM_X_SCALED)
     copy_scales(X_SCALE_AT, TILE_ROWS, factors.x_scale, tile.row, extents.rows, lane);
 GM_IF(GM_Y_SCALED)
     copy_scales(Y_SCALE_AT, TILE_COLS, factors.y_scale, tile.col, extents.cols, lane);
 GM_END
-    barrier_arrive_after_copies(factors_full());
+    barrier_arrive_after_copies(full);
 GM_END
 GM_IF(GM_BIAS)
 GM_IF(GM_SWAP)
@@ -73,7 +75,7 @@ GM_IF(GM_SWAP)
 GM_ELSE
     fetch_bias<TILE_COLS>(factors.bias, tile.col, extents.cols, lane);
 GM_END
-    barrier_arrive(factors_full());
+    barrier_arrive(full);
 GM_END
 }
 
@@ -89,8 +91,9 @@ DEVICE float col_factor(u32 offset, u32 i, Place place) {
 }
 
 GM_END
+// `parity` counts the team's tiles.
 DEVICE void apply_factors(float (&values)[BANDS][VALUES], u32 parity, Place place) {
-    barrier_wait(factors_full(), parity);
+    barrier_wait(factors_full(place.team), parity);
 #pragma unroll
     for (u32 i = 0; i < VALUES; i++)
 #pragma unroll

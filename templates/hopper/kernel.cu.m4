@@ -11,11 +11,18 @@ GM_IF(GM_EXPAND && GM_X_BLOCK_K)
     RowScales scales = {x_blocks, output.extents, place};
     scales.begin_tile(schedule);
 GM_END
-GM_IF(GM_FACTORS || GM_SPLITS > 1)
+GM_IF(GM_FACTORS || GM_SPLITS > 1 || GM_PING_PONG)
     u32 parity = 0;
+GM_END
+GM_IF(GM_PING_PONG)
+    if (place.team == 1 && !skip_tile(ring, schedule))
+        return;
 GM_END
     do {
         Sum sums[BANDS][VALUES] = {};
+GM_IF(GM_PING_PONG)
+        await_turn(parity, place);
+GM_END
 GM_IF(GM_EXPAND && GM_X_BLOCK_K)
         multiply(sums, ring, scales, output, schedule, place);
 GM_ELSE
@@ -38,10 +45,10 @@ GM_IF(GM_SPLITS > 1)
 GM_ELSE
         output.store(values, schedule.tile());
 GM_END
-GM_IF(GM_FACTORS || GM_SPLITS > 1)
+GM_IF(GM_FACTORS || GM_SPLITS > 1 || GM_PING_PONG)
         parity ^= 1;
 GM_END
-    } while (schedule.advance());
+    } while (schedule.advance()m4_ifelse(GM_PING_PONG, 1, « && skip_tile(ring, schedule)»));
 GM_IF(GM_STAGED)
     output.finish();
 GM_END
@@ -89,9 +96,14 @@ GM_IF(GM_SPLITS > 1)
     for (u32 warp = 0; warp < CONSUMER_WARPS; warp++)
         barrier_init(inbox_barrier(warp), 1);
 GM_END
+GM_IF(GM_PING_PONG)
+    for (u32 team = 0; team < TEAMS; team++)
+        barrier_init(turn_barrier(team), TEAM_WARPS);
+GM_END
 GM_IF(GM_FACTORS)
-    barrier_init(factors_full(), FACTOR_ARRIVALS);
-    barrier_init(factors_empty(), 32 * CONSUMER_WARPS);
+    for (u32 team = 0; team < TEAMS; team++)
+        barrier_init(factors_full(team), FACTOR_ARRIVALS);
+    barrier_init(factors_empty(), 32 * TEAM_WARPS);
 GM_END
 }
 
@@ -161,7 +173,7 @@ GM_IF(GM_STAGED)
         prefetch_map(d);
 GM_END
 GM_IF(GM_PREFETCH_STEPS)
-        prefetch_weights(m4_ifelse(GM_SWAP, 1, x, y), schedule, place);
+        prefetch_first_steps(x, y, schedule, place);
 GM_END
     }
     sync_warp();

@@ -26,6 +26,9 @@ constexpr u32 CONSUMER_WARPS = GM_CONSUMER_WARPS;
 constexpr u32 BANDS = GM_BANDS;
 constexpr u32 VALUES = TILE_COLS / 2;
 
+// A team is the consumer warps that share a tile.
+constexpr u32 TEAMS = GM_TEAMS, TEAM_WARPS = CONSUMER_WARPS / TEAMS;
+
 using Sum = GM_SUM_TYPE;
 
 // Bytes of shared memory. The ring comes first. A stage holds slabs of X and then slabs of Y, and a
@@ -45,13 +48,15 @@ constexpr bool X_READ_ONCE = GM_X_READ_ONCE, Y_READ_ONCE = GM_Y_READ_ONCE;
 struct Place {
     u32 lane = thread_index() % 32;
     u32 warp = warp_index();
+    u32 team = TEAMS > 1 ? warp / TEAM_WARPS : 0;
     u32 rank = block_index() % CLUSTER_BLOCKS;
     u32 cluster_row = rank % CLUSTER_ROWS;
     u32 cluster_col = rank / CLUSTER_ROWS % CLUSTER_COLS;
     u32 split = rank / CLUSTER_TILES;
 
-    // The first of the 16 rows of the tile that a consumer warp holds in a band.
-    DEVICE u32 warp_row(u32 band) const { return (warp / 4 * BANDS + band) * 64 + warp % 4 * 16; }
+    // Which band of the tile a warpgroup's own is, and the first of the 16 rows that a warp holds there.
+    DEVICE u32 tile_band(u32 band) const { return TEAM_WARPS > 4 ? warp / 4 * BANDS + band : band; }
+    DEVICE u32 warp_row(u32 band) const { return tile_band(band) * 64 + warp % 4 * 16; }
 
     // Where value i of a thread lies in its warp's 16 rows.
     DEVICE u32 value_row(u32 i) const { return lane / 4 + i / 2 % 2 * 8; }

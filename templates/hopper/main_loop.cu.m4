@@ -37,7 +37,7 @@ GM_IF(GM_TILE_SCALED)
         scales.load(ring, slab, band, col, place);
 GM_END
         mma_fence();
-        multiply_slab<false>(partial, mma_descriptor(ring.data()), slab, place.warp / 4 * BANDS + band, col);
+        multiply_slab<false>(partial, mma_descriptor(ring.data()), slab, place.tile_band(band), col);
         mma_commit();
     }
 
@@ -136,7 +136,7 @@ DEVICE void multiply(Sum (&sums)[BANDS][VALUES], Ring &ring, Output &output, con
         for (u32 slab = 0; slab < Y_SLABS; slab++)
 #pragma unroll
             for (u32 band = 0; band < BANDS; band++)
-                multiply_slab<true>(sums[band], stage, slab, place.warp / 4 * BANDS + band, 0);
+                multiply_slab<true>(sums[band], stage, slab, place.tile_band(band), 0);
         mma_commit();
         mma_wait<1>();
         if (step > schedule.first_step)
@@ -144,6 +144,9 @@ DEVICE void multiply(Sum (&sums)[BANDS][VALUES], Ring &ring, Output &output, con
         previous = ring;
         output.during_step(step);
     }
+GM_IF(GM_PING_PONG)
+    pass_turn(place);
+GM_END
     mma_wait<0>();
     if (schedule.end_step > schedule.first_step)
         previous.release(place);

@@ -49,22 +49,25 @@ GM_END
 
 GM_IF(GM_PREFETCH_STEPS)
 // Memory would be idle from one kernel's last load to the next one's first. So a kernel lets the next
-// start just before that last load, and the next has the L2 fetch its first weights while it waits.
+// start just before that last load, and the next has the L2 fetch its first operands while it waits.
 constexpr u32 PREFETCH_STEPS = GM_PREFETCH_STEPS;
 constexpr u32 RELEASE_STEPS = 2; // that are still to be loaded by then
 
-DEVICE void prefetch_weights(const TensorMap &map, const Schedule &schedule, Place place) {
-GM_IF(GM_SWAP)
-    constexpr u32 SLABS = X_SLABS, COLUMNS = X_SLAB_COLUMNS;
-    const u32 row = schedule.tile().row + place.cluster_col * (TILE_ROWS / CLUSTER_COLS);
-GM_ELSE
-    constexpr u32 SLABS = Y_SLABS, COLUMNS = Y_SLAB_COLUMNS;
-    const u32 row = schedule.tile().col + place.cluster_row * (TILE_COLS / CLUSTER_ROWS);
-GM_END
+// Clusters that need the same rows take every `sharers`-th slab of them each.
+template <u32 SLABS, u32 COLUMNS>
+DEVICE void prefetch_slabs(const TensorMap &map, u32 row, u32 turn, u32 sharers, const Schedule &schedule) {
     const u32 end_step = lesser(schedule.first_step + PREFETCH_STEPS, schedule.end_step);
 #pragma unroll 1
-    for (u32 slab = schedule.first_step * SLABS; slab < end_step * SLABS; slab++)
+    for (u32 slab = schedule.first_step * SLABS + turn; slab < end_step * SLABS; slab += sharers)
         tma_prefetch(map, row, slab * COLUMNS);
+}
+
+DEVICE void prefetch_first_steps(const TensorMap &x, const TensorMap &y, const Schedule &schedule, Place place) {
+    const Tile cluster = place_in_strips(schedule.index, schedule.down, schedule.across);
+    const u32 x_row = schedule.tile().row + place.cluster_col * (TILE_ROWS / CLUSTER_COLS);
+    const u32 y_row = schedule.tile().col + place.cluster_row * (TILE_COLS / CLUSTER_ROWS);
+    prefetch_slabs<X_SLABS, X_SLAB_COLUMNS>(x, x_row, cluster.col, schedule.across, schedule);
+    prefetch_slabs<Y_SLABS, Y_SLAB_COLUMNS>(y, y_row, cluster.row, schedule.down, schedule);
 }
 
 GM_END

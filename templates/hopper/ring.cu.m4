@@ -28,7 +28,7 @@ GM_IF(GM_TILE_SCALED)
 GM_ELSE
         barrier_init(full(), 1);
 GM_END
-        barrier_init(empty(), CONSUMER_WARPS * CLUSTER_TILES);
+        barrier_init(empty(), TEAM_WARPS * CLUSTER_TILES);
     }
 
 GM_IF(GM_MULTICAST)

@@ -81,7 +81,7 @@ DEVICE void multiply_step(Sum (&sums)[BANDS][VALUES], Ring ring, const Indices &
 #pragma unroll
     for (u32 piece = 0; piece < PIECES; piece++) {
         const u32 part = piece % PARTS, band = piece / PARTS % BANDS, first = piece / PARTS / BANDS * DEPTH;
-        const u32 tile_band = place.warp / 4 * BANDS + band, col = part * MMA_COLS;
+        const u32 tile_band = place.tile_band(band), col = part * MMA_COLS;
         Partial partial[MMA_COLS / 2];
         mma_fence();
         multiply_slab<false>(partial, ring, indices.words[band], first, tile_band, col);
@@ -110,7 +110,7 @@ DEVICE void multiply_step(Sum (&sums)[BANDS][VALUES], Ring ring, const Indices &
     for (u32 slab = 0; slab < Y_SLABS; slab++)
 #pragma unroll
         for (u32 band = 0; band < BANDS; band++)
-            multiply_slab<true>(sums[band], ring, indices.words[band], slab, place.warp / 4 * BANDS + band, 0);
+            multiply_slab<true>(sums[band], ring, indices.words[band], slab, place.tile_band(band), 0);
     mma_commit();
     output.during_step(step);
     mma_wait<0>();

@@ -18,21 +18,22 @@ DEVICE Shared y_entries(Ring ring, u32 slab) { return x_entries(ring, slab) + 4 
 // so that scales may have any strides and alignment. Rows past the edge get zeros.
 template <u32 ENTRIES, u32 GRAIN, u32 BLOCK_ROWS> struct EntrySource {
     static_assert(ENTRIES <= 32 || BLOCK_ROWS == 1);
-    const float *first;
+    BlockScales<float> next; // starts at the lane's first entry of the next slab
     u32 rows_left;
 
-    DEVICE EntrySource(BlockScales<float> scales, u32 tile_origin, u32 extent, u32 lane) {
+    DEVICE EntrySource(BlockScales<float> scales, u32 tile_origin, u32 extent, u32 column, u32 lane) : next(scales) {
         const u32 row = tile_origin + lane * GRAIN;
-        first = scales.data + row / BLOCK_ROWS * scales.row_stride;
+        next.data += row / BLOCK_ROWS * scales.row_stride + column * scales.column_stride;
         rows_left = extent - lesser(row, extent);
     }
 
-    DEVICE void copy(Shared to, BlockScales<float> scales, u32 column, u32 lane) const {
-        const float *from = first + column * scales.column_stride;
+    DEVICE void copy(Shared to, bool within_k, u32 lane) {
+        const float *from = next.data;
 #pragma unroll
-        for (u32 entry = 0; entry < ENTRIES; entry += 32, from += 32 * scales.row_stride)
-            if (entry + 32 <= ENTRIES || entry + lane < ENTRIES)
-                copy_word(to + 4 * (entry + lane), from, entry < rows_left);
+        for (u32 entry = 0; entry < ENTRIES; entry += 32, from += 32 * next.row_stride)
+            copy_word(to + 4 * (entry + lane), from, within_k && entry < rows_left,
+                      entry + 32 <= ENTRIES || entry + lane < ENTRIES);
+        next.data += next.column_stride;
     }
 };
 
@@ -43,19 +44,20 @@ struct TileScales {
     BlockScales<float> x, y;
 };
 
-// A whole warp follows the producer through the ring.
+// A whole warp follows the producer through the ring. Its instructions take the turns of consumer warps
+// that are promoting, so the loop only steps pointers along.
 DEVICE void copy_tile_scales(Ring &ring, TileScales scales, Extents extents, const Schedule &schedule, u32 lane) {
-    const XEntrySource x_source(scales.x, schedule.tile().row, extents.rows, lane);
-    const YEntrySource y_source(scales.y, schedule.tile().col, extents.cols, lane);
+    const u32 first_slab = schedule.first_step * Y_SLABS;
+    XEntrySource x_source(scales.x, schedule.tile().row, extents.rows, first_slab, lane);
+    YEntrySource y_source(scales.y, schedule.tile().col, extents.cols, first_slab, lane);
 #pragma unroll 1
     for (u32 step = schedule.first_step; step < schedule.end_step; step++, ring.advance()) {
         barrier_wait(ring.empty(), ring.parity ^ 1);
 #pragma unroll 1
         for (u32 slab = 0; slab < Y_SLABS; slab++) {
-            // A slab past the end of K holds zeros, and repeats the last scales.
-            const u32 column = lesser(step * Y_SLABS + slab, (extents.k - 1) / 128);
-            x_source.copy(x_entries(ring, slab), scales.x, column, lane);
-            y_source.copy(y_entries(ring, slab), scales.y, column, lane);
+            const bool within_k = slab == 0 || step * STEP_K + slab * 128 < extents.k;
+            x_source.copy(x_entries(ring, slab), within_k, lane);
+            y_source.copy(y_entries(ring, slab), within_k, lane);
         }
         barrier_arrive_after_copies(ring.full());
     }

@@ -16,6 +16,10 @@ KERNELS = {
     "fp32": f"128x384x896 --out-dtype fp32 --config family=hopper,{RING},cluster=1x1,split=1",
     "multicast": f"256x256x896 --config family=hopper,{RING},cluster=2x1,split=1",
     "split": f"128x384x896 --config family=hopper,{RING},cluster=1x1,split=2",
+    "ping_pong": "512x256x896 --accum fast --config family=hopper,tile=128x64x128,stages=3,swap=0,"
+    "cluster=1x1,schedule=ping-pong",
+    "drifting": "100x250x330 --arch sm_80 --format bf16 --config family=portable,tile=128x256x32,"
+    "warps=2x4,stages=4,schedule=non-persistent",
     "sm_80": f"100x100x320 --arch sm_80 --format bf16 --config {SQUARES}",
     "gfx942": f"100x100x320 --arch gfx942 --format bf16 --config {SQUARES}",
     "sparse": "40x100x416 --sparse --format bf16 --config family=hopper,tile=48x64x64,split=1",
@@ -74,6 +78,10 @@ FAULTS = {
     "no_wait_for_tma_store": drop("hopper", r"tma_store_wait<", "TMA store (is )?still read"),
     "no_wait_for_other_splits": drop(
         "split", r"barrier_wait_cluster\(", UNAWAITED + "|never written"
+    ),
+    "no_wait_for_a_turn": drop("ping_pong", r"  await_turn\(", UNAWAITED + "|" + RACE),
+    "drifting_warp_not_awaited": edit(
+        "drifting", r"AHEAD = STAGES / 2", "AHEAD = STAGES - 1", "overwrites .*" + RACE
     ),
     "no_wait_for_cp_async": drop("sm_80", r"copy_wait<", UNAWAITED),
     "cp_async_awaited_a_group_late": edit("sm_80", r"copy_wait<", "copy_wait<1 + ", UNAWAITED),

@@ -4,7 +4,7 @@ import unittest
 
 from command import emulate, gemmill
 
-ALONE = "family=hopper,cluster=1x1,split=1,schedule=persistent"
+ALONE = {"family": "hopper", "cluster": "1x1", "split": "1", "schedule": "persistent"}
 
 # The problem, its config, and a word that only that path puts in the source.
 PATHS = {
@@ -34,7 +34,17 @@ PATHS = {
         "tile=256x128x64,stages=2",
         "a piece ahead",
     ),
-    "weights_are_prefetched": ("40x264x640", "tile=64x64x128,swap=0", "prefetch_weights"),
+    "operands_are_prefetched": ("140x72x640", "tile=64x64x128,swap=0", "prefetch_first_steps"),
+    "teams_step_over_several_turns_of_the_ring": (
+        "600x264x896 --accum fast --bias",
+        "tile=128x64x128,stages=3,swap=0,cluster=1x2,schedule=ping-pong",
+        "skip_tile",
+    ),
+    "teams_take_turns_at_tiles_with_no_steps": (
+        "300x264x0 --format bf16 --bias",
+        "tile=64x64x64,schedule=ping-pong",
+        "skip_tile",
+    ),
 }
 
 
@@ -44,7 +54,8 @@ class Paths(unittest.TestCase):
 
 def make_test(problem, config, word):
     def test(self):
-        arguments = [*problem.split(), "--config", f"{ALONE},{config}"]
+        keys = ALONE | dict(pair.split("=") for pair in config.split(","))
+        arguments = [*problem.split(), "--config", ",".join(map("=".join, keys.items()))]
         self.assertIn(word, gemmill("gen", "gemm", *arguments, "--gpu", "h100").stdout)
         result = emulate(*arguments)
         self.assertEqual(result.returncode, 0, result.stderr)

@@ -160,6 +160,33 @@ static const row hopper_only[] = {
      test_check_both},
 };
 
+/* Each has enough tiles that both teams of a block get some. */
+#define PING_PONG "schedule=ping-pong,"
+static const row ping_pong[] = {
+    {"config", "m=4100,n=2312,k=656,accum=fast,bias=1",
+     PING_PONG "tile=128x192x128,cluster=1x2,swap=0", test_check_both},
+    {"config", "m=2100,n=2311,k=72,a=bf16,b=bf16", PING_PONG "tile=128x64x64,cluster=2x2,swap=0",
+     test_check_both},
+    {"config", "m=2100,n=2312,k=2064,a=int8-row,b=int8-row,out=fp32",
+     PING_PONG "tile=96x64x256,stages=2,swap=1", test_check_both},
+    {"empty", "m=2100,n=2312,k=0,accum=fast,bias=1", PING_PONG "tile=128x64x128", test_check_both},
+    {"range", "m=0..3000,n=2312,k=0..700,align=16,accum=fast", PING_PONG "tile=128x128x128",
+     test_check_both},
+    {"repeat", "m=1300,n=2312,k=656,accum=fast,bias=1",
+     PING_PONG "tile=128x64x128,cluster=1x2,swap=0", test_check_repeats},
+    {"small", "m=64,n=6400,k=272,accum=fast,bias=1",
+     PING_PONG "tile=64x8x128,cluster=1x1,stages=2,swap=0", test_check_both},
+};
+
+/* A block so large that an SM has only one lets its warps drift. */
+#define DRIFTING "tile=128x256x32,warps=2x4,stages=4,schedule=non-persistent"
+static const row drifting[] = {
+    {"config", "m=2100,n=2312,k=656,a=bf16,b=bf16", DRIFTING, test_check_both},
+    {"range", "m=136,n=264,k=0..700,a=bf16,b=bf16,align=16", DRIFTING, test_check_both},
+    {"repeat", "m=600,n=1032,k=656,a=bf16,b=bf16", DRIFTING, test_check_repeats},
+    {"small", "m=130,n=136,k=464,a=bf16,b=bf16", DRIFTING, test_check_both},
+};
+
 static const char *const fp8_formats[] = {"fp8-row", "fp8-tensor", "fp8-row-e5m2",
                                           "fp8-tensor-e5m2"};
 static const char *const operands[] = {"a=fp8-row,b=fp8-row",
@@ -262,5 +289,9 @@ void test_list_products(test_cases *cases) {
         add_to_families(cases, every_family[i]);
     for (size_t i = 0; i < GM_COUNT(hopper_only); i++)
         add_on_both_schedules(cases, hopper_only[i]);
+    for (size_t i = 0; i < GM_COUNT(ping_pong); i++)
+        add(cases, GM_HOPPER, ping_pong[i]);
+    for (size_t i = 0; i < GM_COUNT(drifting) && gm_gpu_architecture(&cases->gpu)->cuda; i++)
+        add(cases, GM_PORTABLE, drifting[i]);
     add_formats(cases);
 }
