@@ -4,7 +4,8 @@ import ctypes
 import json
 import subprocess
 import warnings
-from typing import Any, NamedTuple
+from dataclasses import dataclass, fields
+from typing import Any
 
 from . import _contexts
 from ._files import COMMAND, command_environment
@@ -14,7 +15,8 @@ _EXTENTS = ("m", "n", "k", "rows", "cols")
 _OPTION_NAMES = {"in": "in-dtype", "out": "out-dtype"}
 
 
-class Estimate(NamedTuple):
+@dataclass(frozen=True, kw_only=True)
+class Estimate:
     """One step of a layer, in seconds: see docs/roofline.md."""
 
     bf16_gemm_s: float
@@ -43,7 +45,7 @@ def roofline(*, gpu: str | None = None, **keys: object) -> Estimate:
     call("roofline_layer", c_text(spell(keys)), c_text(gpu), ctypes.byref(estimate))
     if estimate.warning:
         warnings.warn(estimate.warning.decode(), stacklevel=2)
-    return Estimate(*(getattr(estimate, field) for field in Estimate._fields))
+    return Estimate(**{each.name: getattr(estimate, each.name) for each in fields(Estimate)})
 
 
 def tune(op: str = "gemm", **keys: object) -> list[dict[str, Any]]:

@@ -1,5 +1,6 @@
 """What the Python package does without PyTorch."""
 
+import dataclasses
 import json
 import os
 import runpy
@@ -44,8 +45,9 @@ class Tools(unittest.TestCase):
     def test_roofline_gives_the_command_s_figures(self):
         row = json.loads(command("roofline", "4096x2048x1024", "--recipe=tensorwise", "--json"))
         estimate = gemmill.roofline(m=4096, n=2048, k=1024, recipe="tensorwise", gpu=row["gpu"])
-        for key, value in estimate._asdict().items():
+        for key, value in dataclasses.asdict(estimate).items():
             self.assertAlmostEqual(value, row[key], delta=1e-12 * value)
+        self.assertRaises(TypeError, iter, estimate)  # Unpacking would break with a new field.
 
     def test_an_estimate_s_doubt_is_a_warning(self):
         with self.assertWarnsRegex(UserWarning, "(?i)h100"):
