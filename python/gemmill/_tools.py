@@ -2,6 +2,7 @@
 
 import ctypes
 import json
+import re
 import subprocess
 import warnings
 from dataclasses import dataclass, fields
@@ -13,6 +14,10 @@ from ._library import INVALID, LayerEstimate, api, c_text, call, spell, spell_va
 
 _EXTENTS = ("m", "n", "k", "rows", "cols")
 _OPTION_NAMES = {"in": "in-dtype", "out": "out-dtype"}
+# The options of `gemmill tune` that take no value. A problem spells them 0 or 1.
+_FLAG = re.compile(
+    "--(bias|both|exhaustive|given-scale|inverse|keep|pow2|prune|residual|sparse|transpose|weight)"
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,6 +62,8 @@ def tune(op: str = "gemm", **keys: object) -> list[dict[str, Any]]:
     arguments = [str(COMMAND), "tune", "--json"]
     for key, value in keys.items():
         option = "--" + _OPTION_NAMES.get(key, key).replace("_", "-")
+        if _FLAG.fullmatch(option):
+            value = {"0": False, "1": True}.get(str(value), value)
         if value is not None and value is not False:
             text = spell_value(key, value) if isinstance(value, tuple) else value
             arguments.append(option if value is True else f"{option}={text}")

@@ -3,6 +3,7 @@
 import dataclasses
 import json
 import os
+import re
 import runpy
 import shutil
 import subprocess
@@ -100,6 +101,17 @@ class Tools(unittest.TestCase):
             )
         self.assertEqual([(row["status"], row["stored"]) for row in rows], [("ok", True)])
         self.assertIn(f"out=fp32,bias=1 1..16 {rows[0]['config']}", Path("table.txt").read_text())
+
+    def test_tune_takes_0_or_1_for_every_flag(self):
+        flags = set(re.findall(r"^ +--([\w-]+) ", command("tune", "--help"), re.MULTILINE))
+        flags -= {"csv", "json", "merge", "usage"}
+        self.assertIn("bias", flags)
+        done = mock.Mock(returncode=0, stdout="", stderr="")
+        for value, expected in [(1, flags), (0, set())]:
+            with mock.patch.object(subprocess, "run", return_value=done) as run:
+                gemmill.tune(device=value, **{each.replace("-", "_"): value for each in flags})
+            options = {each.removeprefix("--") for each in run.call_args.args[0][3:-2]}
+            self.assertEqual(options, expected | {f"device={value}"})
 
     def test_an_nvrtc_that_is_loaded_is_not_joined_by_a_newer_one(self):
         """Both are empty libraries, in a process of their own."""
