@@ -61,6 +61,9 @@ FORMATS = {
     "nvfp4": Format("e2m1", "e4m3", (1, 16)),
 }
 
+# Listed once, because every eager cast asks.
+_TENSORWISE = tuple(name for name, each in FORMATS.items() if each.scale and each.block == (0, 0))
+
 
 def ceil_div(value: int, unit: int) -> int:
     return (value + unit - 1) // unit
@@ -89,11 +92,15 @@ def holds(dtype: torch.dtype, element: str) -> bool:
 
 
 def is_tensorwise(format: str) -> bool:
-    return format.startswith("fp8-tensor")
+    return format in _TENSORWISE
+
+
+def is_mx(format: str) -> bool:
+    return format in FORMATS and FORMATS[format].scale == "e8m0"
 
 
 def usual_activations(weights: str, folded: bool) -> str:
     """An exact product expands MX activations to bf16, so casting them would only lose."""
-    if not folded and weights.startswith(("mx", "nvfp4")):
+    if not folded and (is_mx(weights) or weights == "nvfp4"):
         return "bf16"
     return weights.replace("128x128", "1x128")

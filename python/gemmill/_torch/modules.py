@@ -11,7 +11,15 @@ from torch import Tensor, nn
 from .._library import Bound, c_text, call, spell
 from . import device
 from .casts import cast
-from .formats import DTYPES, FORMATS, find_format, is_tensorwise, usual_activations, wide_name
+from .formats import (
+    DTYPES,
+    FORMATS,
+    find_format,
+    is_mx,
+    is_tensorwise,
+    usual_activations,
+    wide_name,
+)
 from .products import has_layout, linear
 from .quantized import Quantized, as_quantized, is_torchao
 from .shortcut import shortcut
@@ -78,7 +86,7 @@ class Linear(nn.Module):
             raise ValueError(f"input_scale is for fp8-tensor, not for {self.activations}")
         self._layout, self._tag, self._indices_tag = q.scale_layout, q.tag, q.indices_tag
         self._input_layout = (
-            q.scale_layout if has_layout(q) and self.activations.startswith("mx") else "plain"
+            q.scale_layout if has_layout(q) and is_mx(self.activations) else "plain"
         )
         buffers = {
             "weight": q.codes,

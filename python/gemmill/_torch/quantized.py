@@ -9,7 +9,7 @@ from torch import Tensor
 from .formats import DTYPES, FORMATS, WIDE
 
 # Where several formats fit a tensor, rowwise is the most useful.
-_ROWWISE_FIRST = sorted(FORMATS, key=lambda name: "row" not in name)
+_ROWWISE_FIRST = sorted(FORMATS, key=lambda name: FORMATS[name].block != (1, 0))
 
 
 @dataclass(frozen=True, eq=False)

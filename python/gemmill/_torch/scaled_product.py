@@ -7,7 +7,7 @@ from torch import Tensor
 from torch._C import _increment_version
 from torch.compiler import is_dynamo_compiling
 
-from .formats import FORMATS, ceil_div, holds
+from .formats import FORMATS, ceil_div, holds, is_mx
 from .launch import Operand, Request, run
 from .products import bias_operand, product_keys
 from .registry import refuse, refuse_gradient, refuse_tangents, register
@@ -118,7 +118,7 @@ def _describe(
         **product_keys(a, b, k, bias, out_dtype, fast),
         "a": a_format,
         "b": b_format,
-        "scale_layout": "blocked" if a_format.startswith("mx") else None,
+        "scale_layout": "blocked" if is_mx(a_format) else None,
     }
     return Request(keys, operands, "m")
 

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from .._library import call
 from .casts import cast
-from .formats import DTYPES, FORMATS, WIDE, find_format, wide_name
+from .formats import DTYPES, FORMATS, WIDE, find_format, is_mx, wide_name
 from .launch import Launch, Operand, Request
 from .quantized import Quantized, as_quantized, require_unquantized
 
@@ -41,7 +41,7 @@ def encode(weight: Tensor, format: str) -> Quantized:
 def fold(weight: Quantized | Tensor) -> Quantized:
     """MX weights for the FP8 tensor cores: see "folded" in docs/block-scales.md."""
     q = as_quantized("weight", weight)
-    if q.scale is None or q.tag or not q.format.startswith("mx"):
+    if q.scale is None or q.tag or not is_mx(q.format):
         raise ValueError(f"weight is {q.tag or q.format}, but only a cast to MX can be folded")
     (codes, tag), (scale, _) = _prepare(
         {"op": "pack", "b": q.format, "mx": "folded", "scale_layout": q.scale_layout},
