@@ -9,14 +9,10 @@ from torch import Tensor, nn
 
 from . import device as gpu
 from .checkpoints import Checkpoint, read_checkpoint, read_json
-from .modules import Linear, swap_layers
+from .modules import Linear, check_layer, check_model, some, swap_layers
 from .quantized import Quantized
 from .schemes import read_schemes, take_foreign
 from .weights import order_indices
-
-
-def _some(names: list[str]) -> str:
-    return ", ".join(names[:3]) + (f" and {len(names) - 3} more" if len(names) > 3 else "")
 
 
 def _make_layers(
@@ -25,10 +21,11 @@ def _make_layers(
     """Takes each layer's bias and input scale out of `rest`."""
     layers: dict[nn.Module, Linear] = {}
     for path, module in model.named_modules(remove_duplicate=False):
-        prefix = f"{path}." if path else ""
+        prefix = f"{path}."
         name = f"{prefix}weight"
-        if not path or type(module) is not nn.Linear or name not in checkpoint.quantized:
+        if type(module) is not nn.Linear or name not in checkpoint.quantized:
             continue
+        check_layer(path, module)
         weight = checkpoint.quantized[name]
         if name in checkpoint.transposed:
             raise ValueError(f"{name} is stored transposed, but a Linear takes it untransposed")
@@ -62,13 +59,13 @@ def _check_rest(
     misplaced = sorted(own & wanted.keys())
     if misplaced:
         raise ValueError(
-            f"the checkpoint has quantized {_some(misplaced)}, but only the weight of an nn.Linear "
+            f"the checkpoint has quantized {some(misplaced)}, but only the weight of an nn.Linear "
             "within the model may be; leave the others out with gemmill quantize --exclude"
         )
     filled = {id(wanted[name]) for name in rest if name in wanted}
     missing = [name for name, each in wanted.items() if id(each) not in filled]
     if missing:
-        raise ValueError(f"the checkpoint lacks the model's {_some(missing)}")
+        raise ValueError(f"the checkpoint lacks the model's {some(missing)}")
     for name, each in wanted.items():
         if name in rest and rest[name].shape != each.shape:
             raise ValueError(
@@ -79,7 +76,13 @@ def _check_rest(
             raise ValueError(f"{name} has the dtype {rest[name].dtype}, but no scale")
     unused = [name for name in rest if name not in wanted] + sorted(own - state.keys())
     if unused:
-        warnings.warn(f"the model has no place for {_some(unused)}", stacklevel=4)
+        warnings.warn(f"the model has no place for {some(unused)}", stacklevel=4)
+
+
+def _check_fillable(model: nn.Module) -> None:
+    check_model(model)
+    if any(each.is_meta for each in model.parameters()):
+        raise ValueError("model is on the meta device, but must have memory to fill")
 
 
 def _fill(model: nn.Module, checkpoint: Checkpoint, activations: str | None) -> None:
@@ -105,9 +108,9 @@ def load(
     """
     if model is None and activations is not None:
         raise ValueError("activations applies only to a model")
+    if model is not None:
+        _check_fillable(model)
     parameters = [] if model is None else list(model.parameters())
-    if any(each.is_meta for each in parameters):
-        raise ValueError("model is on the meta device, but must have memory to fill")
     device = torch.device(device or (parameters[0].device if parameters else "cpu"))
     path = Path(path)
     config = (path if path.is_dir() else path.parent) / "config.json"

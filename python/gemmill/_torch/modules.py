@@ -2,6 +2,7 @@
 
 import ctypes
 import fnmatch
+import warnings
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -24,6 +25,15 @@ from .products import has_layout, linear
 from .quantized import Quantized, as_quantized, is_torchao
 from .shortcut import shortcut
 from .weights import encode, fold, order_indices, sparsify
+
+# Where a module keeps its forward hooks.
+_HOOKS = (
+    "_forward_pre_hooks",
+    "_forward_pre_hooks_with_kwargs",
+    "_forward_hooks",
+    "_forward_hooks_with_kwargs",
+    "_forward_hooks_always_called",
+)
 
 
 def check_pair(activations: str, weights: str, sparse: bool = False, mx: str = "exact") -> None:
@@ -181,13 +191,44 @@ def _leave_fused_paths(model: nn.Module) -> None:
             module.activation_relu_or_gelu = 0
 
 
-def swap_layers(model: nn.Module, layers: Mapping[nn.Module, Linear]) -> nn.Module:
+def some(names: list[str]) -> str:
+    return ", ".join(names[:3]) + (f" and {len(names) - 3} more" if len(names) > 3 else "")
+
+
+def check_model(model: nn.Module) -> None:
+    if not isinstance(model, nn.Module):
+        raise TypeError(f"model is a {type(model).__name__}, but must be an nn.Module")
+    if type(model) is nn.Linear:
+        raise ValueError(
+            "model is itself an nn.Linear, which cannot be swapped in place; put it in an "
+            "nn.Sequential, or use gemmill.Linear(gemmill.cast(weight, format), bias)"
+        )
+
+
+def check_layer(name: str, layer: nn.Linear) -> None:
+    """The new layer gets this one's hooks, so none of them may be what makes its weights."""
+    if not {"weight", "bias"} <= layer._parameters.keys() | layer._buffers.keys():
+        raise ValueError(
+            f"{name} has a weight or bias that a hook computes; make it permanent first, as "
+            "torch.nn.utils.prune.remove and remove_weight_norm do"
+        )
+
+
+def swap_layers(model: nn.Module, layers: Mapping[nn.Module, Linear]) -> None:
     """Also freezes the model: nothing before these layers could get a gradient."""
-    for name, module in list(model.named_modules(remove_duplicate=False)):
-        if name and module in layers:
-            model.set_submodule(name, layers[module])
+    places = [pair for pair in model.named_modules(remove_duplicate=False) if pair[1] in layers]
+    wrapped = [name for name, old in places if "forward" in vars(old)]
+    if wrapped:
+        warnings.warn(
+            f"the new layers do not keep the forward set on {some(wrapped)}", stacklevel=3
+        )
+    for name, old in places:
+        new = layers[old].train(old.training)
+        for hooks in _HOOKS:  # Not copies, so that a hook's handle still removes it.
+            setattr(new, hooks, getattr(old, hooks))
+        model.set_submodule(name, new)
     _leave_fused_paths(model)
-    return layers.get(model, model).requires_grad_(False)
+    model.requires_grad_(False)
 
 
 def _quantize(weight: Tensor, format: str, sparse: bool, prune: bool) -> Quantized:
@@ -214,6 +255,7 @@ def convert(
 
     `exclude` has globs for the layers' names. If one layer is refused, none is swapped.
     """
+    check_model(model)
     if prune and not sparse:
         raise ValueError("prune=True needs sparse=True")
     activations = activations or usual_activations(format, mx == "folded")
@@ -236,11 +278,13 @@ def convert(
     for name, module in named.items():
         if module in spared or module in layers:
             continue
+        check_layer(name, module)
         try:
             device.index_of("the weight", module.weight)
             weight = _quantize(module.weight, format, sparse, prune)
             weight = fold(weight) if mx == "folded" else weight
         except (TypeError, ValueError) as refusal:
-            raise type(refusal)(f"{name or 'model'}: {refusal}") from None
+            raise type(refusal)(f"{name}: {refusal}") from None
         layers[module] = Linear(weight, module.bias, activations)
-    return swap_layers(model, layers)
+    swap_layers(model, layers)
+    return model

@@ -4,11 +4,16 @@ import io
 import torch
 from common import BACKEND, DEVICE, Case, gemmill, normal
 from torch import nn
+from torch.nn.utils import prune
 
 
 def make_model():
     layers = nn.Linear(64, 48), nn.LayerNorm(48), nn.Linear(48, 64, bias=False)
     return nn.Sequential(*layers).to(DEVICE, torch.bfloat16)
+
+
+def convert_layer(layer, *arguments, **options):
+    return gemmill.convert(nn.Sequential(layer), *arguments, **options)[0]
 
 
 class Convert(Case):
@@ -32,7 +37,7 @@ class Convert(Case):
             (["bf16", None, True], {"prune": True}, "bf16", 0.5),
         ]:
             layer = make_model()[0]
-            converted = gemmill.convert(layer, *arguments, **options)
+            converted = convert_layer(layer, *arguments, **options)
             self.assertEqual(converted.activations, activations)
             self.assert_near(converted(x), layer(x), tolerance)
 
@@ -55,6 +60,30 @@ class Convert(Case):
         self.assertIsInstance(model[0], gemmill.Linear)
         self.assertIs(model[3], model[0])
 
+    def test_new_layers_keep_the_mode_and_the_forward_hooks(self):
+        model, x, calls = make_model().eval(), normal(5, 64), []
+        model[2].train()
+        model[0].register_forward_pre_hook(lambda *all: calls.append(len(all)), with_kwargs=True)
+        handle = model[0].register_forward_hook(lambda layer, input, output: output * 0)
+        gemmill.convert(model, "fp8-row")
+        self.assertEqual([each.training for each in model], [False, False, True])
+        self.assertFalse(model[0](x).any())
+        handle.remove()
+        self.assertTrue(model[0](x).any())
+        self.assertEqual(calls, [3, 3])
+
+    def test_what_a_swap_would_lose_is_named(self):
+        model = make_model()
+        with self.assertRaisesRegex(ValueError, "itself an nn.Linear.*gemmill.Linear"):
+            gemmill.convert(model[0], "fp8-row")
+        prune.identity(model[0], "weight")
+        with self.assertRaisesRegex(ValueError, "^0 has a weight or bias that a hook computes"):
+            gemmill.convert(model, "fp8-row")
+        prune.remove(model[0], "weight")
+        model[0].forward = model[0].forward
+        with self.assertWarnsRegex(UserWarning, "the forward set on 0"):
+            gemmill.convert(model, "fp8-row")
+
     def test_pytorch_s_encoder_calls_the_new_layers(self):
         block = nn.TransformerEncoderLayer(64, 2, 48, batch_first=True)
         model = nn.TransformerEncoder(block, 1).to(DEVICE, torch.bfloat16).eval()
@@ -64,7 +93,7 @@ class Convert(Case):
         self.assert_near(ours[:, :4], theirs[:, :4], 0.08)
 
     def test_a_change_of_dtype_leaves_codes_and_scales_alone(self):
-        layer = gemmill.convert(make_model()[0], "fp8-row")
+        layer = convert_layer(make_model()[0], "fp8-row")
         before = copy.deepcopy(layer)
         layer.half()
         self.assertEqual((layer.weight.dtype, layer.bias.dtype), (torch.float8_e4m3fn, torch.half))
@@ -91,7 +120,7 @@ class Convert(Case):
         self.assert_same_bits(second[0].weight, first[0].weight)
 
     def test_a_saved_layer_has_only_public_names(self):
-        layer, x, file = gemmill.convert(make_model()[0], "fp8-row"), normal(5, 64), io.BytesIO()
+        layer, x, file = convert_layer(make_model()[0], "fp8-row"), normal(5, 64), io.BytesIO()
         torch.save([layer, layer.quantized], file)
         self.assertNotIn(b"gemmill._", file.getvalue())
         file.seek(0)
@@ -123,7 +152,7 @@ class Convert(Case):
         self.assertTrue(model[0].weight.requires_grad)
 
     def test_torch_compile_makes_one_graph_for_a_changing_batch(self):
-        layer = gemmill.convert(make_model()[0], "fp8-row")
+        layer = convert_layer(make_model()[0], "fp8-row")
 
         def both(x):
             q = gemmill.cast(x)
@@ -140,12 +169,12 @@ class Convert(Case):
                 self.assert_same_bits(traced, eager)
 
     def test_torch_compile_refuses_a_gradient_only_when_it_is_asked_for(self):
-        layer, x = gemmill.convert(make_model()[0], "fp8-row"), normal(5, 64).requires_grad_()
+        layer, x = convert_layer(make_model()[0], "fp8-row"), normal(5, 64).requires_grad_()
         y = torch.compile(layer, fullgraph=True, backend=BACKEND)(x)
         self.assert_same_bits(y.detach(), layer(x.detach()))
         with self.assertRaisesRegex(NotImplementedError, "no gradient"):
             y.sum().backward()
 
     def test_torch_export(self):
-        layer, x = gemmill.convert(make_model()[0], "fp8-row"), normal(5, 64)
+        layer, x = convert_layer(make_model()[0], "fp8-row"), normal(5, 64)
         self.assert_same_bits(torch.export.export(layer, (x,)).module()(x), layer(x))

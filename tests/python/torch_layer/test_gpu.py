@@ -31,7 +31,8 @@ class OnAGpu(Case):
                 )
 
     def test_a_graph_replays_on_new_data(self):
-        layer = gemmill.convert(torch.nn.Linear(512, 256).to("cuda", BF16), "mxfp8", "mxfp8")
+        model = torch.nn.Sequential(torch.nn.Linear(512, 256)).to("cuda", BF16)
+        layer = gemmill.convert(model, "mxfp8", "mxfp8")[0]
         x, graph = normal(7, 512), torch.cuda.CUDAGraph()
         layer(x)
         with torch.cuda.graph(graph):

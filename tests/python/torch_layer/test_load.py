@@ -65,6 +65,13 @@ class Own(Case):
         gemmill.load(quantize(make_model().float()), model)
         self.assertEqual(model[0].bias.dtype, torch.bfloat16)
 
+    def test_new_layers_keep_the_mode_and_the_forward_hooks(self):
+        model = make_model().to(DEVICE).eval()
+        model[0].register_forward_hook(lambda *_: "hooked")
+        gemmill.load(quantize(make_model()), model)
+        self.assertEqual((type(model[0]), model[0].training), (gemmill.Linear, False))
+        self.assertEqual(model[0](normal(5, 64)), "hooked")
+
     def test_a_quantized_tensor_outside_a_linear_layer_is_named(self):
         model = nn.Sequential(nn.MultiheadAttention(16, 2))
         with self.assertRaisesRegex(ValueError, "quantized 0.in_proj_weight, .* --exclude"):

@@ -13,7 +13,9 @@ BF16 = torch.bfloat16
 
 
 def make_layer():
-    return gemmill.convert(torch.nn.Linear(64, 48).to(DEVICE, BF16), "fp8-row")
+    return gemmill.convert(
+        torch.nn.Sequential(torch.nn.Linear(64, 48)).to(DEVICE, BF16), "fp8-row"
+    )[0]
 
 
 def operands():
