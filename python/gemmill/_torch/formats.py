@@ -70,6 +70,8 @@ def ceil_div(value: int, unit: int) -> int:
 
 
 def find_format(argument: str, name: str) -> Format:
+    if not isinstance(name, str):
+        raise TypeError(f"{argument} is {name!r}, but must be a format's name, such as 'fp8-row'")
     if name not in FORMATS:
         raise ValueError(f"{argument} is {name!r}, but must be one of {', '.join(FORMATS)}")
     return FORMATS[name]

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from . import device as gpu
-from .checkpoints import Checkpoint, read_checkpoint, read_json
+from .checkpoints import Checkpoint, read_checkpoint
 from .modules import Linear, check_layer, check_model, some, swap_layers
 from .quantized import Quantized
 from .schemes import read_schemes, take_foreign
@@ -81,6 +81,14 @@ def _check_rest(
 
 def _check_fillable(model: nn.Module) -> None:
     check_model(model)
+    converted = [
+        name or "its root" for name, each in model.named_modules() if isinstance(each, Linear)
+    ]
+    if converted:
+        raise ValueError(
+            f"model is converted already, in {some(converted)}; load into one that still has its "
+            "nn.Linear layers"
+        )
     if any(each.is_meta for each in model.parameters()):
         raise ValueError("model is on the meta device, but must have memory to fill")
 
@@ -113,9 +121,7 @@ def load(
     parameters = [] if model is None else list(model.parameters())
     device = torch.device(device or (parameters[0].device if parameters else "cpu"))
     path = Path(path)
-    config = (path if path.is_dir() else path.parent) / "config.json"
-    quantization = read_json(config).get("quantization_config") if config.exists() else None
-    schemes = [] if quantization is None else read_schemes(quantization)
+    schemes = read_schemes(path if path.is_dir() else path.parent)
     checkpoint = read_checkpoint(path, device)
     take_foreign(checkpoint, schemes)
     for name, weight in checkpoint.quantized.items():

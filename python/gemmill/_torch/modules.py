@@ -21,8 +21,8 @@ from .formats import (
     usual_activations,
     wide_name,
 )
-from .products import has_layout, linear
-from .quantized import Quantized, as_quantized, is_torchao
+from .products import bias_operand, has_layout, linear
+from .quantized import Quantized, as_quantized, is_torchao, require_unquantized
 from .shortcut import shortcut
 from .weights import encode, fold, order_indices, sparsify
 
@@ -45,6 +45,14 @@ def check_pair(activations: str, weights: str, sparse: bool = False, mx: str = "
     call("roofline_problem", c_text(problem), None, ctypes.byref(Bound()))
 
 
+def _check_input_scale(scale: Tensor, activations: str) -> None:
+    require_unquantized("input_scale", scale)
+    if scale.numel() != 1:
+        raise ValueError(f"input_scale has the shape {tuple(scale.shape)}, but must be one value")
+    if not is_tensorwise(activations):
+        raise ValueError(f"input_scale is for fp8-tensor, not for {activations}")
+
+
 def _forward(
     input: Tensor,
     bias: Tensor | None,
@@ -53,15 +61,21 @@ def _forward(
     layout: str,
     *weight: Any,
 ) -> list[Tensor]:
+    require_unquantized("input", input)
+    wide_name("the dtype of input", input.dtype)
+    b = Quantized(*weight)
+    if input.dim() == 0 or input.shape[-1] != b.shape[1]:
+        raise ValueError(
+            f"input has the shape {tuple(input.shape)}, but must have (..., {b.shape[1]})"
+        )
     input = input.contiguous()
     a: Tensor | Quantized
     if FORMATS[activations].scale:
         a = cast(input, activations, scale=input_scale, scale_layout=layout)
     else:
-        wide_name("the dtype of input", input.dtype)
         a = input.to(DTYPES[activations])
     bias = None if bias is None else bias.to(input.dtype)
-    return [linear(a, Quantized(*weight), bias, out_dtype=input.dtype)]
+    return [linear(a, b, bias, out_dtype=input.dtype)]
 
 
 class Linear(nn.Module):
@@ -92,8 +106,11 @@ class Linear(nn.Module):
         check_pair(
             self.activations, q.format, q.indices is not None, "folded" if q.is_folded else "exact"
         )
-        if input_scale is not None and not is_tensorwise(self.activations):
-            raise ValueError(f"input_scale is for fp8-tensor, not for {self.activations}")
+        if bias is not None:
+            require_unquantized("bias", bias)
+            bias_operand(bias, self.out_features)
+        if input_scale is not None:
+            _check_input_scale(input_scale, self.activations)
         self._layout, self._tag, self._indices_tag = q.scale_layout, q.tag, q.indices_tag
         self._input_layout = (
             q.scale_layout if has_layout(q) and is_mx(self.activations) else "plain"
@@ -258,6 +275,7 @@ def convert(
     check_model(model)
     if prune and not sparse:
         raise ValueError("prune=True needs sparse=True")
+    find_format("format", format)
     activations = activations or usual_activations(format, mx == "folded")
     check_pair(activations, format, sparse, mx)
     # A subclass may have a forward of its own, or be read by its parent, as in attention.

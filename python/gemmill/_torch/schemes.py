@@ -1,10 +1,11 @@
 """The weights that other programs quantized, as the quantization_config of config.json says."""
 
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import torch
 
-from .checkpoints import Checkpoint, fits
+from .checkpoints import Checkpoint, fits, read_json
 from .formats import FORMATS
 from .quantized import Quantized
 
@@ -95,7 +96,14 @@ def _fp8(config: dict[str, Any]) -> list[_Scheme]:
 _METHODS = {"compressed-tensors": _compressed_tensors, "fp8": _fp8}
 
 
-def read_schemes(config: Any) -> list[_Scheme]:
+def read_schemes(folder: Path) -> list[_Scheme]:
+    file = folder / "config.json"
+    config = read_json(file).get("quantization_config") if file.exists() else None
+    has_method = isinstance(config, dict) and "quant_method" in config
+    if not has_method and (folder / "hf_quant_config.json").exists():
+        raise _unknown("ModelOpt's checkpoints, which hf_quant_config.json describes")
+    if config is None:
+        return []
     try:
         if config["quant_method"] not in _METHODS:
             raise _unknown(f"the quant_method {config['quant_method']!r}")

@@ -151,6 +151,29 @@ class Convert(Case):
         self.assertIs(type(model[0]), nn.Linear)
         self.assertTrue(model[0].weight.requires_grad)
 
+    def test_a_wrong_argument_is_named(self):
+        model, q = make_model(), gemmill.cast(normal(48, 64))
+        layer, e4m3 = gemmill.Linear(q), torch.float8_e4m3fn
+
+        def fixed(scale):
+            return gemmill.Linear(q, None, "fp8-tensor", scale)
+
+        self.assert_refusals(
+            [
+                (ValueError, r"^input has the shape \(5, 63\).* 64", lambda: layer(normal(5, 63))),
+                (ValueError, r"^input has the shape \(\)", lambda: layer(normal())),
+                (TypeError, "^input is a list", lambda: layer([1.0])),
+                (TypeError, "dtype of input", lambda: layer(normal(5, 64).long())),
+                (TypeError, "^format is torch.float8", lambda: gemmill.convert(model, e4m3)),
+                (TypeError, "^activations is torch", lambda: gemmill.Linear(q, None, e4m3)),
+                (TypeError, "^model is a dict", lambda: gemmill.convert({}, "fp8-row")),
+                (TypeError, "^bias is a bool", lambda: gemmill.Linear(q, True)),
+                (ValueError, "^bias has the shape", lambda: gemmill.Linear(q, normal(47))),
+                (TypeError, "^input_scale is a float", lambda: fixed(0.5)),
+                (ValueError, "^input_scale has the shape", lambda: fixed(normal(2))),
+            ]
+        )
+
     def test_torch_compile_makes_one_graph_for_a_changing_batch(self):
         layer = convert_layer(make_model()[0], "fp8-row")
 

@@ -77,6 +77,18 @@ class Own(Case):
         with self.assertRaisesRegex(ValueError, "quantized 0.in_proj_weight, .* --exclude"):
             gemmill.load(quantize(model), model)
 
+    def test_a_model_that_cannot_be_filled_is_named(self):
+        folder, loaded = quantize(make_model()), make_model()
+        gemmill.load(folder, loaded)
+        self.assert_refusals(
+            (ValueError, message, lambda model=model: gemmill.load(folder, model))
+            for message, model in [
+                ("converted already, in 0;", loaded),
+                ("itself an nn.Linear", make_model()[0]),
+                ("meta device", make_model().to("meta")),
+            ]
+        )
+
     def test_every_part_keeps_its_bits(self):
         for options in (
             ["--format=fp8-tensor-fnuz"],
@@ -227,3 +239,8 @@ class Foreign(Case):
         reordered = tensors | {"w.weight_scale": torch.ones(1), "w.weight_g_idx": torch.arange(4)}
         with self.assertRaisesRegex(ValueError, "w.weight_g_idx"):
             gemmill.load(save(reordered, {"quant_method": "fp8"}))
+        for config in (None, {"quant_algo": "FP8"}):
+            folder = save(tensors, config)
+            (folder / "hf_quant_config.json").write_text('{"quantization": {"quant_algo": "FP8"}}')
+            with self.assertRaisesRegex(ValueError, "ModelOpt"):
+                gemmill.load(folder)
