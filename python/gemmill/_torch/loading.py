@@ -123,7 +123,7 @@ def load(
     path = Path(path)
     schemes = read_schemes(path if path.is_dir() else path.parent)
     checkpoint = read_checkpoint(path, device)
-    take_foreign(checkpoint, schemes)
+    take_foreign(checkpoint, schemes, None if activations else model)
     for name, weight in checkpoint.quantized.items():
         if gpu.is_gpu(weight.codes):
             checkpoint.quantized[name] = order_indices(weight)

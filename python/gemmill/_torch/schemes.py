@@ -1,9 +1,11 @@
 """The weights that other programs quantized, as the quantization_config of config.json says."""
 
+import re
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import torch
+from torch import Tensor, nn
 
 from .checkpoints import Checkpoint, fits, read_json
 from .formats import FORMATS
@@ -42,6 +44,7 @@ class _Scheme(NamedTuple):
     weights: str
     activations: str
     static: bool = False
+    targets: tuple[str, ...] = ()  # names of layers or of classes, or "re:" and a pattern
 
 
 def _unknown(what: str) -> ValueError:
@@ -62,6 +65,16 @@ def _find(side: str, about: dict[str, Any], known: dict[Any, str]) -> str:
     return known[key]
 
 
+def _targets(group: dict[str, Any]) -> tuple[str, ...]:
+    targets = group.get("targets") or []
+    if not isinstance(targets, list):
+        raise TypeError("targets must be a list")
+    for target in targets:
+        if target.startswith("re:"):
+            re.compile(target.removeprefix("re:"))
+    return tuple(targets)
+
+
 def _compressed_tensors(config: dict[str, Any]) -> list[_Scheme]:
     if config.get("transform_config"):
         raise _unknown("compressed-tensors with a transform_config")
@@ -79,7 +92,7 @@ def _compressed_tensors(config: dict[str, Any]) -> list[_Scheme]:
         inputs = group.get("input_activations")
         activations = _find("activations", inputs, _ACTIVATIONS) if inputs else "bf16"
         static = activations == "fp8-tensor" and not inputs.get("dynamic")
-        schemes.append(_Scheme(weights, activations, static))
+        schemes.append(_Scheme(weights, activations, static, _targets(group)))
     return schemes
 
 
@@ -108,30 +121,58 @@ def read_schemes(folder: Path) -> list[_Scheme]:
         if config["quant_method"] not in _METHODS:
             raise _unknown(f"the quant_method {config['quant_method']!r}")
         return _METHODS[config["quant_method"]](config)
-    except (AttributeError, KeyError, TypeError) as fault:
+    except (AttributeError, KeyError, TypeError, re.error) as fault:
         raise ValueError(f"the quantization_config is malformed: {fault!r}") from None
 
 
-def _take_layer(checkpoint: Checkpoint, prefix: str, scale: str, schemes: list[_Scheme]) -> None:
-    """Of a model's schemes, a layer has the one that its tensors fit."""
+def _targeted(schemes: list[_Scheme], layer: str, module: nn.Module | None) -> _Scheme | None:
+    """In compressed-tensors' order: by name, by pattern, then by class, each alphabetically."""
+    by_target = {target: scheme for scheme in schemes for target in scheme.targets}
+    targets = sorted(by_target)
+    patterns = [each for each in targets if each.startswith("re:")]
+    classes = [] if module is None else [each.__name__ for each in type(module).__mro__]
+    matches = [
+        *(each for each in targets if each == layer),
+        *(each for each in patterns if re.match(each.removeprefix("re:"), layer)),
+        *(each for each in targets if each in classes),
+    ]
+    return by_target[matches[0]] if matches else None
+
+
+def _fits(scheme: _Scheme, codes: Tensor, packed: bool, scale: Tensor) -> bool:
+    known, integer = FORMATS[scheme.weights], codes.dtype == torch.int8
+    kind_fits = (known.element == "e2m1", known.element == "int8") == (packed, integer)
+    rows, columns = codes.shape[0], codes.shape[1] * (2 if packed else 1)
+    return kind_fits and fits(scale, known.scale_shape(rows, columns))
+
+
+def _take_layer(
+    checkpoint: Checkpoint,
+    prefix: str,
+    scale: str,
+    schemes: list[_Scheme],
+    module: nn.Module | None,
+) -> None:
+    """A layer has the scheme that targets it, or else the one that its tensors fit."""
     plain, name = checkpoint.plain, f"{prefix}weight"
     packed = f"{name}_packed" in plain
     stored = f"{name}_packed" if packed else name
     if stored not in plain or plain[stored].dim() != 2:
         raise ValueError(f"{scale} scales no matrix: there is no 2-D {stored}")
-    rows, columns = plain[stored].shape[0], plain[stored].shape[1] * (2 if packed else 1)
-    has_input_scale = f"{prefix}input_scale" in plain
-    for scheme in sorted(schemes, key=lambda scheme: scheme.static != has_input_scale):
-        known = FORMATS[scheme.weights]
-        shape = known.scale_shape(rows, columns)
-        integer = plain[stored].dtype == torch.int8
-        kind_fits = (known.element == "e2m1", known.element == "int8") == (packed, integer)
-        if kind_fits and known.scale and fits(plain[scale], shape):
-            break
-    else:
+    targeted = _targeted(schemes, prefix[:-1], module)
+    candidates = [targeted] if targeted else schemes
+    fitting = [each for each in candidates if _fits(each, plain[stored], packed, plain[scale])]
+    if not fitting:
         raise ValueError(
             f"{stored} and its scales, of the shape {tuple(plain[scale].shape)}, fit no scheme "
-            "that a quantization_config in config.json names"
+            "that a quantization_config in config.json names for that layer"
+        )
+    has_input_scale = f"{prefix}input_scale" in plain
+    scheme, *others = [each for each in fitting if each.static == has_input_scale] or fitting
+    if module is not None and any(each.activations != scheme.activations for each in others):
+        raise ValueError(
+            f"no target in the quantization_config matches {prefix[:-1]}, and the groups that it "
+            "fits differ in their activations; choose them with activations="
         )
     if scheme.static and not has_input_scale:
         raise ValueError(f"the tensor {prefix}input_scale is missing")
@@ -140,6 +181,9 @@ def _take_layer(checkpoint: Checkpoint, prefix: str, scale: str, schemes: list[_
         raise _unknown(f"{name}_zero_point")
     if f"{name}_g_idx" in plain:
         raise _unknown(f"{name}_g_idx, which reorders the groups")
+    known = FORMATS[scheme.weights]
+    assert known.scale
+    rows, columns = plain[stored].shape[0], plain[stored].shape[1] * (2 if packed else 1)
     scale_2 = None
     if scheme.weights == "nvfp4":
         scale_2 = 1 / checkpoint.take(f"{name}_global_scale", "fp32", (1, 1))
@@ -148,15 +192,16 @@ def _take_layer(checkpoint: Checkpoint, prefix: str, scale: str, schemes: list[_
         scheme.weights,
         (rows, columns),
         checkpoint.take(stored, known.element, (rows, known.code_columns(columns))),
-        checkpoint.take(scale, known.scale, shape),
+        checkpoint.take(scale, known.scale, known.scale_shape(rows, columns)),
         scale_2,
     )
     checkpoint.activations[name] = scheme.activations
 
 
-def take_foreign(checkpoint: Checkpoint, schemes: list[_Scheme]) -> None:
-    """weight_scale_inv multiplies too, despite its name."""
+def take_foreign(checkpoint: Checkpoint, schemes: list[_Scheme], model: nn.Module | None) -> None:
+    """`model` is one whose activations are to be chosen. weight_scale_inv multiplies too."""
+    modules = {} if model is None else dict(model.named_modules(remove_duplicate=False))
     for name in list(checkpoint.plain):
         prefix, dot, last = name.rpartition(".")
         if last in ("weight_scale", "weight_scale_inv"):
-            _take_layer(checkpoint, prefix + dot, name, schemes)
+            _take_layer(checkpoint, prefix + dot, name, schemes, modules.get(prefix))

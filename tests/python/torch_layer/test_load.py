@@ -170,7 +170,65 @@ def written_by_compressed_tensors(scheme, k, n):
     return folder, model[0].weight
 
 
+def two_groups(both, weights_only):
+    """A model of two layers, and its checkpoint in FP8 by channel. The arguments are targets."""
+    model = nn.ModuleDict({name: nn.Linear(16, 16, bias=False) for name in ("up", "down")})
+    tensors = {}
+    for name in model:
+        tensors[f"{name}.weight"] = torch.ones(16, 16).to(torch.float8_e4m3fn)
+        tensors[f"{name}.weight_scale"] = torch.ones(16, 1)
+    weights = {"type": "float", "num_bits": 8, "strategy": "channel"}
+    inputs = weights | {"strategy": "token", "dynamic": True}
+    groups = {
+        "0": {"targets": both, "weights": weights, "input_activations": inputs},
+        "1": {"targets": weights_only, "weights": weights},
+    }
+    config = {"quant_method": "compressed-tensors", "format": "float-quantized"}
+    return model, save(tensors, config | {"config_groups": groups})
+
+
+# The targets of two groups. Each pair gives `up` to the first, and `down` to the second.
+TARGETS = [
+    (["up"], ["down"]),
+    (["Linear"], ["re:d"]),
+    (["re:.*"], ["down"]),
+    (["re:u", "re:own"], ["Linear"]),
+    (["re:[ud]"], ["re:.*n"]),
+    (["up", "down"], ["down"]),
+    (["up", "Embedding"], ["Module"]),
+]
+
+
 class Foreign(Case):
+    def test_targets_choose_a_layer_s_group(self):
+        for targets in TARGETS:
+            with self.subTest(targets):
+                model, folder = two_groups(*targets)
+                gemmill.load(folder, model)
+                self.assertEqual([each.activations for each in model.values()], ["fp8-row", "bf16"])
+
+    @needs("compressed_tensors")
+    def test_compressed_tensors_reads_those_targets_alike(self):
+        from compressed_tensors.quantization import QuantizationConfig, apply_quantization_config
+
+        for targets in TARGETS:
+            model, folder = two_groups(*targets)
+            config = json.loads((folder / "config.json").read_text())["quantization_config"]
+            with self.subTest(targets), redirect_stderr(io.StringIO()):
+                apply_quantization_config(model, QuantizationConfig(**config), show_progress=False)
+                inputs = [each.quantization_scheme.input_activations for each in model.values()]
+                self.assertEqual([each is None for each in inputs], [False, True])
+
+    def test_a_layer_of_no_target_is_refused_only_if_its_activations_are_in_doubt(self):
+        model, folder = two_groups(["up"], ["renamed.down"])
+        with self.assertRaisesRegex(ValueError, "no target .* matches down.* activations="):
+            gemmill.load(folder, model)
+        self.assertEqual(gemmill.load(folder)["down.weight"].format, "fp8-row")
+        gemmill.load(folder, model, activations="bf16")
+        for targets in (["re:("], "up", [1]):
+            with self.assertRaisesRegex(ValueError, "malformed"):
+                gemmill.load(two_groups(targets, ["down"])[1])
+
     @needs("compressed_tensors")
     def test_files_of_compressed_tensors(self):
         for scheme, format, activations in [
