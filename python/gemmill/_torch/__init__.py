@@ -1,5 +1,7 @@
 """What needs PyTorch."""
 
+import torch
+
 from .casts import cast, cast_both, dequantize
 from .loading import load
 from .modules import Linear, convert
@@ -10,6 +12,7 @@ from .weights import fold, sparsify
 
 # What torch.save stores, which must outlive these files' names.
 Linear.__module__ = Quantized.__module__ = "gemmill"
+torch.serialization.add_safe_globals([Quantized])
 
 __all__ = [
     "Linear",

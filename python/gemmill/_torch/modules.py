@@ -22,7 +22,14 @@ from .formats import (
     wide_name,
 )
 from .products import bias_operand, has_layout, linear
-from .quantized import Quantized, as_quantized, is_torchao, require_unquantized
+from .quantized import (
+    SAVED_VERSION,
+    Quantized,
+    as_quantized,
+    check_version,
+    is_torchao,
+    require_unquantized,
+)
 from .shortcut import shortcut
 from .weights import encode, fold, order_indices, sparsify
 
@@ -88,6 +95,8 @@ class Linear(nn.Module):
     input_scale: Tensor | None
     bias: Tensor | None
 
+    _version = SAVED_VERSION  # PyTorch puts it in a state_dict, beside our marks.
+
     def __init__(
         self,
         weight: Quantized | Tensor,
@@ -111,10 +120,6 @@ class Linear(nn.Module):
             bias_operand(bias, self.out_features)
         if input_scale is not None:
             _check_input_scale(input_scale, self.activations)
-        self._layout, self._tag, self._indices_tag = q.scale_layout, q.tag, q.indices_tag
-        self._input_layout = (
-            q.scale_layout if has_layout(q) and is_mx(self.activations) else "plain"
-        )
         buffers = {
             "weight": q.codes,
             "weight_scale": q.scale,
@@ -128,7 +133,25 @@ class Linear(nn.Module):
                 setattr(self, name, None)  # torch.export trips over a buffer that is None.
             else:
                 self.register_buffer(name, tensor.detach())
+        self._set_layouts(q.scale_layout, q.tag, q.indices_tag)
         self._order_indices()
+
+    def _set_layouts(self, scale_layout: str, tag: str, indices_tag: str) -> None:
+        self._layout, self._tag, self._indices_tag = scale_layout, tag, indices_tag
+        follows = has_layout(self.quantized) and is_mx(self.activations)
+        self._input_layout = scale_layout if follows else "plain"
+
+    def __getstate__(self) -> dict[str, Any]:
+        """`module` has PyTorch's attributes and the public ones, but none of our private ones."""
+        module = super().__getstate__()  # type: ignore[no-untyped-call]
+        layouts = tuple(module.pop(name) for name in ("_layout", "_tag", "_indices_tag"))
+        del module["_input_layout"]
+        return {"version": SAVED_VERSION, "module": module, "layouts": layouts}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        check_version("a gemmill.Linear", state)
+        super().__setstate__(state["module"])  # type: ignore[no-untyped-call]
+        self._set_layouts(*state["layouts"])
 
     def _quantized_fields(self) -> tuple[Any, ...]:
         return (
@@ -174,6 +197,12 @@ class Linear(nn.Module):
     ) -> None:
         """PyTorch would convert weights of any dtype, and take them for codes."""
         errors, weight = rest[-1], state.get(f"{prefix}weight")
+        if "layouts" in metadata:
+            try:
+                check_version(f"{prefix}weight", metadata)
+            except ValueError as refusal:
+                errors.append(str(refusal))
+                return
         theirs, ours = tuple(metadata.get("layouts", self._layouts())), self._layouts()
         if weight is not None and weight.dtype != self.weight.dtype:
             errors.append(

@@ -1,5 +1,6 @@
 """A quantized tensor, and reading those that torchao made."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +11,18 @@ from .formats import DTYPES, FORMATS, WIDE
 
 # Where several formats fit a tensor, rowwise is the most useful.
 _ROWWISE_FIRST = sorted(FORMATS, key=lambda name: FORMATS[name].block != (1, 0))
+
+# Of what torch.save stores for a Quantized or a Linear, and of a state_dict's marks. Raise it with
+# any change to those, and go on reading the older ones.
+SAVED_VERSION = 1
+
+
+def check_version(what: str, state: Mapping[str, Any]) -> None:
+    version = state.get("version")
+    if not isinstance(version, int):
+        raise ValueError(f"{what} was saved with no format version")
+    if version > SAVED_VERSION:
+        raise ValueError(f"{what} has the format version {version}; it needs a newer gemmill")
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +42,14 @@ class Quantized:
     @property
     def is_folded(self) -> bool:
         return self.tag.startswith("folded")
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"version": SAVED_VERSION, "fields": dict(vars(self))}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """It only keeps the fields, which the ops check, so it is safe for any file."""
+        check_version("a gemmill.Quantized", state)
+        Quantized.__init__(self, **state["fields"])
 
 
 def as_matrix(argument: str, tensor: Tensor) -> Tensor:

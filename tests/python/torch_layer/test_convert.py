@@ -1,5 +1,6 @@
 import copy
 import io
+from unittest import mock
 
 import torch
 from common import BACKEND, DEVICE, Case, gemmill, normal
@@ -14,6 +15,13 @@ def make_model():
 
 def convert_layer(layer, *arguments, **options):
     return gemmill.convert(nn.Sequential(layer), *arguments, **options)[0]
+
+
+def reloaded(value, **options):
+    file = io.BytesIO()
+    torch.save(value, file)
+    file.seek(0)
+    return torch.load(file, **options)
 
 
 class Convert(Case):
@@ -125,6 +133,48 @@ class Convert(Case):
         self.assertNotIn(b"gemmill._", file.getvalue())
         file.seek(0)
         self.assert_same_bits(torch.load(file, weights_only=False)[0](x), layer(x))
+
+    def test_what_is_saved_is_version_1(self):
+        """If this must change, so must SAVED_VERSION."""
+        q = gemmill.cast(normal(48, 64), "mxfp8", scale_layout="blocked")
+        layer = gemmill.Linear(q, None, "mxfp8")
+        fields = ["format", "shape", "codes", "scale", "scale_2", "indices"]
+        fields += ["scale_layout", "tag", "indices_tag"]
+        self.assertEqual(
+            q.__getstate__(), {"version": 1, "fields": dict.fromkeys(fields, mock.ANY)}
+        )
+        state = layer.__getstate__()
+        self.assertEqual(state, {"version": 1, "module": mock.ANY, "layouts": ("blocked", "", "")})
+        self.assertEqual(
+            {*state["module"], *state["module"]["_buffers"]} - {*vars(nn.Module())},
+            {*layer.state_dict(), "weight_scale_2", "weight_indices", "input_scale", "bias"}
+            | {"in_features", "out_features", "format", "activations"},
+        )
+        marks = {"version": 1, "layouts": ("mxfp8", "blocked", "", "")}
+        self.assertEqual(layer.state_dict()._metadata[""], marks)
+        x = normal(5, 64)
+        self.assert_same_bits(reloaded(layer, weights_only=False)(x), layer(x))
+
+    def test_a_newer_version_is_refused(self):
+        layer = convert_layer(make_model()[0], "fp8-row")
+        message = "has the format version 2; it needs a newer gemmill"
+        for each in (layer, layer.quantized):
+            with (
+                mock.patch.object(type(each), "__getstate__", lambda _: {"version": 2}),
+                self.assertRaisesRegex(ValueError, f"{type(each).__name__} {message}"),
+            ):
+                reloaded(each, weights_only=False)
+        state = layer.state_dict()
+        state._metadata[""]["version"] = 2
+        with self.assertRaisesRegex(RuntimeError, f"weight {message}"):
+            layer.load_state_dict(state, strict=False)
+
+    def test_a_saved_quantized_counts_as_weights(self):
+        q = gemmill.cast(normal(48, 64))
+        loaded = reloaded(q, weights_only=True)
+        self.assertEqual((loaded.format, loaded.shape), (q.format, q.shape))
+        self.assert_same_bits(loaded.codes, q.codes)
+        self.assert_same_bits(loaded.scale, q.scale)
 
     def test_a_refusal_swaps_nothing(self):
         model = make_model()
