@@ -26,7 +26,15 @@ def run(folder: Path, *command: str) -> str:
     except FileNotFoundError:
         raise SystemExit(f"{command[0]} is missing; {NEEDS}") from None
     except subprocess.CalledProcessError as failure:
-        raise SystemExit(f"{failure.output[-4000:]}\n{command[0]} failed; {NEEDS}") from None
+        advice = "" if command[0] == "make" else f". If it lacks something: {NEEDS}"
+        raise SystemExit(f"{failure.output[-4000:]}\n{command[0]} failed{advice}") from None
+
+
+def unconfigure(tree: Path) -> None:
+    """configure refuses a tree that was configured in place, and make would reuse its objects."""
+    if (tree / "Makefile").exists():
+        run(tree, "make", "--old-file=Makefile", "distclean")
+    (tree / "config.status").unlink(missing_ok=True)
 
 
 def notices_of(name: str) -> dict[str, Path]:
@@ -62,6 +70,7 @@ class NativeParts(BuildHookInterface[Any]):
         self._scratch = tempfile.TemporaryDirectory(prefix="gemmill-wheel-")
         tree = Path(self._scratch.name) / "tree"
         shutil.copytree(self.root, tree, ignore=shutil.ignore_patterns(".*", "build", "dist"))
+        unconfigure(tree)
         if not (tree / "configure").exists():
             run(tree, "autoreconf", "--install")
         build = tree / "build"
