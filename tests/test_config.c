@@ -217,6 +217,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(misspelt_keys_and_values_are_refused),
         cmocka_unit_test(each_hopper_rule_has_its_message),
+        cmocka_unit_test(only_the_hopper_family_takes_ping_pong),
         cmocka_unit_test(pinned_keys_are_kept),
         cmocka_unit_test(a_ranking_is_sorted_and_each_line_pins_itself),
         cmocka_unit_test(every_random_problem_finds_a_kernel),

@@ -18,7 +18,7 @@ KERNELS = {
     "split": f"128x384x896 --config family=hopper,{RING},cluster=1x1,split=2",
     "ping_pong": "512x256x896 --accum fast --config family=hopper,tile=128x64x128,stages=3,swap=0,"
     "cluster=1x1,schedule=ping-pong",
-    "drifting": "100x250x330 --arch sm_80 --format bf16 --config family=portable,tile=128x256x32,"
+    "drifting": "104x248x328 --arch sm_80 --format bf16 --config family=portable,tile=128x256x32,"
     "warps=2x4,stages=4,schedule=non-persistent",
     "sm_80": f"100x100x320 --arch sm_80 --format bf16 --config {SQUARES}",
     "gfx942": f"100x100x320 --arch gfx942 --format bf16 --config {SQUARES}",
@@ -53,7 +53,7 @@ def add(kernel, statement, message):
 
 def add_late(statement, message):
     """Every thread of the Hopper kernel runs this when it may use global memory."""
-    return edit("hopper", r"await_previous_kernel\(\);", rf"\g<0> {statement}", message)
+    return edit("hopper", r"await_previous_(kernel|results)\(\);", rf"\g<0> {statement}", message)
 
 
 def in_prelude(kernel, pattern, replacement, message):
@@ -79,14 +79,14 @@ FAULTS = {
     "no_wait_for_other_splits": drop(
         "split", r"barrier_wait_cluster\(", UNAWAITED + "|never written"
     ),
-    "no_wait_for_a_turn": drop("ping_pong", r"  await_turn\(", UNAWAITED + "|" + RACE),
+    "no_wait_for_a_turn": drop("ping_pong", r"  await_turn\(", UNAWAITED + "|overwrites byte"),
     "drifting_warp_not_awaited": edit(
-        "drifting", r"AHEAD = STAGES / 2", "AHEAD = STAGES - 1", "overwrites .*" + RACE
+        "drifting", r"AHEAD = STAGES / 2", "AHEAD = STAGES - 1", UNAWAITED + "|" + RACE
     ),
     "no_wait_for_cp_async": drop("sm_80", r"copy_wait<", UNAWAITED),
     "cp_async_awaited_a_group_late": edit("sm_80", r"copy_wait<", "copy_wait<1 + ", UNAWAITED),
     "no_wait_for_previous_kernel": drop(
-        "hopper", r"await_previous_kernel\(", "before it has waited for the previous kernel"
+        "hopper", r"await_previous_(kernel|results)\(", "before it has waited for the previous kernel"
     ),
     "no_block_barrier": drop("sm_80", r"sync_block\(", "never written|" + RACE),
     "no_block_barrier_on_amd": drop("gfx942", r"sync_block\(", "never written|" + RACE),

@@ -98,18 +98,31 @@ END
 }
 
 # A step is 128 HMMA, 32 LDSM and 12 LDGSTS, with two additions for each of those 12 addresses.
+# With four stages the warps drift, which takes a few more for the stage's own barrier.
 test_the_main_loop_has_little_else() {
     need_nvrtc
     need nvdisasm
-    build sm_90a bf16 tile=256x128x64,warps=4x2,stages=4,schedule=non-persistent
-    nvdisasm -c kernel | awk '
-        /^\.L_x_/ { start = NR }
-        /BAR\.SYNC/ { first = start }
-        first && /BRA/ && !last { last = NR }
-        { lines[NR] = $0 }
-        END { for (i = first + 1; i <= last; i++) print lines[i] }' >loop
-    expect_equal "$(grep -c HMMA loop) $(grep -c LDSM loop) $(grep -c LDGSTS loop)" "128 32 12"
-    (($(wc -l <loop) <= 260)) || fail "the loop has $(wc -l <loop) instructions"
+    local stages wait most
+    while read -r stages wait most; do
+        build sm_90a bf16 "tile=256x128x64,warps=4x2,stages=$stages,schedule=non-persistent"
+        nvdisasm -c kernel | awk '
+            /^\.L_x_/ { labels[substr($1, 1, length($1) - 1)] = count; next }
+            !/^ +\/\*/ { next }
+            { lines[++count] = $0 }
+            /HMMA/ && !multiplies { multiplies = count }
+            multiplies && match($0, /\.L_x_[0-9]+/) {
+                target = substr($0, RSTART, RLENGTH)
+                if (!(target in labels) || labels[target] >= multiplies) next
+                for (i = labels[target] + 1; i <= count; i++) print lines[i]
+                multiplies = -1
+            }' >loop
+        expect_text loop "$wait"
+        expect_equal "$(grep -c HMMA loop) $(grep -c LDSM loop) $(grep -c LDGSTS.E loop)" "128 32 12"
+        (($(wc -l <loop) <= most)) || fail "the loop has $(wc -l <loop) instructions"
+    done <<'END'
+3 BAR.SYNC 260
+4 SYNCS.PHASECHK 270
+END
 }
 
 test_amd_code_has_matrix_instructions_and_wide_accesses() {

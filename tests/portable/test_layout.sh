@@ -8,7 +8,7 @@ inspect() {
         --config "family=portable,tile=$3,warps=$4,schedule=non-persistent" "${@:6}" >/dev/null
     {
         cat "$SOURCE_DIR/tests/portable/host_primitives.hh"
-        sed -n '/==== Basics/,/==== Loader/p; /==== \(Fragments\|Main loop\)/,/Back and forth/p' kernel.txt |
+        sed -n '/==== Integers/,/==== Loader/p; /==== \(Fragments\|Main loop\)/,/Back and forth/p' kernel.txt |
             sed "${5:-}"
         cat "$SOURCE_DIR/tests/portable/inspect_layout.hh"
     } >inspect.cc

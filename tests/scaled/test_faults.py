@@ -34,7 +34,7 @@ FAULTS = {
     "scales_taken_as_dense": (FP4, "common/codes", r" \* scales\.column_stride", "", WRONG),
     "blocked_bands_in_order": (
         f"{FP4} --scale-layout blocked",
-        "common/elements",
+        "common/integers",
         r"16 \* \(row % 32\) \+ 4 \* \(row % 128 / 32\)",
         "4 * (row % 128)",
         WRONG,
