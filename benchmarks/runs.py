@@ -64,6 +64,7 @@ RUNS = [
     cast("mxfp8-transpose", "mxfp8 --transpose"),
     cast("mxfp8-both", "mxfp8 --both"),
     cast("mxfp4", "mxfp4"),
+    cast("mxfp4-both", "mxfp4 --both"),
     prologue("rmsnorm", "8192x4096", "rmsnorm --weight"),
     prologue("rmsnorm-residual", "8192x4096", "rmsnorm --weight --residual"),
     prologue("rmsnorm-both", "8192x4096", "rmsnorm --weight --both"),

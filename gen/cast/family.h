@@ -17,8 +17,8 @@ enum { GM_SM_REGISTERS = 65536 };
 /* What follows from a config. */
 typedef struct gm_cast_layout {
     bool whole_rows;
-    bool
-        light; /* few instructions an element: MX by a hardware conversion, and no ragged vectors */
+    bool regular; /* a cast alone, of one shape, and all that it moves is aligned */
+    bool light;   /* that, with few instructions an element: MX by a hardware conversion */
     int threads;
     int run;      /* adjacent elements of a row that a thread holds */
     int patch[2]; /* the rows and columns that a block holds */

@@ -84,7 +84,6 @@ static int exchange_bytes(const gm_cast *cast, const gm_config *config,
     return 4 * words * layout->threads;
 }
 
-/* Whether it is a cast alone, of one shape, and all that it moves is aligned. */
 static bool is_regular(const gm_problem *problem) {
     const gm_cast *cast = &problem->cast;
     bool regular = !cast->inverse && !problem->prologue.kind &&
@@ -150,6 +149,7 @@ gemmill_status gm_cast_lay_out(const gm_problem *problem, const gm_gpu *gpu,
     *layout = (gm_cast_layout){.whole_rows = gm_cast_takes_whole_rows(problem),
                                .threads = gm_gpu_architecture(gpu)->lanes * config->warps[GM_M] *
                                           config->warps[GM_N],
+                               .regular = is_regular(problem),
                                .light = is_light(problem, gpu),
                                .pad = {1, 1}};
     layout->run = layout->whole_rows ? GM_ROW_RUN : each[GM_N];
@@ -180,7 +180,7 @@ gemmill_status gm_cast_lay_out(const gm_problem *problem, const gm_gpu *gpu,
     int allowed = 2 * registers;
     /* Given the room, it would spread the arithmetic of a gate, or of rounding in software, until
      * one block filled an SM. Only a small share of bf16 is rounded in less without spilling. */
-    const bool rounds_in_less = layout->staged && !layout->light && is_regular(problem) &&
+    const bool rounds_in_less = layout->staged && !layout->light && layout->regular &&
                                 cast->wide->class == GM_CLASS_BF16 && held_bytes < MOST_HELD_BYTES;
     if (rounds_in_less || (gated && gm_has_whole_runs(problem)))
         allowed = (int)gm_max(registers, gm_min(allowed, 128));

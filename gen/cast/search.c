@@ -46,9 +46,15 @@ static double predict(const gm_search *self, const gm_config *config, const gm_c
         layout->light && cast->both && cast->scale_layout == GM_PLAIN_SCALES &&
         strcmp(self->gpu->arch, "sm_90a") == 0 && size.axis[GM_M] % 256 == 0 &&
         size.axis[GM_N] % 256 == 0 && rows * columns >= 1 << 24;
+    /* Codes of half a byte need a wide share, or both directions store in slivers. */
+    const bool large_shares =
+        layout->light ||
+        (layout->regular && cast->both && gm_is_packed(cast->format->element) &&
+         cast->format->scaling == GM_MICROSCALED && cast->wide->class == GM_CLASS_BF16 &&
+         strcmp(self->gpu->arch, "sm_90a") == 0);
     double cost = 1 + (config->schedule == GM_PERSISTENT ? 0.04 : 0);
     if (turned)
-        cost += penalty(held_bytes, layout->light ? 256 : 128, layout->light ? 0.02 : 0.2) +
+        cost += penalty(held_bytes, large_shares ? 256 : 128, layout->light ? 0.02 : 0.2) +
                 penalty(layout->threads, large_patches ? 512 : 128, large_patches ? 0.01 : 0.005) +
                 penalty(config->group, cast->both ? 4 : 1, 0.003) + shortfall(warp_rows, 64, 0.1) +
                 shortfall(warp_columns, 64, cast->both ? 0.1 : 0.005) +
