@@ -1,7 +1,7 @@
 /* The cost model of the Hopper kernel. A launch is rounds of resident clusters, and a round takes
  * about the longer of its time in the SMs and its time in memory.
  *
- * The constants are fitted to 2,400 timings of 160 problems on an H100, weighted towards each
+ * The constants are fitted to 3,500 configs of 215 problems on an H100, weighted towards each
  * problem's best configs. They rank well, but none is a measurement. */
 #include "gen/hopper/hopper.h"
 #include "gen/search.h"
@@ -11,62 +11,62 @@ enum { SMS_IN_FULL_GPC = 18 };
 static const double cycles_per_us = 1750;
 
 /* Cycles of an SM for one slab. */
-static const double fill_cycles_per_row = 0.569;  /* of shared memory, while TMA writes it */
-static const double load_cycles_per_row = 0.0216; /* what the power spent in L2 costs */
-static const double copy_cycles_per_row = 0.718;  /* of TMA */
-static const double blank_cycles_per_row = 3.06;  /* that it fills with zeros, past an edge */
-static const double promotion_cycles = 28.5;
-static const double promotion_cycles_per_col = 0.955;
-static const double overlapped_promotion_share = 0.194; /* that the next piece does not hide */
-static const double early_wait_cycles = 38.2;           /* that two warpgroups save on a piece */
-static const double tile_scale_cycles = 14.7;           /* for each one that a thread reads */
-static const double expansion_cycles = 77.9;            /* of the SM, for a band of narrow X */
-static const double fp8_expansion_share = 1.03;         /* of that */
-static const double expansion_step_cycles = 108;
-static const double expansion_warp_cycles = 148; /* of the warps that expand it */
-static const double exposed_wgmma_share = 0.683; /* that expansion does not hide */
-static const double step_cycles = 28.9;
-static const double index_step_cycles = 110; /* to drain the wgmmas and load sparse indices */
-static const double load_latency_cycles = 1160;
-static const double multicast_latency_cycles = 270;
+static const double fill_cycles_per_row = 0.142;  /* of shared memory, while TMA writes it */
+static const double load_cycles_per_row = 0.0231; /* what the power spent in L2 costs */
+static const double copy_cycles_per_row = 1.75;   /* of TMA */
+static const double blank_cycles_per_row = 2.65;  /* that it fills with zeros, past an edge */
+static const double promotion_cycles = 46.9;
+static const double promotion_cycles_per_col = 1.23;
+static const double overlapped_promotion_share = 0.16; /* that the next piece does not hide */
+static const double early_wait_cycles = 27;            /* that two warpgroups save on a piece */
+static const double tile_scale_cycles = 20;            /* for each one that a thread reads */
+static const double expansion_cycles = 133;            /* of the SM, for a band of narrow X */
+static const double expansion_step_cycles = 82.3;
+static const double expansion_warp_cycles = 178; /* of the warps that expand it */
+static const double exposed_wgmma_share = 0.572; /* that expansion does not hide */
+static const double step_cycles = 78.1;
+static const double index_step_cycles = 171; /* to drain the wgmmas and load sparse indices */
+static const double load_latency_cycles = 1430;
+static const double multicast_latency_cycles = 249;
 static const double smallest_gpc_share = 0.85; /* of the mean */
-static const double full_gpu_slowdown = 0.175; /* the clock falls as more SMs work */
+static const double full_gpu_slowdown = 0.116; /* the clock falls as more SMs work */
 
 /* Cycles of an SM for one tile. */
-static const double store_cycles_per_byte = 0.0456;
-static const double store_cycles_per_line = 2.05;
-static const double reduce_cycles_per_sum = 0.0551;
-static const double reduce_cycles_per_split = 194;
-static const double held_store_share = 0.729; /* when boxes wait in registers */
-static const double ping_pong_store_share = 0.248;
-static const double lone_store_share = 1.44; /* when one warpgroup stores the last tile alone */
+static const double store_cycles_per_byte = 0.066;
+static const double store_cycles_per_line = 1.5;
+static const double reduce_cycles_per_sum = 0.0298;
+static const double reduce_cycles_per_split = 149;
+static const double held_store_share = 0.642; /* when boxes wait in registers */
+static const double ping_pong_store_share = 0.314;
 static const double new_block_cycles = 3100;
 
-static const double dram_efficiency = 0.982;
-static const double reread_penalty = 0.507; /* on an operand that several clusters fetch */
-static const double l2_bytes_per_us = 14e6;
-static const double unaligned_row_penalty = 3.45; /* on rows that straddle L2 lines */
+static const double dram_efficiency = 0.979;
+static const double reread_penalty = 1.16; /* on an operand that many clusters fetch */
+static const double l2_bytes_per_us = 12.8e6;
+static const double unaligned_row_penalty = 2.56; /* on rows that straddle L2 lines */
 
-static const double launch_us = 1.38;
-static const double cluster_launch_us = 0.323;
+static const double launch_us = 1.47;
+static const double cluster_launch_us = 0.314;
 
-static const double last_step_share = 0.713; /* of a step's time, when no load overlaps it */
-static const double prefetch_us = 0.74;      /* gained */
+static const double last_step_share = 0.497; /* of a step's time, when no load overlaps it */
+static const double prefetch_us = 0.913;     /* gained */
 
 /* When the SMs have no room for the next kernel to start early. */
-static const double late_start_us = 0.383;
-static const double late_start_dram_penalty = 0.0538;
+static const double late_start_us = 0.542;
+static const double late_start_dram_penalty = 0.0465;
 
-/* In place of that, for a kernel that prefetches. It starts late, and few blocks may crowd a GPC.
- */
+/* In place of that, for a kernel that prefetches: few blocks may crowd a GPC. */
 static const double idle_sm_dram_penalty = 0.291;
 
+/* Where it has room for two blocks an SM, they sometimes double up on those that emptied first. */
+static const double doubling_dram_penalty = 0.047;
+
 /* Memory serves SMs alike, so those with two blocks end late, unless nearly all have two. */
-static const double uneven_sm_dram_penalty = 0.334;
+static const double uneven_sm_dram_penalty = 0.362;
 
 /* How badly two limits hide each other when they are equal. */
-static const double sm_interference = 0.273;
-static const double memory_interference = 0.209;
+static const double sm_interference = 0.0815;
+static const double memory_interference = 0.177;
 
 /* A config at one size. */
 typedef struct work {
@@ -75,10 +75,10 @@ typedef struct work {
     int64_t clusters, resident;
     double slabs;       /* of one block */
     double loaded_rows; /* by one block, for one slab */
-    double blank_rows;
+    double blank_rows;  /* of those, that lie past an edge */
     double dram_bytes;
     bool next_starts_late, prefetches;
-    double expansion_share, dram_penalty;
+    double dram_penalty;
 } work;
 
 /* The longer of two times, and a little more where they are close. */
@@ -114,9 +114,9 @@ static double slab_cycles(const work *self, int64_t blocks_on_sm) {
     const double piece = gm_larger(2 * density * layout->mma_cols, rows_read);
     const double filling = fill_cycles_per_row * (x_rows(layout) + layout->cols);
     const double multiplying = gm_larger(pieces * piece, pieces * rows_read + filling);
-    const double expanding = layout->expand * pieces *
-                             (self->expansion_share * expansion_cycles +
-                              expansion_step_cycles / layout->slabs + exposed_wgmma_share * piece);
+    const double expanding =
+        layout->expand * pieces *
+        (expansion_cycles + expansion_step_cycles / layout->slabs + exposed_wgmma_share * piece);
     const double copying = copy_cycles_per_row * (x_rows(layout) + layout->cols) +
                            blank_cycles_per_row * self->blank_rows;
     const double busy = gm_larger(gm_larger(multiplying, expanding), copying) +
@@ -181,11 +181,23 @@ static double exposed_store_share(const gm_config *config, const gm_hopper_layou
     return layout->held_boxes && config->schedule == GM_PERSISTENT ? held_store_share : 1;
 }
 
-static double blank(int64_t e, int t, int c, int share, bool worst) {
-    const int64_t over = gm_round_up(e, t * c) - e;
-    return worst ? (double)gm_min(over, t / share)
-                 : (double)over / (double)gm_ceil_div(e, t) / share;
+/* What one block's loads of a slab reach past the end of one side. Over few rounds the worst block
+ * decides, and over many the mean. */
+static double blank_rows(const gm_config *config, gm_axis axis, bool pulled_in, gm_size size,
+                         bool few_rounds) {
+    const int64_t extent = size.axis[axis];
+    const int tile = config->tile[axis];
+    const int sharers = config->cluster[axis == GM_M ? GM_N : GM_M];
+    const int64_t covered = pulled_in ? gm_max(extent, tile)
+                                      : gm_round_up(extent, (int64_t)tile * config->cluster[axis]);
+    return few_rounds ? (double)gm_min(covered - extent, tile / sharers)
+                      : (double)(covered - extent) / (double)(gm_ceil_div(extent, tile) * sharers);
 }
+
+static double reread_factor(int64_t clusters) {
+    return 1 + reread_penalty * (1 - 1 / (double)clusters);
+}
+
 static work measure(const gm_problem *problem, const gm_gpu *gpu, const gm_config *config,
                     const gm_hopper_layout *layout, gm_size size) {
     const int64_t down =
@@ -202,6 +214,7 @@ static work measure(const gm_problem *problem, const gm_gpu *gpu, const gm_confi
     const bool prefetches = gm_hopper_prefetch_steps(problem, gpu, config, layout) > 0;
     const int64_t blocks = down * across * layout->cluster_blocks;
     const bool late = layout->blocks_per_sm == 1 || blocks > gpu->sms;
+    const bool few_rounds = blocks <= INT64_C(2) * gpu->sms;
     const double idle = gm_larger(0, 1 - (double)blocks / gpu->sms);
     return (work){
         .gpu = gpu,
@@ -210,17 +223,16 @@ static work measure(const gm_problem *problem, const gm_gpu *gpu, const gm_confi
         .resident = gm_hopper_resident_clusters(gpu, layout),
         .slabs = (double)(steps * layout->slabs),
         .loaded_rows = rows * (a_bytes % GM_SLAB_BYTES ? unaligned_row_penalty : 1),
-        .blank_rows = blank(size.axis[layout->row_axis], layout->rows, layout->cluster_rows,
-                            layout->cluster_cols, blocks <= 2 * gpu->sms) +
-                      blank(size.axis[layout->col_axis], layout->cols, layout->cluster_cols,
-                            layout->cluster_rows, blocks <= 2 * gpu->sms),
-        .dram_bytes =
-            (double)size.axis[GM_M] * (double)a_bytes * (1 + (across > 1) * reread_penalty) +
-            (double)size.axis[GM_N] * (double)b_bytes * (1 + (down > 1) * reread_penalty),
+        .blank_rows =
+            blank_rows(config, layout->row_axis, layout->pulls_rows_in, size, few_rounds) +
+            blank_rows(config, layout->col_axis, layout->pulls_cols_in, size, few_rounds),
+        .dram_bytes = (double)size.axis[GM_M] * (double)a_bytes * reread_factor(across) +
+                      (double)size.axis[GM_N] * (double)b_bytes * reread_factor(down),
         .next_starts_late = late,
         .prefetches = prefetches,
-        .dram_penalty = prefetches ? idle_sm_dram_penalty * idle : late * late_start_dram_penalty,
-        .expansion_share = gm_is_fp8(problem->b->element) ? fp8_expansion_share : 1,
+        .dram_penalty =
+            prefetches ? idle_sm_dram_penalty * idle + !late * doubling_dram_penalty * (1 - idle)
+                       : late * late_start_dram_penalty,
     };
 }
 
@@ -232,8 +244,7 @@ double gm_hopper_predict(const gm_problem *problem, const gm_gpu *gpu, const gm_
     const double last = launch_us + (layout->cluster_blocks > 1) * cluster_launch_us +
                         self.next_starts_late * late_start_us - self.prefetches * prefetch_us +
                         last_step_share * layout->slabs * slab_cycles(&self, 1) / cycles_per_us +
-                        epilogue * (layout->teams > 1 ? lone_store_share : 1) +
-                        round_us(&self, self.clusters - full_rounds * self.resident);
+                        epilogue + round_us(&self, self.clusters - full_rounds * self.resident);
     if (full_rounds == 0)
         return last;
     const double between =

@@ -102,6 +102,8 @@ void gm_hopper_define(const gm_kernel *kernel, gm_text *parameters) {
         {"TILE_SCALES_AT", layout.tile_scales_at},
         {"CLUSTER_ROWS", layout.cluster_rows},
         {"CLUSTER_COLS", layout.cluster_cols},
+        {"PULLS_ROWS_IN", layout.pulls_rows_in},
+        {"PULLS_COLS_IN", layout.pulls_cols_in},
         {"MULTICAST", layout.cluster_rows * layout.cluster_cols > 1},
         {"X_READERS", rank_mask(layout.cluster_cols, layout.cluster_rows)},
         {"Y_READERS", rank_mask(layout.cluster_rows, 1)},

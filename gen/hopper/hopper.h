@@ -21,6 +21,7 @@ typedef struct gm_hopper_layout {
     int slabs; /* of Y, in a stage */
     int x_slabs, x_line_bytes;
     int cluster_rows, cluster_cols, cluster_blocks;
+    bool pulls_rows_in, pulls_cols_in; /* a tile at that edge overlaps its neighbour */
 
     int index_words; /* of sparse X, that a lane takes for a band in a step; 0 if X is dense */
     int index_bytes; /* of a stage */

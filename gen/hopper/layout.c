@@ -140,6 +140,10 @@ static void arrange_operands(const gm_problem *problem, const gm_config *config,
     layout->held_scales = layout->expand ? held_scales(x, config->tile[GM_K]) : 0;
     layout->x_grain = grain(x, layout->rows, GM_BAND_ROWS);
     layout->y_grain = grain(y, layout->cols, MAX_SIDE);
+    /* Rows that share scales or indices must keep their place in a tile. So must those of a split
+     * K, where it decides the order of their sum. */
+    layout->pulls_rows_in = x->block_rows <= 1 && !problem->sparse && config->split == 1;
+    layout->pulls_cols_in = y->block_rows <= 1;
 }
 
 /* TMA writes whole 16-byte units, so it would overrun a row of D that ends within one. */

@@ -7,6 +7,7 @@
 static const double launch_time = 2;
 static const double memory_latency = 0.6;
 static const double barrier_time = 0.07;
+static const double drifting_share = 0.3; /* of that, if warps may drift */
 static const double issue_time = 0.006;
 static const double expansion_rate = 24 * 1700; /* in elements */
 static const double shared_rate = 128 * 1700;
@@ -48,9 +49,7 @@ static double step_time(const gm_problem *problem, const gm_gpu *gpu, const gm_c
     const int loads =
         2 * layout->weight_passes + layout->passes * layout->chunk_loads +
         warp_stage_rows * layout->row_bytes / (layout->architecture->lanes * layout->chunk_bytes);
-    /* Drifting hides more where the warps lie across the tile. */
-    const double drifting = config->warps[GM_N] > config->warps[GM_M] ? 0.5 : 0.7;
-    const double barriers = config->stages == 1 ? 3 : layout->drifts ? drifting : 1;
+    const double barriers = config->stages == 1 ? 3 : layout->drifts ? drifting_share : 1;
     const double ahead = layout->async && !layout->weight_passes ? config->stages - 1.5 : 1;
     return overlapped(gm_larger(busy, loads * issue_time) + barriers * barrier_time / blocks,
                       memory_latency / ahead);

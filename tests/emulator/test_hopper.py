@@ -45,6 +45,11 @@ PATHS = {
         "tile=64x64x64,schedule=ping-pong",
         "skip_tile",
     ),
+    "edge_tiles_are_pulled_in_past_a_whole_tile": (
+        "131x136x256 --bias",
+        "tile=64x64x128,swap=0,cluster=2x2",
+        "PULLS_ROWS_IN = 1, PULLS_COLS_IN = 1",
+    ),
 }
 
 
