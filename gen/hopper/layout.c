@@ -94,9 +94,15 @@ static gemmill_status check_cluster(const gm_config *config, const gm_hopper_lay
 
 static gemmill_status check_ping_pong(const gm_problem *problem, const gm_config *config,
                                       const gm_hopper_layout *layout, gemmill_error *error) {
-    if (!gm_hopper_can_ping_pong(problem))
-        return gm_invalid(error, "schedule=ping-pong takes neither promoted sums, nor narrow or "
-                                 "sparse weights; try schedule=persistent");
+    if (gm_hopper_must_swap(problem))
+        return gm_invalid(error, "schedule=ping-pong takes neither narrow nor sparse weights; try "
+                                 "schedule=persistent");
+    if (gm_hopper_promotes(problem)) {
+        const bool may_be_fast = gm_is_fp8(problem->a->element) && !gm_is_tile_scaled(problem);
+        return gm_invalid(error, "schedule=ping-pong does not promote sums, as this needs; try %s",
+                          may_be_fast ? "accum=fast or schedule=persistent"
+                                      : "schedule=persistent");
+    }
     if (config->split > 1)
         return gm_invalid(error, "schedule=ping-pong does not split K; try split=1");
     if (layout->rows > 2 * GM_BAND_ROWS)
@@ -140,8 +146,8 @@ static void arrange_operands(const gm_problem *problem, const gm_config *config,
     layout->held_scales = layout->expand ? held_scales(x, config->tile[GM_K]) : 0;
     layout->x_grain = grain(x, layout->rows, GM_BAND_ROWS);
     layout->y_grain = grain(y, layout->cols, MAX_SIDE);
-    /* Rows that share scales or indices must keep their place in a tile. So must those of a split
-     * K, where it decides the order of their sum. */
+    /* Rows in blocks of scales or indices must keep their place in a tile. So must those of a
+     * split K, where it decides the order of their sum. */
     layout->pulls_rows_in = x->block_rows <= 1 && !problem->sparse && config->split == 1;
     layout->pulls_cols_in = y->block_rows <= 1;
 }
