@@ -86,7 +86,9 @@ FAULTS = {
     "no_wait_for_cp_async": drop("sm_80", r"copy_wait<", UNAWAITED),
     "cp_async_awaited_a_group_late": edit("sm_80", r"copy_wait<", "copy_wait<1 + ", UNAWAITED),
     "no_wait_for_previous_kernel": drop(
-        "hopper", r"await_previous_(kernel|results)\(", "before it has waited for the previous kernel"
+        "hopper",
+        r"await_previous_(kernel|results)\(",
+        "before it has waited for the previous kernel",
     ),
     "no_block_barrier": drop("sm_80", r"sync_block\(", "never written|" + RACE),
     "no_block_barrier_on_amd": drop("gfx942", r"sync_block\(", "never written|" + RACE),
