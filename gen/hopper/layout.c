@@ -92,17 +92,20 @@ static gemmill_status check_cluster(const gm_config *config, const gm_hopper_lay
     return GEMMILL_OK;
 }
 
-static gemmill_status check_ping_pong(const gm_problem *problem, const gm_config *config,
-                                      const gm_hopper_layout *layout, gemmill_error *error) {
+/* Says why gm_hopper_can_ping_pong is false. */
+static gemmill_status refuse_ping_pong(const gm_problem *problem, gemmill_error *error) {
     if (gm_hopper_must_swap(problem))
         return gm_invalid(error, "schedule=ping-pong takes neither narrow nor sparse weights; try "
                                  "schedule=persistent");
-    if (gm_hopper_promotes(problem)) {
-        const bool may_be_fast = gm_is_fp8(problem->a->element) && !gm_is_tile_scaled(problem);
-        return gm_invalid(error, "schedule=ping-pong does not promote sums, as this needs; try %s",
-                          may_be_fast ? "accum=fast or schedule=persistent"
-                                      : "schedule=persistent");
-    }
+    const bool may_be_fast = gm_is_fp8(problem->a->element) && !gm_is_tile_scaled(problem);
+    return gm_invalid(error, "schedule=ping-pong does not promote sums, as this needs; try %s",
+                      may_be_fast ? "accum=fast or schedule=persistent" : "schedule=persistent");
+}
+
+static gemmill_status check_ping_pong(const gm_problem *problem, const gm_config *config,
+                                      const gm_hopper_layout *layout, gemmill_error *error) {
+    if (!gm_hopper_can_ping_pong(problem))
+        return refuse_ping_pong(problem, error);
     if (config->split > 1)
         return gm_invalid(error, "schedule=ping-pong does not split K; try split=1");
     if (layout->rows > 2 * GM_BAND_ROWS)

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import torch
-from torch import Tensor, nn
+from torch import nn
 
 from .checkpoints import Checkpoint, fits, read_json
 from .formats import FORMATS
@@ -139,13 +139,6 @@ def _targeted(schemes: list[_Scheme], layer: str, module: nn.Module | None) -> _
     return by_target[matches[0]] if matches else None
 
 
-def _fits(scheme: _Scheme, codes: Tensor, packed: bool, scale: Tensor) -> bool:
-    known, integer = FORMATS[scheme.weights], codes.dtype == torch.int8
-    kind_fits = (known.element == "e2m1", known.element == "int8") == (packed, integer)
-    rows, columns = codes.shape[0], codes.shape[1] * (2 if packed else 1)
-    return kind_fits and fits(scale, known.scale_shape(rows, columns))
-
-
 def _take_layer(
     checkpoint: Checkpoint,
     prefix: str,
@@ -159,9 +152,15 @@ def _take_layer(
     stored = f"{name}_packed" if packed else name
     if stored not in plain or plain[stored].dim() != 2:
         raise ValueError(f"{scale} scales no matrix: there is no 2-D {stored}")
+    rows, columns = plain[stored].shape[0], plain[stored].shape[1] * (2 if packed else 1)
+    integer = plain[stored].dtype == torch.int8
     targeted = _targeted(schemes, prefix[:-1], module)
-    candidates = [targeted] if targeted else schemes
-    fitting = [each for each in candidates if _fits(each, plain[stored], packed, plain[scale])]
+    fitting = []
+    for candidate in [targeted] if targeted else schemes:
+        known = FORMATS[candidate.weights]
+        kind_fits = (known.element == "e2m1", known.element == "int8") == (packed, integer)
+        if kind_fits and fits(plain[scale], known.scale_shape(rows, columns)):
+            fitting.append(candidate)
     if not fitting:
         raise ValueError(
             f"{stored} and its scales, of the shape {tuple(plain[scale].shape)}, fit no scheme "
@@ -183,7 +182,6 @@ def _take_layer(
         raise _unknown(f"{name}_g_idx, which reorders the groups")
     known = FORMATS[scheme.weights]
     assert known.scale
-    rows, columns = plain[stored].shape[0], plain[stored].shape[1] * (2 if packed else 1)
     scale_2 = None
     if scheme.weights == "nvfp4":
         scale_2 = 1 / checkpoint.take(f"{name}_global_scale", "fp32", (1, 1))
