@@ -26,8 +26,10 @@ void gm_lineup_add(gm_lineup *lineup, gm_baseline baseline, gm_enqueue *enqueue,
 
 gemmill_status gm_lineup_time(gm_lineup *lineup, gemmill_error *error) {
     gm_bench *bench = lineup->bench;
-    const gm_timing timing = {
-        .period = lineup->trial->copies, .rounds = ROUNDS, .graph_seconds = graph_seconds};
+    const gm_timing timing = {.period = lineup->trial->copies,
+                              .rounds = ROUNDS,
+                              .graph_seconds = graph_seconds,
+                              .neighbour = lineup->rig->as_called};
     GM_TRY(gm_time(lineup->rig->context, timing, lineup->contenders, lineup->count,
                    &bench->disturbed, error));
     bench->megahertz = gm_clock_megahertz(&lineup->rig->clock);

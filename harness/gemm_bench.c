@@ -19,7 +19,7 @@ static gemmill_status add_cublaslt(baselines *self, const gm_trial *trial, gm_ba
                        &self->lineup->bench->refusal) != GEMMILL_OK)
         return GEMMILL_OK;
     gm_lineup_add(self->lineup, baseline, gm_matmul_enqueue, matmul);
-    return gm_matmul_choose_fastest(matmul, error);
+    return gm_matmul_choose_fastest(matmul, self->lineup->rig->as_called, error);
 }
 
 /* It has operands of its own, rotated alike. cuBLAS cannot turn bf16 into fp16. */

@@ -7,6 +7,7 @@ libharness_a_SOURCES += \
 	harness/gemm_bench.c harness/gemm_data.c harness/gemm_verify.c \
 	harness/graph.c harness/graph.h \
 	harness/loose_module.c harness/loose_module.h \
+	harness/neighbour.c harness/neighbour.h \
 	harness/operations.c harness/operations.h \
 	harness/prologue_verify.c \
 	harness/rig.c harness/rig.h \

@@ -62,9 +62,17 @@ gemmill_status gm_rig_emulate(gm_rig *rig, const gm_gpu *gpu, gemmill_error *err
     return gm_emulator_open(gpu, &rig->context, error);
 }
 
+gemmill_status gm_rig_time_as_called(gm_rig *rig, bool as_called, gemmill_error *error) {
+    if (as_called && !rig->neighbour.module.handle)
+        GM_TRY(gm_neighbour_open(&rig->neighbour, rig->context, error));
+    rig->as_called = as_called ? &rig->neighbour : NULL;
+    return GEMMILL_OK;
+}
+
 void gm_rig_close(gm_rig *rig) {
     if (!rig->context)
         return;
+    gm_neighbour_close(&rig->neighbour);
     gm_bare_read_close(&rig->bare_read);
     gm_bare_move_close(&rig->bare_move);
     if (rig->clock.device)

@@ -2,6 +2,7 @@
 #ifndef GM_RIG_H
 #define GM_RIG_H
 
+#include "harness/neighbour.h"
 #include "harness/peers/bare_move.h"
 #include "harness/peers/bare_read.h"
 #include "harness/peers/cublaslt.h"
@@ -31,15 +32,20 @@ typedef struct gm_rig {
     const gm_cublaslt *peer; /* NULL without cuBLASLt, and then `no_peer` says why */
     gemmill_error no_peer;
     gm_clock clock;
-    gm_bare_read bare_read;   /* opened when first needed */
-    gm_bare_move bare_move;   /* the same */
-    gm_cusparselt cusparselt; /* the same */
+    gm_bare_read bare_read;        /* opened when first needed */
+    gm_bare_move bare_move;        /* the same */
+    gm_cusparselt cusparselt;      /* the same */
+    gm_neighbour neighbour;        /* the same */
+    const gm_neighbour *as_called; /* that, while timings have it; else NULL */
 } gm_rig;
 
 gemmill_status gm_rig_open(gm_rig *rig, int device, gemmill_error *error);
 
 /* A model of `gpu`, for checking only. It has no peers. */
 gemmill_status gm_rig_emulate(gm_rig *rig, const gm_gpu *gpu, gemmill_error *error);
+
+/* Chooses whether benchmarks on the rig are timed as called, or back to back as at first. */
+gemmill_status gm_rig_time_as_called(gm_rig *rig, bool as_called, gemmill_error *error);
 
 /* Also safe on a rig that is zeroed or failed to open. */
 void gm_rig_close(gm_rig *rig);

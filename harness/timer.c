@@ -26,23 +26,24 @@ static gemmill_status replay(const gemmill_context *context, const gm_contender 
 }
 
 /* The first replay of a graph also uploads it, so it does not count. */
-static gemmill_status record(const gemmill_context *context, gm_contender *contender, int launches,
-                             gemmill_error *error) {
+static gemmill_status record(const gemmill_context *context, gm_timing timing,
+                             gm_contender *contender, int launches, gemmill_error *error) {
     gm_graph_destroy(context, contender->graph);
     contender->graph = NULL;
     contender->launches = launches;
-    GM_TRY(gm_graph_record(context, contender->enqueue, contender->user, launches,
-                           &contender->graph, error));
+    GM_TRY(gm_graph_record_with(timing.neighbour, context, contender->enqueue, contender->user,
+                                launches, &contender->graph, error));
     return replay(context, contender, &contender->seconds, error);
 }
 
 static gemmill_status prepare(const gemmill_context *context, gm_timing timing,
                               gm_contender *contender, gemmill_error *error) {
-    GM_TRY(record(context, contender, timing.period, error));
+    GM_TRY(record(context, timing, contender, timing.period, error));
     GM_TRY(replay(context, contender, &contender->seconds, error));
     const double wanted = timing.graph_seconds / (contender->seconds + 1e-9);
     const int periods = (int)gm_min((int64_t)wanted, MAX_LAUNCHES) / timing.period;
-    return periods > 1 ? record(context, contender, periods * timing.period, error) : GEMMILL_OK;
+    return periods > 1 ? record(context, timing, contender, periods * timing.period, error)
+                       : GEMMILL_OK;
 }
 
 static gemmill_status run_rounds(const gemmill_context *context, gm_timing timing,

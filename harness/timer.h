@@ -2,7 +2,7 @@
 #ifndef GM_TIMER_H
 #define GM_TIMER_H
 
-#include "harness/graph.h"
+#include "harness/neighbour.h"
 
 enum { GM_MAX_ROUNDS = 15 };
 
@@ -21,7 +21,8 @@ typedef struct gm_contender {
 typedef struct gm_timing {
     int period; /* a graph's length is a multiple of this, so each input set has its turn */
     int rounds;
-    double graph_seconds; /* how long a replay should last */
+    double graph_seconds;          /* how long a replay should last */
+    const gm_neighbour *neighbour; /* to time as called, or NULL to time back to back */
 } gm_timing;
 
 /* The first contender is also the control: a round is repeated if its time at the end differs from

@@ -79,7 +79,7 @@ static gemmill_status settle(gm_layer_run *run, gemmill_error *error) {
     for (gm_station *station = run->stations; station < run->stations + run->program.call_count;
          station++) {
         if (station->matmul.algorithm_count > 1)
-            GM_TRY(gm_matmul_choose_fastest(&station->matmul, error));
+            GM_TRY(gm_matmul_choose_fastest(&station->matmul, NULL, error));
         changed |= station->matmul.chosen > 0;
     }
     return changed ? gm_layer_run_once(run, error) : GEMMILL_OK;

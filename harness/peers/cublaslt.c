@@ -294,7 +294,8 @@ gemmill_status gm_matmul_enqueue(void *stream, int index, void *user, gemmill_er
                  error);
 }
 
-gemmill_status gm_matmul_choose_fastest(gm_matmul *matmul, gemmill_error *error) {
+gemmill_status gm_matmul_choose_fastest(gm_matmul *matmul, const gm_neighbour *neighbour,
+                                        gemmill_error *error) {
     gm_matmul variants[GM_PEER_ALGORITHMS];
     gm_contender contenders[GM_PEER_ALGORITHMS];
     for (int i = 0; i < matmul->algorithm_count; i++) {
@@ -303,7 +304,10 @@ gemmill_status gm_matmul_choose_fastest(gm_matmul *matmul, gemmill_error *error)
         contenders[i] = (gm_contender){.enqueue = gm_matmul_enqueue, .user = &variants[i]};
     }
     bool disturbed;
-    const gm_timing timing = {.period = matmul->trial->copies, .rounds = 5, .graph_seconds = 2e-3};
+    const gm_timing timing = {.period = matmul->trial->copies,
+                              .rounds = 5,
+                              .graph_seconds = 2e-3,
+                              .neighbour = neighbour};
     GM_TRY(gm_time(matmul->peer->context, timing, contenders, matmul->algorithm_count, &disturbed,
                    error));
     for (int i = 0; i < matmul->algorithm_count; i++)

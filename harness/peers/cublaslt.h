@@ -2,6 +2,7 @@
 #ifndef GM_CUBLASLT_H
 #define GM_CUBLASLT_H
 
+#include "harness/neighbour.h"
 #include "harness/peers/cublaslt_api.h"
 #include "harness/trial.h"
 #include "runtime/library.h"
@@ -44,8 +45,10 @@ gemmill_status gm_matmul_open(gm_matmul *matmul, const gm_cublaslt *peer, const 
                               bool tensorwise, gemmill_error *error);
 void gm_matmul_close(gm_matmul *matmul);
 
-/* Times the heuristic's algorithms, and chooses the fastest in place of its first. */
-gemmill_status gm_matmul_choose_fastest(gm_matmul *matmul, gemmill_error *error);
+/* Times the heuristic's algorithms, and chooses the fastest in place of its first. `neighbour` is
+ * as in gm_timing. */
+gemmill_status gm_matmul_choose_fastest(gm_matmul *matmul, const gm_neighbour *neighbour,
+                                        gemmill_error *error);
 
 gm_enqueue gm_matmul_enqueue;
 

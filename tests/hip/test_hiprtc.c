@@ -6,6 +6,7 @@
 #include <signal.h>
 #include <string.h>
 
+#include "harness/neighbour.h"
 #include "harness/peers/bare_read.h"
 
 enum { MACHINE_GFX942 = 0x4c, ANY_XNACK_AND_ECC = 0x500 };
@@ -134,16 +135,20 @@ TEST(threads_share_a_compiler_and_keep_their_signal_stacks) {
     gm_hip_backend.close_compiler(compiler);
 }
 
-TEST(the_bare_read_compiles_for_amd) {
+TEST(the_kernels_of_benchmarks_compile_for_amd) {
     gm_binary binary;
+    assert_ok(compile(gm_neighbour_source, "gfx942", &binary));
+    gm_text_free(&binary.image);
     assert_ok(compile(gm_bare_read_source, "gfx942", &binary));
     assert_int_equal(binary.spill_bytes, 0);
 }
 
-TEST(the_bare_read_compiles_for_nvidia) {
+TEST(the_kernels_of_benchmarks_compile_for_nvidia) {
     static const char *const targets[] = {"sm_80", "sm_89", "sm_90a", "sm_100", "sm_120"};
     for (size_t i = 0; i < GM_COUNT(targets); i++) {
         gm_binary binary;
+        assert_ok(compile(gm_neighbour_source, targets[i], &binary));
+        gm_text_free(&binary.image);
         assert_ok(compile(gm_bare_read_source, targets[i], &binary));
         assert_int_equal(binary.spill_bytes, 0);
     }
@@ -158,8 +163,8 @@ int main(void) {
         cmocka_unit_test(a_spill_to_other_registers_counts_too),
         cmocka_unit_test(an_error_is_quoted_without_the_warnings_before_it),
         cmocka_unit_test(an_architecture_that_would_crash_hiprtc_is_refused_with_the_list),
-        cmocka_unit_test(the_bare_read_compiles_for_amd),
-        cmocka_unit_test(the_bare_read_compiles_for_nvidia),
+        cmocka_unit_test(the_kernels_of_benchmarks_compile_for_amd),
+        cmocka_unit_test(the_kernels_of_benchmarks_compile_for_nvidia),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
