@@ -5,6 +5,7 @@
 
 #include "gen/core/bound.h"
 #include "gen/families.h"
+#include "gen/gemm/invariance.h"
 #include "gen/operations.h"
 
 /* Where a range of M is cut: the best tile changes quickly at first, and hardly at all past these.
@@ -93,6 +94,7 @@ static gemmill_status search(const gm_problem *given, const gm_gpu *gpu, const g
     const gm_problem *problem = &aimed;
     const gm_family *family = fallback_for(problem);
     GM_TRY(choose_family(problem, gpu, pins, &family, error));
+    GM_TRY(gm_check_invariant_family(gm_families, family, problem, gpu, error));
     if (!family->search) {
         const gm_roofline bound = gm_roofline_of(problem, gm_shape_largest(&problem->shape), gpu);
         visit(&(gm_config){.family = family}, launch_microseconds + 1e6 * bound.seconds, user);
@@ -106,7 +108,8 @@ static gemmill_status search(const gm_problem *given, const gm_gpu *gpu, const g
     const gemmill_status status = family->search(problem, gpu, pins, visit, user, error);
     const gm_family *fallback = fallback_for(problem);
     if (status == GEMMILL_INVALID && error && !pins->given[GM_KEY_FAMILY] && family != fallback &&
-        foreign_key(fallback, pins) == GM_CONFIG_KEYS && has_schedule(fallback, pins) &&
+        !problem->batch_invariant && foreign_key(fallback, pins) == GM_CONFIG_KEYS &&
+        has_schedule(fallback, pins) &&
         fallback->search(problem, gpu, pins, ignore, NULL, NULL) == GEMMILL_OK)
         gm_append(error->message, sizeof error->message, ", or add family=%s", fallback->name);
     return status;

@@ -41,6 +41,10 @@ m4_define(«GM_LIST_FROM», «$3($1)«»m4_ifelse(m4_incr($1), «$2», ,
 m4_define(«GM_AWAIT_PREVIOUS_KERNEL», «m4_ifelse(GM_DEPENDENT_LAUNCH, 1, «    await_previous_kernel();
 »)m4_dnl»)
 
+// GM_ADD(a, b): a + b in an epilogue. A compiler may fuse a plain sum with the product before it in one
+// kernel and not in another, which a batch-invariant GEMM forbids.
+m4_define(«GM_ADD», «m4_ifelse(GM_BATCH_INVARIANT, 1, «add_unfused($1, $2)», «$1 + $2»)»)
+
 // GM_FOR_EACH(«list», «line»)
 // Writes the line once for each item of the list, whose fields are $1, $2 and so on. A list is a macro
 // that holds GM_ITEM(fields) for each. It comes from gen/, or pieces add to it by GM_APPEND(«list», fields).

@@ -72,6 +72,8 @@ const gm_key gm_keys[] = {
     {"scale-layout", GM_GEMM_KEYS | GM_PACK_KEYS, FIELD(scale_layout),
      CHOICES(gm_scale_layout_names), .noun = "scale layout", .argument = "LAYOUT",
      .help = "plain (default) or, for MX and nvfp4, blocked in tiles of 128x4"},
+    {"batch-invariant", GM_GEMM_KEYS, FIELD(batch_invariant),
+     .help = "Give a row of the result the same bits at every M, and with every config"},
 
     {"in", GM_CAST_KEYS, FIELD(cast.wide), .fallback = "bf16", .noun = "input type",
      .implied = is_inverse, .option = "in-dtype", .argument = "T",

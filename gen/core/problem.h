@@ -46,6 +46,7 @@ typedef struct gm_problem {
     bool bias;
     bool sparse; /* B is 2:4 sparse, and stored as gen/core/sparsity.h says */
     bool prune;  /* compressing drops the smaller values of a group, where it would refuse it */
+    bool batch_invariant; /* gen/gemm/invariance.h says what that takes */
     gm_accumulation accumulation;
     gm_mx_mode mx;
     gm_scale_layout scale_layout; /* of the operands with one-byte scales */

@@ -99,6 +99,7 @@ void gm_lowering_define(const gm_lowering *gemm, const gm_config *config,
         {"TILE_SCALED", gm_is_tile_scaled(gemm)},
         {"DEQUANTIZES", gm_dequantizes(gemm)},
         {"SPARSE", gm_is_sparse(gemm)},
+        {"BATCH_INVARIANT", gemm->problem->batch_invariant},
         {"BLOCKED_SCALES", gemm->problem->scale_layout == GM_BLOCKED_SCALES},
     };
     gm_define_numbers(composition, numbers, GM_COUNT(numbers));

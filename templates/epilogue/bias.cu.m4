@@ -1,2 +1,2 @@
-DEVICE float add_bias(float x, const EpilogueInputs &inputs) { return x + inputs.bias; }
+DEVICE float add_bias(float x, const EpilogueInputs &inputs) { return GM_ADD(x, inputs.bias); }
 

@@ -83,6 +83,9 @@ template <class T> DEVICE void store_shared(Shared address, T value) {
     *static_cast<T *>(__cvta_shared_to_generic(address)) = value;
 }
 
+// It never becomes part of a fused multiply-add.
+DEVICE float add_unfused(float a, float b) { return __fadd_rn(a, b); }
+
 GM_IF(GM_OUT_BYTES == 2)
 // The bits of an element of the result.
 using Out = u16;

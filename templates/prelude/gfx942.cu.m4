@@ -69,6 +69,12 @@ template <class T> DEVICE void store_shared(Shared address, T value) {
     *(__attribute__((address_space(3))) Vector *)u64(address) = __builtin_bit_cast(Vector, value);
 }
 
+// It never becomes part of a fused multiply-add.
+DEVICE float add_unfused(float a, float b) {
+#pragma clang fp contract(off)
+    return a + b;
+}
+
 GM_IF(GM_OUT_BYTES == 2)
 // The bits of an element of the result.
 using Out = u16;

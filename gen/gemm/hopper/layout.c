@@ -1,6 +1,7 @@
 /* The rules of a Hopper config, and the shape of its tile, stages and stores. */
 #include "gen/core/search.h"
 #include "gen/gemm/hopper/hopper.h"
+#include "gen/gemm/invariance.h"
 
 enum {
     MAX_SIDE = 256,
@@ -97,6 +98,12 @@ static gemmill_status check_ping_pong(const gm_lowering *gemm, const gm_config *
     return GEMMILL_OK;
 }
 
+/* The sparse loop promotes after each atom of X, so those must be of the full width. */
+static int orderly_k(const gm_lowering *gemm, int k) {
+    return gm_is_sparse(gemm) && gemm->promoted ? (int)gm_round_up(k, INT64_C(2) * GM_ATOM_BYTES)
+                                                : k;
+}
+
 /* The most rows, counted from any tile's origin, that always lie in one block. */
 static int grain(const gm_format *format, int tile_side, int most) {
     int rows = (int)gm_min(format->block_rows, most);
@@ -168,6 +175,7 @@ gemmill_status gm_hopper_lay_out_tile(const gm_lowering *gemm, const gm_config *
     layout->consumers = layout->tiles_in_flight * layout->rows / GM_WGMMA_ROWS / layout->mma_tiles;
     choose_store(gemm, config, layout);
     GM_TRY(gm_hopper_lay_out_registers(gemm, config, layout, error));
+    GM_TRY(gm_check_invariance(gemm, config, orderly_k(gemm, config->tile[GM_K]), error));
     layout->cluster_blocks = layout->cluster_rows * layout->cluster_cols * config->split;
     layout->owned_warps = (int)gm_ceil_div(INT64_C(4) * layout->consumers, config->split);
     return GEMMILL_OK;

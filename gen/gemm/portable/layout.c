@@ -1,6 +1,7 @@
 /* The rules of a portable config, and how it spends threads, registers and shared memory. */
 #include "gen/core/search.h"
 #include "gen/core/sparsity.h"
+#include "gen/gemm/invariance.h"
 #include "gen/gemm/portable/portable.h"
 
 enum {
@@ -19,6 +20,15 @@ static int power_of_two_within(int value, int least, int most) {
     while (2 * power <= gm_min(value, most))
         power *= 2;
     return power;
+}
+
+/* A residue of K is summed first, so only one depth of tile may leave any. It spans two MMAs, as
+ * AMD's lanes take a shallower k-block in another order. */
+static int orderly_k(const gm_lowering *gemm, int k) {
+    const int least = (int)gm_max(gm_portable_least_k(gemm), 2 * MMA_BYTES / gemm->mma->bytes);
+    while (k > least && !gm_always_multiple(gemm->shape.axis[GM_K], k))
+        k /= 2;
+    return (int)gm_max(k, least);
 }
 
 static gemmill_status check_shape(const gm_lowering *gemm, const gm_config *config,
@@ -52,7 +62,7 @@ static gemmill_status check_shape(const gm_lowering *gemm, const gm_config *conf
     if (nearest < gm_portable_least_k(gemm))
         return gm_invalid(error, "a tile's K is %d, but it must hold whole blocks of %s; try %d",
                           nearest, gemm->a.format->name, gm_portable_least_k(gemm));
-    return GEMMILL_OK;
+    return gm_check_invariance(gemm, config, orderly_k(gemm, nearest), error);
 }
 
 /* Sparse weights are half of the values, and a bit for each element. */

@@ -30,6 +30,11 @@ template <class T> T __shfl_xor_sync(unsigned mask, T value, unsigned bits) {
     return value;
 }
 
+// Nothing is fused here: kernels are compiled with -ffp-contract=off.
+inline float __fadd_rn(float a, float b) {
+    return a + b;
+}
+
 inline float __uint_as_float(unsigned bits) {
     return gm::bit_cast<float>(bits);
 }
