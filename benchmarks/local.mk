@@ -1,6 +1,7 @@
 EXTRA_DIST += benchmarks/casts.csv benchmarks/held-out.csv benchmarks/measured.jsonl \
 	benchmarks/cells.py benchmarks/figures.py benchmarks/headlines.py benchmarks/measure.py \
 	benchmarks/plots.py benchmarks/records.py benchmarks/render.py benchmarks/runs.py \
+	benchmarks/deepgemm.py \
 	benchmarks/tables.py benchmarks/README.md benchmarks/compare.py benchmarks/targets.csv \
 	benchmarks/targets.py
 script_tests += tests/test_figures.py tests/test_targets.py
