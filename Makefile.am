@@ -12,7 +12,7 @@ command_libraries = libcli.a libharness.a libcore.la
 system_libraries = $(JANSSON_LIBS) $(CSV_LIBS) $(MAGIC_LIBS) -lm
 # The default is for the tests, which are most of the programs.
 LDADD = libtest.a $(command_libraries) $(system_libraries) $(CMOCKA_LIBS)
-CLEANFILES = embedded.c shipped.c
+CLEANFILES = embedded.c
 ARFLAGS = cr
 AR_FLAGS = cr
 EXTRA_DIST = templates build-aux CHANGELOG.md LICENSE docs quickstart ruff.toml
@@ -38,15 +38,10 @@ embedded.c: build-aux/embed $(templates) $(sort $(dir $(templates))) $(generator
 	$(AM_V_GEN)$(SHELL) $(srcdir)/build-aux/embed $(srcdir) $(templates) -- $(generator) > $@.tmp
 	$(AM_V_at)mv $@.tmp $@
 
-shipped.c: build-aux/embed-text generated/tuning/shipped.txt
-	$(AM_V_GEN)$(SHELL) $(srcdir)/build-aux/embed-text runtime/tuning.h gm_shipped_tuning \
-		$(srcdir)/generated/tuning/shipped.txt > $@.tmp
-	$(AM_V_at)mv $@.tmp $@
-
 # The command and the tests link the library's insides; other programs see only gemmill_*.
 noinst_LTLIBRARIES = libcore.la
 libcore_la_SOURCES = $(gen_sources) $(estimate_sources) $(runtime_sources)
-nodist_libcore_la_SOURCES = embedded.c shipped.c
+nodist_libcore_la_SOURCES = embedded.c
 
 lib_LTLIBRARIES = libgemmill.la
 libgemmill_la_SOURCES =

@@ -61,7 +61,7 @@ gemmill_status gm_request_open_rig(gm_rig *rig, const gm_request *request, gemmi
     if (request->emulate)
         fprintf(stderr, "%s (%s), emulated on the CPU\n", request->gpu.name, request->gpu.arch);
     gemmill_set_warning_handler(rig->context, gm_print_warning, NULL);
-    gm_context_use_tables(rig->context, request->tables);
+    gm_context_use_tuning(rig->context, request->tuning);
     return GEMMILL_OK;
 }
 

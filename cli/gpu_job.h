@@ -15,7 +15,7 @@ typedef gemmill_status gm_follow_up(gm_rig *rig, const gemmill_plan *plan, const
 gemmill_status gm_request_take_gpu(gm_request *request, gemmill_error *error);
 
 /* Opens the GPU that was asked for, or its emulator, and says which. Its plans use the request's
- * tuning tables. Close the rig either way. */
+ * tuning table. Close the rig either way. */
 gemmill_status gm_request_open_rig(gm_rig *rig, const gm_request *request, gemmill_error *error);
 
 void gm_row_check(json_t *row, const gm_check *check);

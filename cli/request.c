@@ -179,12 +179,12 @@ static gemmill_status read_budget(const char *text, double *seconds, gemmill_err
 }
 
 /* A damaged table stops a command that would write to it. Others go on with its sound entries. */
-static gemmill_status open_tables(bool writes, gm_request *request, gemmill_error *error) {
-    request->tables = malloc(sizeof *request->tables);
-    if (!request->tables)
+static gemmill_status open_tuning(bool writes, gm_request *request, gemmill_error *error) {
+    request->tuning = malloc(sizeof *request->tuning);
+    if (!request->tuning)
         return gm_no_memory(error);
     const gemmill_status status =
-        gm_tables_open(request->tables, writes ? request->output : NULL, error);
+        gm_tuning_open(request->tuning, writes ? request->output : NULL, error);
     if (status == GEMMILL_OK)
         return status;
     gm_append(error->message, sizeof error->message, ". %s",
@@ -262,7 +262,7 @@ static gemmill_status read_work(const gm_command *command, gm_given *given, gm_r
         GM_TRY(gm_source_file_check_shapes(request, error));
     if (request->plot)
         GM_TRY(prepare_plot(command, request, error));
-    return gm_option_text(given, UNTUNED) ? GEMMILL_OK : open_tables(searches, request, error);
+    return gm_option_text(given, UNTUNED) ? GEMMILL_OK : open_tuning(searches, request, error);
 }
 
 static gemmill_status read_layer_work(bool profiles, gm_given *given, gm_request *request,
@@ -277,7 +277,7 @@ static gemmill_status read_layer_work(bool profiles, gm_given *given, gm_request
         GM_TRY(gm_plot_check(request->plot, error));
     const bool plans =
         profiles || request->layer.measures_gemms || request->layer.measures_ceilings;
-    return plans && !gm_option_text(given, UNTUNED) ? open_tables(false, request, error)
+    return plans && !gm_option_text(given, UNTUNED) ? open_tuning(false, request, error)
                                                     : GEMMILL_OK;
 }
 
@@ -303,7 +303,7 @@ gemmill_status gm_request_parse(const gm_command *command, int argc, char **argv
     if (gm_option_text(&given, MERGE)) {
         request->merge_files = given.words;
         request->merge_count = given.word_count;
-        return open_tables(true, request, error);
+        return open_tuning(true, request, error);
     }
     if (gm_option_text(&given, SHARD))
         GM_TRY(read_shard(gm_option_text(&given, SHARD), &request->shard, error));
@@ -319,11 +319,11 @@ void gm_request_free(gm_request *request) {
     gm_text_free(&request->source);
     gm_text_free(&request->heading);
     gm_plot_rows_free(request->rows);
-    if (request->tables)
-        gm_tables_close(request->tables);
-    free(request->tables);
+    if (request->tuning)
+        gm_tuning_free(request->tuning);
+    free(request->tuning);
 }
 
 gm_selector gm_request_selector(const gm_request *request) {
-    return (gm_selector){request->tables, &request->gpu, &request->pins, gm_print_warning, NULL};
+    return (gm_selector){request->tuning, &request->gpu, &request->pins, gm_print_warning, NULL};
 }

@@ -35,7 +35,7 @@ typedef struct gm_request {
     gm_pins pins;
     gm_config_list configs; /* in place of those two */
     gm_work_shard shard;    /* but for tune, the lists hold only this shard's part */
-    gm_tables *tables;      /* NULL with --untuned */
+    gm_tuning *tuning;      /* NULL with --untuned */
     gm_gpu gpu;
     bool gpu_named, arch_named;
     bool emulate; /* `gpu` is modelled, and no real one may be touched */

@@ -4,8 +4,7 @@
 
 enum { CHUNK = 512 };
 
-static gemmill_status select_kernels(const gm_variants *self, const gm_variant *variant,
-                                     gm_selection *selections, int *count, gemmill_error *error) {
+static gemmill_status select_one(gm_variants *self, gm_variant *variant, gemmill_error *error) {
     const gm_request *request = self->request;
     gm_problem problem = request->problem;
     problem.shape = request->source.data ? request->source_shape : variant->shape;
@@ -14,53 +13,104 @@ static gemmill_status select_kernels(const gm_variants *self, const gm_variant *
         GM_TRY(gm_pins_parse(variant->listed->text, &pins, error));
     gm_selector selector = gm_request_selector(request);
     selector.pins = &pins;
-    *count = 1;
-    if (self->whole || variant->listed || request->source.data)
-        return gm_select(&selector, &problem, selections, error);
-    return gm_select_cover(&selector, &problem, selections, count, error);
+    GM_TRY(gm_select(&selector, &problem, &variant->selection, error));
+    variant->number = ++self->kernels;
+    return GEMMILL_OK;
 }
 
-int gm_variants_next(gm_variants *variants, gm_variant next[GM_MAX_COVER]) {
+static gemmill_status select_plan(gm_variants *self, const gm_shape *shape, gemmill_error *error) {
+    gm_problem problem = self->request->problem;
+    problem.shape = *shape;
+    const gm_selector selector = gm_request_selector(self->request);
+    GM_TRY(gm_roster_select(&self->roster, &selector, &problem, error));
+    self->numbers = calloc((size_t)self->roster.kernel_count, sizeof *self->numbers);
+    return self->numbers ? GEMMILL_OK : gm_no_memory(error);
+}
+
+/* False once the present plan has no more, or if there is none. */
+static bool next_of_plan(gm_variants *self, gm_variant *next) {
+    const gm_roster *roster = &self->roster;
+    while (self->numbers && self->position < 2 * roster->part_count) {
+        const bool fallback = self->position >= roster->part_count;
+        const gm_roster_part *part = &roster->parts[self->position++ % roster->part_count];
+        const int kernel = fallback ? part->fallback : part->kernel;
+        if (kernel == GM_NO_KERNEL)
+            continue;
+        const gm_named_shape *item = &self->request->shapes.items[self->shape - 1];
+        const gm_selector selector = gm_request_selector(self->request);
+        *next = (gm_variant){
+            .item = item,
+            .shape = item->shape,
+            .selection = fallback ? gm_untuned_selection(&selector, &roster->kernels[kernel])
+                                  : gm_roster_selection(roster, part),
+            .repeated = self->numbers[kernel] > 0,
+            .fallback = fallback};
+        if (!next->repeated)
+            self->numbers[kernel] = ++self->kernels;
+        next->number = self->numbers[kernel];
+        next->shape.axis[GM_M] = part->m;
+        const gm_roster_part *end = roster->parts + roster->part_count;
+        for (part++; fallback && part < end && part->fallback == kernel; part++, self->position++)
+            next->shape.axis[GM_M].high = part->m.high;
+        return true;
+    }
+    return false;
+}
+
+bool gm_variants_next(gm_variants *variants, gm_variant *next) {
+    if (next_of_plan(variants, next))
+        return true;
+    gm_variants_free(variants);
     const gm_request *request = variants->request;
     const gm_config_list *configs = &request->configs;
     if (variants->shape == request->shapes.count)
-        return 0;
+        return false;
     const gm_named_shape *item = &request->shapes.items[variants->shape];
-    *next = (gm_variant){.name = item->name,
+    *next = (gm_variant){.item = item,
                          .shape = item->shape,
                          .listed = configs->count ? &configs->items[variants->config] : NULL};
     if (++variants->config >= configs->count) {
         variants->config = 0;
         variants->shape++;
     }
-    gm_selection selections[GM_MAX_COVER];
-    int count;
+    const bool single = variants->whole || next->listed || request->source.data;
     gemmill_error error;
-    if (select_kernels(variants, next, selections, &count, &error) != GEMMILL_OK) {
-        next->error = error;
-        if (next->listed)
-            gm_set_error(&next->error, error.status, "config on line %d: %s", next->listed->line,
-                         error.message);
-        return 1;
-    }
-    for (int i = count - 1; i >= 0; i--) {
-        next[i] = *next;
-        next[i].selection = selections[i];
-        if (count > 1)
-            next[i].shape = selections[i].kernel.problem.shape;
-    }
-    return count;
+    if ((single ? select_one(variants, next, &error)
+                : select_plan(variants, &item->shape, &error)) == GEMMILL_OK)
+        return single || next_of_plan(variants, next);
+    next->error = error;
+    if (next->listed)
+        gm_set_error(&next->error, error.status, "config on line %d: %s", next->listed->line,
+                     error.message);
+    return true;
+}
+
+void gm_variants_free(gm_variants *variants) {
+    gm_roster_free(&variants->roster);
+    free(variants->numbers);
+    variants->numbers = NULL;
+    variants->position = 0;
 }
 
 json_t *gm_variant_row(gm_job *job, const gm_variant *variant) {
     const bool exists = variant->error.status == GEMMILL_OK;
-    job->name = variant->name;
+    job->name = variant->item->name;
     json_t *row =
         gm_job_row(job, &variant->shape, exists ? &variant->selection.kernel.config : NULL);
     if (exists)
         gm_row_text(row, "chosen_by", gm_chooser_names[variant->selection.chooser]);
     else if (variant->listed)
         gm_row_text(row, "config", variant->listed->text);
+    return row;
+}
+
+json_t *gm_variant_kernel_row(gm_job *job, const gm_variant *variant) {
+    json_t *row = gm_variant_row(job, variant);
+    gm_row_integer(row, "kernel", variant->number);
+    gm_row_text(row, "workspace",
+                variant->fallback                                           ? "absent"
+                : gm_kernel_workspace_parts(&variant->selection.kernel) > 0 ? "needed"
+                                                                            : "unused");
     return row;
 }
 
@@ -76,6 +126,7 @@ typedef struct builder {
     gm_build_task *task;
     void *user;
     gm_variant chunk[CHUNK];
+    const gm_build *builds[CHUNK]; /* of each */
 } builder;
 
 static gemmill_status hand_over(builder *self, const gm_variant *variant, const gm_build *build,
@@ -92,17 +143,26 @@ static gemmill_status build_chunk(builder *self, size_t count, gemmill_error *er
     gm_batch batch = {.builds = calloc(count, sizeof(gm_build)), .fills_cache = true};
     if (!batch.builds)
         return gm_no_memory(error);
-    for (size_t i = 0; i < count; i++)
-        if (self->chunk[i].error.status == GEMMILL_OK)
-            batch.builds[batch.count++] = (gm_build){.kernel = self->chunk[i].selection.kernel,
-                                                     .source = job->request->source.data};
+    for (size_t i = 0; i < count; i++) {
+        const gm_variant *each = &self->chunk[i];
+        if (each->error.status != GEMMILL_OK)
+            continue;
+        size_t first = each->repeated ? 0 : i;
+        while (self->chunk[first].number != each->number)
+            first++;
+        self->builds[i] = first < i ? self->builds[first] : &batch.builds[batch.count];
+        if (first == i)
+            batch.builds[batch.count++] =
+                (gm_build){.kernel = each->selection.kernel, .source = job->request->source.data};
+    }
     gm_pool_add(&self->pool, &batch);
-    const gm_build *build = batch.builds;
-    for (const gm_variant *each = self->chunk; each < self->chunk + count && !job->hopeless; each++)
+    for (size_t i = 0; i < count && !job->hopeless; i++) {
+        const gm_variant *each = &self->chunk[i];
         if (each->error.status != GEMMILL_OK)
             gm_variant_fail(job, each, &each->error);
-        else if (hand_over(self, each, build++, error) != GEMMILL_OK && !job->hopeless)
+        else if (hand_over(self, each, self->builds[i], error) != GEMMILL_OK && !job->hopeless)
             gm_variant_fail(job, each, error);
+    }
     gm_pool_free_batch(&self->pool, &batch);
     return job->hopeless ? error->status : GEMMILL_OK;
 }
@@ -112,8 +172,8 @@ static gemmill_status build_all(builder *self, bool yields, gemmill_error *error
     gm_builder_set_warning_handler(&self->pool.builder, gm_print_warning, NULL);
     for (;;) {
         size_t count = 0;
-        for (int added = 1; added > 0 && count + GM_MAX_COVER <= CHUNK; count += (size_t)added)
-            added = gm_variants_next(&self->variants, &self->chunk[count]);
+        while (count < CHUNK && gm_variants_next(&self->variants, &self->chunk[count]))
+            count++;
         if (count == 0)
             return GEMMILL_OK;
         GM_TRY(build_chunk(self, count, error));
@@ -132,6 +192,7 @@ gemmill_status gm_variants_build(gm_job *job, bool whole, bool yields, gm_build_
         self->user = user;
         status = build_all(self, yields, &error);
         gm_pool_close(&self->pool);
+        gm_variants_free(&self->variants);
     }
     free(self);
     return status == GEMMILL_OK ? job->status : gm_complain(&error);

@@ -1,18 +1,14 @@
 #include "gen/choose.h"
 
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "gen/core/bound.h"
+#include "gen/core/search.h"
 #include "gen/families.h"
 #include "gen/gemm/invariance.h"
 #include "gen/operations.h"
-
-/* Where a range of M is cut: the best tile changes quickly at first, and hardly at all past these.
- */
-static const int64_t cover_limits[GM_MAX_COVER] = {16, 64, 128, 256, 1024, GM_MAX_EXTENT};
-
-static const double launch_microseconds = 2;
 
 gemmill_status gm_pins_parse(const char *text, gm_pins *pins, gemmill_error *error) {
     return gm_pins_read(gm_families, text, pins, error);
@@ -77,9 +73,9 @@ static gemmill_status choose_family(const gm_problem *problem, const gm_gpu *gpu
     return refuse_key(problem, gpu, first, foreign_key(first, pins), error);
 }
 
-static void ignore(const gm_config *config, double microseconds, void *user) {
+static void ignore(const gm_config *config, const gm_prediction *prediction, void *user) {
     (void)config;
-    (void)microseconds;
+    (void)prediction;
     (void)user;
 }
 
@@ -88,8 +84,8 @@ static bool has_schedule(const gm_family *family, const gm_pins *pins) {
 }
 
 /* Values that only a slower family takes do not select it unasked, but the refusal points there. */
-static gemmill_status search(const gm_problem *given, const gm_gpu *gpu, const gm_pins *pins,
-                             gm_config_visitor *visit, void *user, gemmill_error *error) {
+gemmill_status gm_visit_configs(const gm_problem *given, const gm_gpu *gpu, const gm_pins *pins,
+                                gm_config_visitor *visit, void *user, gemmill_error *error) {
     const gm_problem aimed = gm_problem_on(given, gpu);
     const gm_problem *problem = &aimed;
     const gm_family *family = fallback_for(problem);
@@ -97,7 +93,9 @@ static gemmill_status search(const gm_problem *given, const gm_gpu *gpu, const g
     GM_TRY(gm_check_invariant_family(gm_families, family, problem, gpu, error));
     if (!family->search) {
         const gm_roofline bound = gm_roofline_of(problem, gm_shape_largest(&problem->shape), gpu);
-        visit(&(gm_config){.family = family}, launch_microseconds + 1e6 * bound.seconds, user);
+        const double microseconds = GM_LAUNCH_MICROSECONDS + 1e6 * bound.seconds;
+        visit(&(gm_config){.family = family}, &(gm_prediction){microseconds, &microseconds, 1},
+              user);
         return GEMMILL_OK;
     }
     if (!has_schedule(family, pins))
@@ -124,7 +122,7 @@ static int compare_candidates(const void *left, const void *right) {
     return memcmp(&a->config, &b->config, sizeof a->config);
 }
 
-static void collect(const gm_config *config, double microseconds, void *user) {
+static void collect(const gm_config *config, const gm_prediction *prediction, void *user) {
     gm_ranking *ranking = user;
     if (ranking->count == ranking->capacity) {
         const size_t capacity = 2 * ranking->capacity + 256;
@@ -136,13 +134,13 @@ static void collect(const gm_config *config, double microseconds, void *user) {
         ranking->items = items;
         ranking->capacity = capacity;
     }
-    ranking->items[ranking->count++] = (gm_candidate){*config, microseconds};
+    ranking->items[ranking->count++] = (gm_candidate){*config, prediction->mean};
 }
 
 gemmill_status gm_rank(const gm_problem *problem, const gm_gpu *gpu, const gm_pins *pins,
                        gm_ranking *ranking, gemmill_error *error) {
     *ranking = (gm_ranking){0};
-    GM_TRY(search(problem, gpu, pins, collect, ranking, error));
+    GM_TRY(gm_visit_configs(problem, gpu, pins, collect, ranking, error));
     if (ranking->failed || !ranking->items) {
         free(ranking->items);
         *ranking = (gm_ranking){0};
@@ -152,31 +150,29 @@ gemmill_status gm_rank(const gm_problem *problem, const gm_gpu *gpu, const gm_pi
     return GEMMILL_OK;
 }
 
-static void keep_best(const gm_config *config, double microseconds, void *user) {
-    gm_candidate *best = user;
-    const gm_candidate candidate = {*config, microseconds};
-    if (best->microseconds < 0 || compare_candidates(&candidate, best) < 0)
-        *best = candidate;
+typedef struct choice {
+    gm_problem problem;
+    gm_candidate best;
+    int workspace_parts; /* of the best; INT_MAX until there is one */
+} choice;
+
+static void keep_best(const gm_config *config, const gm_prediction *prediction, void *user) {
+    choice *self = user;
+    const gm_candidate candidate = {*config, prediction->mean};
+    const bool faster = compare_candidates(&candidate, &self->best) < 0;
+    if (!faster && self->workspace_parts == 0)
+        return;
+    const int parts = gm_workspace_parts(&self->problem, config);
+    if (parts < self->workspace_parts || (parts == self->workspace_parts && faster)) {
+        self->best = candidate;
+        self->workspace_parts = parts;
+    }
 }
 
 gemmill_status gm_choose(const gm_problem *problem, const gm_gpu *gpu, const gm_pins *pins,
                          gm_kernel *kernel, gemmill_error *error) {
-    gm_candidate best = {.microseconds = -1};
-    GM_TRY(search(problem, gpu, pins, keep_best, &best, error));
-    *kernel = (gm_kernel){*problem, *gpu, best.config};
+    choice self = {.problem = gm_problem_on(problem, gpu), .workspace_parts = INT_MAX};
+    GM_TRY(gm_visit_configs(problem, gpu, pins, keep_best, &self, error));
+    *kernel = (gm_kernel){*problem, *gpu, self.best.config};
     return GEMMILL_OK;
-}
-
-int gm_cover_ranges(const gm_problem *problem, gm_extent ranges[GM_MAX_COVER]) {
-    const gm_extent whole = problem->shape.axis[GM_M];
-    int count = 0;
-    int64_t low = whole.low;
-    for (int i = problem->operation->varies_with_m ? 0 : GM_MAX_COVER - 1;
-         i < GM_MAX_COVER && low <= whole.high; i++) {
-        if (cover_limits[i] < low)
-            continue;
-        ranges[count] = (gm_extent){low, gm_min(whole.high, cover_limits[i]), whole.ranged};
-        low = ranges[count++].high + 1;
-    }
-    return count;
 }

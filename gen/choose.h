@@ -1,4 +1,4 @@
-/* From a problem to its kernels: rank the configs, and cover a range of M with a few. */
+/* From a problem to one kernel: pick its family, and rank that family's configs. */
 #ifndef GM_CHOOSE_H
 #define GM_CHOOSE_H
 
@@ -7,9 +7,13 @@
 /* gm_pins_read, among all families. */
 gemmill_status gm_pins_parse(const char *text, gm_pins *pins, gemmill_error *error);
 
+/* Visits the configs worth trying that agree with the pins. If there is none, says why. */
+gemmill_status gm_visit_configs(const gm_problem *given, const gm_gpu *gpu, const gm_pins *pins,
+                                gm_config_visitor *visit, void *user, gemmill_error *error);
+
 typedef struct gm_candidate {
     gm_config config;
-    double microseconds; /* predicted; over a range, the geometric mean */
+    double microseconds; /* predicted; over a range, a mean */
 } gm_candidate;
 
 typedef struct gm_ranking {
@@ -22,13 +26,9 @@ typedef struct gm_ranking {
 gemmill_status gm_rank(const gm_problem *problem, const gm_gpu *gpu, const gm_pins *pins,
                        gm_ranking *ranking, gemmill_error *error);
 
-/* The first of that ranking: one kernel for the whole problem. */
+/* One kernel for the whole problem: the first of that ranking among those whose workspace has the
+ * fewest parts. So it needs none unless the problem or the pins do. */
 gemmill_status gm_choose(const gm_problem *problem, const gm_gpu *gpu, const gm_pins *pins,
                          gm_kernel *kernel, gemmill_error *error);
-
-enum { GM_MAX_COVER = 6 };
-
-/* The ranges of M that each get their own choice of kernel. Returns how many. */
-int gm_cover_ranges(const gm_problem *problem, gm_extent ranges[GM_MAX_COVER]);
 
 #endif

@@ -1,5 +1,6 @@
 gen_sources = \
 	gen/choose.c gen/choose.h \
+	gen/cover.c gen/cover.h \
 	gen/describe.c \
 	gen/families.c gen/families.h \
 	gen/generate.c \

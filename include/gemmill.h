@@ -126,9 +126,15 @@ void gemmill_set_warning_handler(gemmill_context *context, gemmill_warning_handl
 
 /* Plans a problem such as "op=gemm,m=1..4096,n=8192,k=8192,a=fp8-row,b=fp8-row". `config` is NULL,
  * or the keys to pin, such as "schedule=persistent". The other keys come from a tuning table
- * (docs/tuning.md), or else from the cost model. May run m4, compile and load. Thread-safe. */
+ * (docs/tuning.md), or else from the cost model. May run m4, compile and load; it compiles on all
+ * usable cores, in threads that end before it returns. Thread-safe. */
 gemmill_status gemmill_plan_create(gemmill_context *context, const char *problem,
                                    const char *config, gemmill_plan **plan, gemmill_error *error);
+
+/* The band that holds an M. Kernels are chosen a band at a time, so a program that cannot know its
+ * largest M may plan each band when it first meets it, and gets the kernels that one plan for all
+ * would have. An M under 1 gives 0 and 0. Either pointer may be NULL. */
+void gemmill_band(int64_t m, int64_t *low, int64_t *high);
 
 /* Its kernels stay loaded until the context closes, so graphs that captured it remain valid. */
 void gemmill_plan_destroy(gemmill_plan *plan);
@@ -139,7 +145,8 @@ const char *gemmill_plan_problem(const gemmill_plan *plan);
 /* Below, `extents` has one value for each range in the problem, in the order m, n, k, or rows,
  * cols. */
 
-/* The config of the kernel that serves these extents, valid as long as the plan. */
+/* The config of the kernel that serves these extents when it is given its workspace, valid as long
+ * as the plan. */
 gemmill_status gemmill_plan_config(const gemmill_plan *plan, const int64_t *extents,
                                    size_t extent_count, const char **config, gemmill_error *error);
 
@@ -153,7 +160,8 @@ gemmill_status gemmill_plan_buffer(const gemmill_plan *plan, const int64_t *exte
 
 /* Enqueues the work on `stream`, a CUstream, cudaStream_t or hipStream_t (NULL is the legacy
  * default stream of the current context; see docs/devices.md). Never compiles, allocates or
- * synchronizes; safe under graph capture and from many threads. */
+ * synchronizes; safe under graph capture and from many threads. A workspace that the problem can
+ * do without may be left out, and then a kernel runs that needs none. */
 gemmill_status gemmill_launch(const gemmill_plan *plan, const int64_t *extents, size_t extent_count,
                               const gemmill_buffer *buffers, size_t buffer_count, void *stream,
                               gemmill_error *error);

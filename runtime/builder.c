@@ -6,6 +6,7 @@
 #include "gen/choose.h"
 #include "gen/core/m4.h"
 #include "gen/core/source.h"
+#include "runtime/parallel.h"
 
 gemmill_status gm_builder_open(gm_builder *builder, const gm_backend *backend,
                                gemmill_error *error) {
@@ -90,13 +91,40 @@ gemmill_status gm_builder_compile_kernel(gm_builder *builder, const gm_kernel *k
     return status;
 }
 
+typedef struct batch {
+    gm_builder *builder;
+    gm_compilation *compilations;
+} batch;
+
+static void compile_and_store(int index, void *user) {
+    const batch *self = user;
+    gm_compilation *each = &self->compilations[index];
+    const double start = gm_seconds();
+    *each = (gm_compilation){.kernel = each->kernel};
+    each->error.status =
+        gm_builder_compile_kernel(self->builder, each->kernel, &each->binary, &each->error);
+    if (each->error.status == GEMMILL_OK)
+        each->cache_fault = gm_cache_write(&self->builder->cache, each->kernel, &each->binary);
+    else
+        each->binary = (gm_binary){0};
+    each->seconds = gm_seconds() - start;
+}
+
+void gm_builder_compile_all(gm_builder *builder, gm_compilation *compilations, int count) {
+    gm_parallel_for(count, compile_and_store, &(batch){builder, compilations});
+    for (int i = 0; i < count; i++)
+        if (compilations[i].cache_fault)
+            warn_of_cache(builder, compilations[i].cache_fault);
+}
+
 gemmill_status gm_builder_compile(gm_builder *builder, const gm_kernel *kernel, gm_binary *binary,
                                   gemmill_error *error) {
-    GM_TRY(gm_builder_compile_kernel(builder, kernel, binary, error));
-    const int fault = gm_cache_write(&builder->cache, kernel, binary);
-    if (fault)
-        warn_of_cache(builder, fault);
-    return GEMMILL_OK;
+    gm_compilation only = {.kernel = kernel};
+    gm_builder_compile_all(builder, &only, 1);
+    *binary = only.binary;
+    if (only.error.status != GEMMILL_OK && error)
+        *error = only.error;
+    return only.error.status;
 }
 
 gemmill_status gm_builder_get(gm_builder *builder, const gm_kernel *kernel, gm_binary *binary,
@@ -128,9 +156,10 @@ static void consider(const gm_kernel *stored, const char *config, uint64_t varia
     const gm_candidate *found = &ranking.items[0];
     const double microseconds =
         gm_config_equal(&found->config, &self->wanted->config) ? 0 : found->microseconds;
-    if (self->microseconds < 0 || microseconds < self->microseconds) {
-        self->best = *stored;
-        self->best.config = found->config;
+    const gm_kernel other = {stored->problem, stored->gpu, found->config};
+    if (gm_kernel_workspace_parts(&other) <= gm_kernel_workspace_parts(self->wanted) &&
+        (self->microseconds < 0 || microseconds < self->microseconds)) {
+        self->best = other;
         self->variant = variant;
         self->microseconds = microseconds;
     }

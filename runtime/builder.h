@@ -46,11 +46,24 @@ gemmill_status gm_builder_compile_kernel(gm_builder *builder, const gm_kernel *k
 gemmill_status gm_builder_compile(gm_builder *builder, const gm_kernel *kernel, gm_binary *binary,
                                   gemmill_error *error);
 
+typedef struct gm_compilation {
+    const gm_kernel *kernel;
+    /* Results. */
+    gm_binary binary;
+    gemmill_error error; /* its status is GEMMILL_OK on success */
+    int cache_fault;     /* an errno value, or 0 */
+    double seconds;
+} gm_compilation;
+
+/* gm_builder_compile for each, on all usable cores. Warnings still come on the calling thread. */
+void gm_builder_compile_all(gm_builder *builder, gm_compilation *compilations, int count);
+
 gemmill_status gm_builder_get(gm_builder *builder, const gm_kernel *kernel, gm_binary *binary,
                               bool *cached, gemmill_error *error);
 
 /* For a machine that cannot compile: replaces `kernel` by the best one in the cache that agrees
- * with the pins and can serve its problem. False if there is none. */
+ * with the pins, can serve its problem, and needs no more of a workspace. False if there is none.
+ */
 bool gm_builder_substitute(gm_builder *builder, const gm_pins *pins, gm_kernel *kernel,
                            gm_binary *binary);
 

@@ -60,21 +60,10 @@ static gm_cache_key variant_key(const gm_cache *cache, const gm_kernel *kernel, 
     return key;
 }
 
-static gemmill_status find_variant(const gm_kernel *kernel, uint64_t *variant,
-                                   gemmill_error *error) {
-    gm_launch launch;
-    GM_TRY(gm_kernel_launch(kernel, &launch, error));
-    gm_composition composition = gm_kernel_compose(kernel, &launch);
-    const gemmill_status status = gm_composition_check(&composition, error);
-    *variant = status == GEMMILL_OK ? gm_composition_hash(&composition) : 0;
-    gm_composition_free(&composition);
-    return status;
-}
-
 gemmill_status gm_cache_key_of(const gm_cache *cache, const gm_kernel *kernel, gm_cache_key *key,
                                gemmill_error *error) {
     uint64_t variant;
-    GM_TRY(find_variant(kernel, &variant, error));
+    GM_TRY(gm_kernel_variant(kernel, &variant, error));
     *key = variant_key(cache, kernel, variant);
     return GEMMILL_OK;
 }
@@ -152,7 +141,7 @@ static bool decode(const gm_text *file, const char *key, gm_binary *binary) {
 bool gm_cache_read(const gm_cache *cache, const gm_kernel *kernel, gm_binary *binary) {
     uint64_t variant;
     *binary = (gm_binary){0};
-    return find_variant(kernel, &variant, NULL) == GEMMILL_OK &&
+    return gm_kernel_variant(kernel, &variant, NULL) == GEMMILL_OK &&
            gm_cache_read_variant(cache, kernel, variant, binary);
 }
 
@@ -184,7 +173,7 @@ static int store(const entry *named, const gm_text *file) {
 int gm_cache_write(gm_cache *cache, const gm_kernel *kernel, const gm_binary *binary) {
     entry named;
     uint64_t variant;
-    int fault = find_variant(kernel, &variant, NULL) == GEMMILL_OK
+    int fault = gm_kernel_variant(kernel, &variant, NULL) == GEMMILL_OK
                     ? name_entry(cache, kernel, variant, &named)
                     : ENOMEM;
     if (fault)

@@ -77,7 +77,7 @@ void gemmill_close(gemmill_context *context) {
     if (context->device)
         backend->close_device(context->device);
     gm_builder_close(&context->builder);
-    gm_tables_close(&context->own_tables);
+    gm_tuning_free(&context->own_tuning);
     pthread_mutex_destroy(&context->lock);
     free(context);
 }
@@ -88,22 +88,22 @@ void gemmill_set_warning_handler(gemmill_context *context, gemmill_warning_handl
         gm_builder_set_warning_handler(&context->builder, handler, user);
 }
 
-void gm_context_use_tables(gemmill_context *context, const gm_tables *tables) {
-    context->has_tables = true;
-    context->tables = tables;
+void gm_context_use_tuning(gemmill_context *context, const gm_tuning *tuning) {
+    context->has_tuning = true;
+    context->tuning = tuning;
 }
 
 gm_selector gm_context_selector(gemmill_context *context, const gm_pins *pins) {
     gemmill_error damage = {0};
     pthread_mutex_lock(&context->lock);
-    if (!context->has_tables) {
-        gm_tables_open(&context->own_tables, NULL, &damage);
-        gm_context_use_tables(context, &context->own_tables);
+    if (!context->has_tuning) {
+        gm_tuning_open(&context->own_tuning, NULL, &damage);
+        gm_context_use_tuning(context, &context->own_tuning);
     }
     pthread_mutex_unlock(&context->lock);
     if (damage.status != GEMMILL_OK)
         gm_builder_warn(damage.message, &context->builder);
-    return (gm_selector){context->tables, &context->gpu, pins, gm_builder_warn, &context->builder};
+    return (gm_selector){context->tuning, &context->gpu, pins, gm_builder_warn, &context->builder};
 }
 
 /* Needs the lock. */
@@ -187,34 +187,74 @@ static gemmill_status load(gemmill_context *context, const gm_kernel *kernel, gm
     return status;
 }
 
-gemmill_status gm_context_module(gemmill_context *context, const gm_kernel *kernel,
-                                 const gm_pins *pins, const gm_module **module, gm_origin *origin,
-                                 gemmill_error *error) {
-    *origin = GM_LOADED_ALREADY;
+/* Succeeds with no module if the kernel is to be compiled. */
+static gemmill_status find_module(gemmill_context *context, const gm_kernel *kernel,
+                                  const gm_pins *pins, gm_loaded *loaded, gemmill_error *error) {
+    *loaded = (gm_loaded){.origin = GM_LOADED_ALREADY};
     gm_cache_key key;
     GM_TRY(gm_cache_key_of(&context->builder.cache, kernel, &key, error));
     pthread_mutex_lock(&context->lock);
-    *module = find_loaded(context, &key);
+    loaded->module = find_loaded(context, &key);
     pthread_mutex_unlock(&context->lock);
-    if (*module)
+    if (loaded->module)
         return GEMMILL_OK;
 
     /* An entry that the driver refuses, such as a newer compiler's, is compiled again. */
-    *origin = GM_FROM_CACHE;
+    loaded->origin = GM_FROM_CACHE;
     gm_builder *builder = &context->builder;
     gm_binary binary;
     const bool cached = gm_cache_read(&builder->cache, kernel, &binary);
-    if (cached && load(context, kernel, &binary, module, error) == GEMMILL_OK)
+    if (cached && load(context, kernel, &binary, &loaded->module, error) == GEMMILL_OK)
         return GEMMILL_OK;
     if (gm_builder_can_compile(builder, cached ? NULL : error) != GEMMILL_OK) {
         gm_kernel other = *kernel;
         if (cached || !gm_builder_substitute(builder, pins, &other, &binary))
             return GEMMILL_FAILED;
-        return load(context, &other, &binary, module, error);
+        return load(context, &other, &binary, &loaded->module, error);
     }
-    *origin = GM_COMPILED;
-    GM_TRY(gm_builder_compile(builder, kernel, &binary, error));
-    return load(context, kernel, &binary, module, error);
+    *loaded = (gm_loaded){.origin = GM_COMPILED};
+    return GEMMILL_OK;
+}
+
+/* On the calling thread, whose CUDA context is the one to load into. */
+static gemmill_status load_compiled(gemmill_context *context, gm_compilation *compiled,
+                                    gm_loaded *loaded, gemmill_error *error) {
+    if (compiled->error.status != GEMMILL_OK) {
+        gm_set_error(error, compiled->error.status, "%s", compiled->error.message);
+        return compiled->error.status;
+    }
+    const double start = gm_seconds();
+    GM_TRY(load(context, compiled->kernel, &compiled->binary, &loaded->module, error));
+    loaded->seconds += compiled->seconds + gm_seconds() - start;
+    return GEMMILL_OK;
+}
+
+gemmill_status gm_context_modules(gemmill_context *context, const gm_kernel *kernels, int count,
+                                  const gm_pins *pins, gm_loaded *loaded, gemmill_error *error) {
+    int missing = 0;
+    for (int i = 0; i < count; i++) {
+        const double start = gm_seconds();
+        GM_TRY(find_module(context, &kernels[i], pins, &loaded[i], error));
+        loaded[i].seconds = gm_seconds() - start;
+        missing += !loaded[i].module;
+    }
+    if (missing == 0)
+        return GEMMILL_OK;
+    gm_compilation *compilations = calloc((size_t)missing, sizeof *compilations);
+    if (!compilations)
+        return gm_no_memory(error);
+    for (int i = 0, next = 0; i < count; i++)
+        if (!loaded[i].module)
+            compilations[next++].kernel = &kernels[i];
+    gm_builder_compile_all(&context->builder, compilations, missing);
+    gemmill_status status = GEMMILL_OK;
+    for (gm_compilation *each = compilations; each < compilations + missing; each++) {
+        if (status == GEMMILL_OK)
+            status = load_compiled(context, each, &loaded[each->kernel - kernels], error);
+        gm_text_free(&each->binary.image);
+    }
+    free(compilations);
+    return status;
 }
 
 gemmill_status gm_module_admit(const gemmill_context *context, const gm_module *module,

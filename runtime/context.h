@@ -42,9 +42,9 @@ struct gemmill_context {
     gm_builder builder;
     pthread_mutex_t lock; /* guards the fields below */
     gm_module *modules;
-    bool has_tables;         /* they are read for the first plan, when warnings can be heard */
-    const gm_tables *tables; /* may be NULL */
-    gm_tables own_tables;
+    bool has_tuning;         /* it is read for the first plan, when warnings can be heard */
+    const gm_tuning *tuning; /* may be NULL */
+    gm_tuning own_tuning;
 };
 
 /* gemmill_open, on a back end of the caller's choice. */
@@ -59,19 +59,24 @@ gemmill_status gm_context_options(const char *options, const char *device_key, g
 /* Before any plan. */
 void gm_context_share(gemmill_context *context, gm_sharing sharing);
 
-/* Before any plan: gives the context other tables than the user's and the shipped one, or none. */
-void gm_context_use_tables(gemmill_context *context, const gm_tables *tables);
+/* Before any plan: gives the context another tuning table than the user's, or none. */
+void gm_context_use_tuning(gemmill_context *context, const gm_tuning *tuning);
 
 gm_selector gm_context_selector(gemmill_context *context, const gm_pins *pins);
 
 /* Where a module came from, cheapest first. */
 typedef enum gm_origin { GM_LOADED_ALREADY, GM_FROM_CACHE, GM_COMPILED } gm_origin;
 
-/* Finds or loads the kernel's module. With no compiler it may take another that agrees with `pins`.
- */
-gemmill_status gm_context_module(gemmill_context *context, const gm_kernel *kernel,
-                                 const gm_pins *pins, const gm_module **module, gm_origin *origin,
-                                 gemmill_error *error);
+typedef struct gm_loaded {
+    const gm_module *module;
+    gm_origin origin;
+    double seconds; /* that its compiling and loading took */
+} gm_loaded;
+
+/* Finds or loads each kernel's module, and compiles the missing ones in parallel. With no compiler
+ * it may take others that agree with `pins`. */
+gemmill_status gm_context_modules(gemmill_context *context, const gm_kernel *kernels, int count,
+                                  const gm_pins *pins, gm_loaded *loaded, gemmill_error *error);
 
 /* Readies a module in the calling thread's context, and lowers `max_cluster` if that cannot hold
  * the module's. */

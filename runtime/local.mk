@@ -7,7 +7,9 @@ runtime_sources = \
 	runtime/driver.c runtime/driver.h \
 	runtime/launch.c \
 	runtime/library.c runtime/library.h \
+	runtime/parallel.c runtime/parallel.h \
 	runtime/plan.c runtime/plan.h \
+	runtime/roster.c runtime/roster.h \
 	runtime/rtc.c runtime/rtc.h \
 	runtime/selection.c runtime/selection.h \
 	runtime/trim.c runtime/trim.h \

@@ -1,25 +1,51 @@
 #include "runtime/plan.h"
 
-#include "gen/operations.h"
-
 #include <stdlib.h>
 
-static gemmill_status fill_parts(gemmill_plan *plan, const gm_selector *selector,
+#include "gen/operations.h"
+#include "runtime/roster.h"
+
+/* `choosing` is how many seconds the roster took. */
+static void list_parts(gemmill_plan *plan, const gm_roster *roster, const gm_loaded *loaded,
+                       double choosing) {
+    plan->part_count = roster->part_count;
+    for (int i = 0; i < roster->part_count; i++) {
+        const gm_roster_part *part = &roster->parts[i];
+        const gm_loaded *own = &loaded[part->kernel];
+        plan->parts[i] = (gm_plan_part){
+            .m = part->m,
+            .module = own->module,
+            .fallback = part->fallback == GM_NO_KERNEL ? NULL : loaded[part->fallback].module,
+            .chooser = part->chooser,
+            .origin = own->origin,
+            .seconds = choosing / roster->kernel_count + own->seconds};
+    }
+}
+
+/* Lowers `max_cluster` if the calling thread's context cannot hold some kernel's clusters. */
+static gemmill_status fill_parts(gemmill_plan *plan, const gm_selector *selector, int *max_cluster,
                                  gemmill_error *error) {
     const double start = gm_seconds();
-    gm_selection cover[GM_MAX_COVER];
-    GM_TRY(gm_select_cover(selector, &plan->problem, cover, &plan->part_count, error));
-    const double choosing = (gm_seconds() - start) / plan->part_count;
-    for (int i = 0; i < plan->part_count; i++) {
-        gm_plan_part *part = &plan->parts[i];
-        const double part_start = gm_seconds();
-        part->m = cover[i].kernel.problem.shape.axis[GM_M];
-        part->chooser = cover[i].chooser;
-        GM_TRY(gm_context_module(plan->context, &cover[i].kernel, selector->pins, &part->module,
-                                 &part->origin, error));
-        part->seconds = choosing + gm_seconds() - part_start;
+    gm_roster roster;
+    gemmill_status status = gm_roster_select(&roster, selector, &plan->problem, error);
+    const double choosing = gm_seconds() - start;
+    gm_loaded *loaded = NULL;
+    if (status == GEMMILL_OK) {
+        free(plan->parts);
+        plan->parts = calloc((size_t)roster.part_count, sizeof *plan->parts);
+        loaded = calloc((size_t)roster.kernel_count, sizeof *loaded);
+        status = plan->parts && loaded
+                     ? gm_context_modules(plan->context, roster.kernels, roster.kernel_count,
+                                          selector->pins, loaded, error)
+                     : gm_no_memory(error);
     }
-    return GEMMILL_OK;
+    for (int i = 0; status == GEMMILL_OK && i < roster.kernel_count; i++)
+        status = gm_module_admit(plan->context, loaded[i].module, max_cluster, error);
+    if (status == GEMMILL_OK)
+        list_parts(plan, &roster, loaded, choosing);
+    free(loaded);
+    gm_roster_free(&roster);
+    return status;
 }
 
 static gemmill_status fill_plan(gemmill_plan *plan, const gm_problem *problem, const char *config,
@@ -36,9 +62,7 @@ static gemmill_status fill_plan(gemmill_plan *plan, const gm_problem *problem, c
      * the choice is made again, with no warning of the tuning entries that this rules out. */
     for (int assumed = 0; assumed != gpu.max_cluster; selector.warn = NULL) {
         assumed = gpu.max_cluster;
-        GM_TRY(fill_parts(plan, &selector, error));
-        for (int i = 0; i < plan->part_count; i++)
-            GM_TRY(gm_module_admit(plan->context, plan->parts[i].module, &gpu.max_cluster, error));
+        GM_TRY(fill_parts(plan, &selector, &gpu.max_cluster, error));
     }
     return GEMMILL_OK;
 }
@@ -70,11 +94,13 @@ gemmill_status gm_plan_create(gemmill_context *context, const gm_problem *proble
     }
     if (error)
         *error = attempt;
-    free(self);
+    gemmill_plan_destroy(self);
     return status;
 }
 
 void gemmill_plan_destroy(gemmill_plan *plan) {
+    if (plan)
+        free(plan->parts);
     free(plan);
 }
 
@@ -83,10 +109,15 @@ const char *gemmill_plan_problem(const gemmill_plan *plan) {
 }
 
 const gm_plan_part *gm_plan_part_for(const gemmill_plan *plan, int64_t m) {
-    const gm_plan_part *part = plan->parts;
-    while (m > part->m.high)
-        part++;
-    return part;
+    int low = 0;
+    for (int high = plan->part_count - 1; low < high;) {
+        const int middle = (low + high) / 2;
+        if (m > plan->parts[middle].m.high)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return &plan->parts[low];
 }
 
 static gemmill_status resolve(const gemmill_plan *plan, const int64_t *extents, size_t count,
@@ -111,10 +142,12 @@ size_t gemmill_plan_buffer_count(const gemmill_plan *plan) {
     return plan ? (size_t)plan->tensors.count + 1 : 0;
 }
 
-/* Enough for any of the plan's kernels, so that what suits a size suits every smaller one. */
+/* Enough for every part up to this M, so that what suits a size suits every smaller one. */
 static gm_buffer workspace_at(const gemmill_plan *plan, gm_size size) {
-    gm_buffer most = gm_workspace_at(&plan->parts[0].module->launch.workspace, size);
-    for (int i = 1; i < plan->part_count; i++) {
+    const int64_t m = size.axis[GM_M];
+    gm_buffer most = {0};
+    for (int i = 0; i < plan->part_count && plan->parts[i].m.low <= m; i++) {
+        size.axis[GM_M] = gm_min(m, plan->parts[i].m.high);
         const gm_buffer needed = gm_workspace_at(&plan->parts[i].module->launch.workspace, size);
         most = needed.columns >= most.columns ? needed : most;
     }
@@ -151,7 +184,9 @@ gemmill_status gm_plan_bind(const gemmill_plan *plan, const int64_t *extents, si
                             const gm_module **module, gm_operands *operands, gemmill_error *error) {
     gm_size size;
     GM_TRY(resolve(plan, extents, extent_count, &size, error));
-    *module = gm_plan_part_for(plan, size.axis[GM_M])->module;
+    const gm_plan_part *part = gm_plan_part_for(plan, size.axis[GM_M]);
+    *module = part->fallback && !gm_gives_workspace(buffers, buffer_count) ? part->fallback
+                                                                           : part->module;
     return gm_operands_bind(&plan->problem, &plan->tensors, &(*module)->launch.workspace, size,
                             buffers, buffer_count, operands, error);
 }

@@ -8,6 +8,7 @@
 typedef struct gm_plan_part {
     gm_extent m;
     const gm_module *module;
+    const gm_module *fallback; /* for a launch with no workspace, if `module` needs one; or NULL */
     gm_chooser chooser;
     gm_origin origin;
     double seconds; /* from the request to loaded, with its share of the choosing */
@@ -19,7 +20,7 @@ struct gemmill_plan {
     gm_label text;
     gm_tensors tensors;
     int part_count;
-    gm_plan_part parts[GM_MAX_COVER];
+    gm_plan_part *parts; /* they ascend, and together make up the problem's M */
 };
 
 /* gemmill_plan_create, for a problem that no text need describe. */

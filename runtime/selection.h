@@ -1,36 +1,24 @@
-/* Which config a problem gets: the user's tuning table's, else the shipped one's, else the cost
- * model's. */
+/* Which configs a problem gets: the tuning table's where it has entries, and else the cost model's.
+ */
 #ifndef GM_SELECTION_H
 #define GM_SELECTION_H
 
-#include "gen/choose.h"
-#include "gen/core/file.h"
+#include "gen/cover.h"
 #include "runtime/tuning.h"
 
-typedef enum gm_chooser { GM_USER_TABLE, GM_SHIPPED_TABLE, GM_COST_MODEL, GM_PINNED } gm_chooser;
+typedef enum gm_chooser { GM_USER_TABLE, GM_COST_MODEL, GM_PINNED } gm_chooser;
 
-/* "table", "shipped", "model" and "pinned". */
+/* "table", "model" and "pinned". */
 extern const char *const gm_chooser_names[GM_PINNED + 1];
-
-/* Zeroed, it holds no table. It does not change once open. */
-typedef struct gm_tables {
-    gm_tuning tables[GM_COST_MODEL];
-    char path[GM_PATH_SIZE]; /* of the user's */
-} gm_tables;
-
-/* With a NULL `path`, the user's table is the usual one. After a failure what could be read is
- * still of use. Close it either way. */
-gemmill_status gm_tables_open(gm_tables *tables, const char *path, gemmill_error *error);
-void gm_tables_close(gm_tables *tables);
 
 typedef struct gm_selection {
     gm_kernel kernel;
     gm_chooser chooser;
-    const gm_tuning_entry *entry; /* if a table chose */
+    const gm_tuning_entry *entry; /* if the table chose */
 } gm_selection;
 
 typedef struct gm_selector {
-    const gm_tables *tables; /* NULL to use the cost model alone */
+    const gm_tuning *tuning; /* NULL to use the cost model alone */
     const gm_gpu *gpu;
     const gm_pins *pins;
     gemmill_warning_handler *warn; /* of entries that are no longer valid; may be NULL */
@@ -39,13 +27,21 @@ typedef struct gm_selector {
 
 bool gm_pins_allow(const gm_pins *pins, const gm_config *config);
 
-/* One kernel for the whole problem. An entry that disagrees with the pins is passed over. */
+/* A kernel of the cost model's. */
+gm_selection gm_untuned_selection(const gm_selector *selector, const gm_kernel *kernel);
+
+/* The entry's kernel for that problem. False if the entry disagrees with the pins, or, with a
+ * warning, if it is no longer valid. */
+bool gm_select_entry(const gm_selector *selector, const gm_tuning_entry *entry,
+                     const gm_problem *problem, gm_selection *selection);
+
+/* The best entry that serves the whole problem. False if there is none. */
+bool gm_select_tuned(const gm_selector *selector, const gm_problem *problem,
+                     gm_selection *selection);
+
+/* One kernel for the whole problem, to be launched on its own. As with gm_choose, it needs no more
+ * of a workspace than the problem and the pins do. */
 gemmill_status gm_select(const gm_selector *selector, const gm_problem *problem,
                          gm_selection *selection, gemmill_error *error);
-
-/* The kernels of a plan: their ranges of M ascend, and together make up the problem's. */
-gemmill_status gm_select_cover(const gm_selector *selector, const gm_problem *problem,
-                               gm_selection selections[GM_MAX_COVER], int *count,
-                               gemmill_error *error);
 
 #endif

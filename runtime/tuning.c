@@ -21,7 +21,7 @@ struct gm_respelled {
     gm_label problem;
 };
 
-void gm_tuning_locate(char *path, size_t size) {
+static void locate(char *path, size_t size) {
     const char *chosen = gm_environment("GEMMILL_TUNING");
     const char *data = gm_environment("XDG_DATA_HOME");
     const char *home = gm_environment("HOME");
@@ -230,6 +230,15 @@ gemmill_status gm_tuning_read(gm_tuning *table, const char *path, gemmill_error 
     return read_lines(table, path, error);
 }
 
+gemmill_status gm_tuning_open(gm_tuning *table, const char *path, gemmill_error *error) {
+    *table = (gm_tuning){0};
+    if (path)
+        gm_append(table->path, sizeof table->path, "%s", path);
+    else
+        locate(table->path, sizeof table->path);
+    return gm_tuning_read(table, table->path, error);
+}
+
 gm_label gm_tuning_problem(const gm_problem *problem) {
     gm_problem any = *problem;
     any.shape.axis[GM_M] = (gm_extent){0, GM_MAX_EXTENT, true};
@@ -270,10 +279,11 @@ static bool is_better(const gm_tuning_entry *a, const gm_tuning_entry *b) {
     return a->microseconds != b->microseconds ? a->microseconds < b->microseconds : a < b;
 }
 
-const gm_tuning_entry *gm_tuning_find(const gm_tuning *table, const char *gpu,
-                                      const gm_problem *problem, const gm_tuning_entry *after) {
+/* Among the entries that begin no later than `m.low`, and end no earlier than `m.high`. */
+static const gm_tuning_entry *find(const gm_tuning *table, const char *gpu,
+                                   const gm_problem *problem, gm_extent m,
+                                   const gm_tuning_entry *after) {
     const gm_label key = gm_tuning_problem(problem);
-    const gm_extent m = problem->shape.axis[GM_M];
     const gm_tuning_entry *best = NULL;
     for (size_t i = 0; i < table->count; i++) {
         const gm_tuning_entry *entry = &table->entries[i];
@@ -284,4 +294,16 @@ const gm_tuning_entry *gm_tuning_find(const gm_tuning *table, const char *gpu,
             best = entry;
     }
     return best;
+}
+
+const gm_tuning_entry *gm_tuning_find(const gm_tuning *table, const char *gpu,
+                                      const gm_problem *problem, const gm_tuning_entry *after) {
+    return find(table, gpu, problem, problem->shape.axis[GM_M], after);
+}
+
+const gm_tuning_entry *gm_tuning_find_overlapping(const gm_tuning *table, const char *gpu,
+                                                  const gm_problem *problem,
+                                                  const gm_tuning_entry *after) {
+    const gm_extent m = problem->shape.axis[GM_M];
+    return find(table, gpu, problem, (gm_extent){m.high, m.low, m.ranged}, after);
 }

@@ -10,6 +10,7 @@
 #define GM_TUNING_H
 
 #include "gen/choose.h"
+#include "gen/core/file.h"
 #include "gen/core/text.h"
 
 typedef struct gm_tuning_entry {
@@ -32,13 +33,13 @@ typedef struct gm_tuning {
     gm_tuning_entry *entries;
     size_t count, capacity;
     const char *last_comments;
+    char path[GM_PATH_SIZE]; /* if it was opened; empty if there is nowhere to keep a table */
 } gm_tuning;
 
-/* Written at build time from generated/tuning/. */
-extern const char gm_shipped_tuning[];
-
-/* GEMMILL_TUNING, else under $XDG_DATA_HOME/gemmill, else ~/.local/share/gemmill. Empty if none. */
-void gm_tuning_locate(char *path, size_t size);
+/* Reads the table at `path`. If that is NULL it is GEMMILL_TUNING, else under
+ * $XDG_DATA_HOME/gemmill, else ~/.local/share/gemmill. After a failure what could be read is still
+ * of use. */
+gemmill_status gm_tuning_open(gm_tuning *table, const char *path, gemmill_error *error);
 
 /* A damaged table is GEMMILL_INVALID, with `name` and the first bad line in the message. The sound
  * entries are read even so. */
@@ -70,5 +71,10 @@ gemmill_status gm_tuning_entry_kernel(const gm_tuning_entry *entry, const gm_pro
  * serves only that number, since its kernel was timed with M compiled in. */
 const gm_tuning_entry *gm_tuning_find(const gm_tuning *table, const char *gpu,
                                       const gm_problem *problem, const gm_tuning_entry *after);
+
+/* The same, of the entries whose interval holds any of it. */
+const gm_tuning_entry *gm_tuning_find_overlapping(const gm_tuning *table, const char *gpu,
+                                                  const gm_problem *problem,
+                                                  const gm_tuning_entry *after);
 
 #endif

@@ -165,7 +165,7 @@ test_compile_has_flat_rows() {
         and (.config | contains("tile=")) and all(.[]; type != "object" and type != "array"))'
     expect_exit 0 gemmill compile "${shape[@]}" --csv -o kernel.bin
     expect_equal "$(wc -l <stdout) $(head -c 4 kernel.bin | tail -c 3)" "2 ELF"
-    expect_text stdout name,m,n,k,status,registers, ,64,128,256,ok, ,true,kernel.bin,
+    expect_text stdout name,m,n,k,status,kernel,workspace,registers, ,64,128,256,ok, ,true,kernel.bin,
 }
 
 test_one_invalid_shape_does_not_stop_a_list() {

@@ -193,29 +193,6 @@ TEST(random_problems_compile) {
     gm_builder_close(&builder);
 }
 
-TEST(a_cover_has_no_gap_and_no_overlap) {
-    uint64_t seed = 5;
-    for (int i = 0; i < 60; i++) {
-        const int64_t low = test_random(&seed, 0, i % 2 ? 20 : 2000);
-        const int64_t high = i == 0 ? INT32_MAX : test_random(&seed, low, 5000);
-        gm_kernel whole;
-        gm_selection cover[GM_MAX_COVER];
-        int count;
-        assert_ok(choose("op=gemm,m=1,n=4096,k=4096", NULL, &whole));
-        whole.problem.shape.axis[GM_M] = (gm_extent){low, high, true};
-        const gm_pins none = {0};
-        const gm_selector selector = {.gpu = &whole.gpu, .pins = &none};
-        assert_ok(gm_select_cover(&selector, &whole.problem, cover, &count, &test_error));
-        int64_t next = low;
-        for (int part = 0; part < count; part++) {
-            const gm_extent m = cover[part].kernel.problem.shape.axis[GM_M];
-            assert_true(m.ranged && m.low == next && m.high >= m.low);
-            next = m.high + 1;
-        }
-        assert_int_equal(next, high + 1);
-    }
-}
-
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(misspelt_keys_and_values_are_refused),
@@ -226,7 +203,6 @@ int main(void) {
         cmocka_unit_test(every_random_problem_finds_a_kernel),
         cmocka_unit_test(extreme_shapes_find_a_kernel),
         cmocka_unit_test(random_problems_compile),
-        cmocka_unit_test(a_cover_has_no_gap_and_no_overlap),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -4,7 +4,7 @@
 
 test_the_sources_are_fresh() {
     "$SOURCE_DIR/build-aux/generate" "$GEMMILL" "$SOURCE_DIR/generated/manifest" .
-    diff -rq -x manifest -x tuning . "$SOURCE_DIR/generated" || fail "stale: run make -C build generated"
+    diff -rq -x manifest . "$SOURCE_DIR/generated" || fail "stale: run make -C build generated"
 }
 
 run_tests

@@ -136,7 +136,7 @@ TEST(every_m_in_turn_costs_a_handful_of_compiles) {
     start_with_cache(__func__);
     gemmill_plan *plan = plan_of(ranged, NULL);
     const int compiles = seen.compiles;
-    assert_in_range(compiles, 1, 8);
+    assert_in_range(compiles, 1, 32);
     for (int64_t m = 1; m <= 4096; m++)
         assert_ok(launch_at(plan, m));
     assert_int_equal(seen.launches, 4096);

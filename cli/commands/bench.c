@@ -139,6 +139,8 @@ static gm_verdict run(sweep *self, const gm_request *request, const gm_build *bu
 static gemmill_status try_kernel(gm_job *job, const gm_variant *variant, const gm_build *build,
                                  void *user, gemmill_error *error) {
     sweep *self = user;
+    if (variant->fallback)
+        return GEMMILL_OK;
     const gm_size size = gm_shape_largest(&variant->shape);
     gm_variant at_top = *variant;
     at_top.shape = gm_shape_of(size);

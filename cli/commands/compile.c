@@ -4,6 +4,7 @@
 
 static const gm_column columns[] = {
     GM_LEADING_COLUMNS,
+    GM_KERNEL_COLUMNS,
     {.key = "registers", .heading = "registers", .width = 9},
     {.key = "spill_bytes", .heading = "spills", .width = 6},
     {.key = "shared_bytes", .heading = "shared", .width = 6},
@@ -19,14 +20,14 @@ static gemmill_status report(gm_job *job, const gm_variant *variant, const gm_bu
     (void)user;
     const gm_kernel *kernel = &build->kernel;
     const gm_binary *binary = &build->binary;
-    json_t *row = gm_variant_row(job, variant);
+    json_t *row = gm_variant_kernel_row(job, variant);
     gm_row_integer(row, "registers", binary->registers);
     gm_row_integer(row, "spill_bytes", binary->spill_bytes);
     gm_row_integer(row, "shared_bytes", gm_main_step(kernel).shared_bytes);
     gm_row_integer(row, "slow_paths", binary->slow_paths);
-    gm_row_real(row, "seconds", build->seconds);
+    gm_row_real(row, "seconds", variant->repeated ? 0 : build->seconds);
     gm_row_flag(row, "cached", build->cached);
-    if (binary->slow_paths)
+    if (binary->slow_paths && !variant->repeated)
         gm_print_warning(
             "the compiler serialized wgmma or ignored setmaxnreg, so this kernel is slow", NULL);
     const char *suffix = gm_backend_for_arch(kernel->gpu.arch)->binary_suffix;

@@ -11,6 +11,7 @@
 #include "gen/core/bound.h"
 #include "gen/families.h"
 #include "gen/gemm/lowering.h"
+#include "runtime/roster.h"
 
 static const gm_column columns[] = {
     GM_LEADING_COLUMNS,
@@ -48,19 +49,20 @@ static gemmill_status list(gm_job *job, const gm_problem *problem, void *user,
     return GEMMILL_OK;
 }
 
-static void add_chooser(const gm_request *request, const gm_selection *selection, size_t configs,
-                        gm_text *text) {
+static void add_chooser(const gm_request *request, const gm_selection *selection,
+                        const gm_ranking *ranking, gm_text *text) {
     const gm_tuning_entry *entry = selection->entry;
     if (entry)
         gm_text_printf(
             text, "It was the fastest when tuned for M=%s, at %.1f us: see line %d of %s.\n",
-            gm_extent_text(entry->m).text, entry->microseconds, entry->line,
-            selection->chooser == GM_USER_TABLE ? request->tables->path : "the shipped table");
+            gm_extent_text(entry->m).text, entry->microseconds, entry->line, request->tuning->path);
     else if (selection->chooser == GM_PINNED)
         gm_text_printf(text, "It is valid, and --config leaves nothing to choose.\n");
-    else
+    else if (gm_config_equal(&ranking->items->config, &selection->kernel.config))
         gm_text_printf(text, "The cost model predicts it to be the fastest of %zu configs%s.\n",
-                       configs, request->config ? " that agree with --config" : "");
+                       ranking->count, request->config ? " that agree with --config" : "");
+    else
+        gm_text_printf(text, "It is one of the few that the cost model picks for its band of M.\n");
 }
 
 static void add_work(const gm_kernel *kernel, gm_text *text) {
@@ -123,13 +125,15 @@ static gemmill_status add_reasons(const gm_request *request, const gm_selection 
     const gm_kernel *kernel = &selection->kernel;
     gm_ranking ranking;
     GM_TRY(gm_rank(&kernel->problem, &kernel->gpu, &request->pins, &ranking, error));
-    add_chooser(request, selection, ranking.count, text);
+    add_chooser(request, selection, &ranking, text);
     add_families(kernel, text);
     add_work(kernel, text);
-    if (!selection->entry)
+    const bool is_first = gm_config_equal(&ranking.items->config, &kernel->config);
+    if (is_first && !selection->entry)
         add_alternatives(kernel, &ranking, text);
-    else if (!gm_config_equal(&ranking.items->config, &kernel->config))
-        gm_text_printf(text, "The cost model would pick %s.\n",
+    else if (!is_first)
+        gm_text_printf(text, "%s cost model would pick %s.\n",
+                       selection->entry ? "The" : "For this interval alone, the",
                        gm_config_text(&ranking.items->config).text);
     free(ranking.items);
     return gm_text_status(text, error);
@@ -139,25 +143,33 @@ static gemmill_status explain(gm_job *job, const gm_problem *problem, void *user
                               gemmill_error *error) {
     (void)user;
     const gm_selector selector = gm_request_selector(job->request);
-    gm_selection cover[GM_MAX_COVER];
-    int count;
-    gemmill_status status = gm_select_cover(&selector, problem, cover, &count, error);
-    for (int i = 0; i < count && status == GEMMILL_OK; i++) {
-        const gm_kernel *kernel = &cover[i].kernel;
+    gm_roster roster;
+    gemmill_status status = gm_roster_select(&roster, &selector, problem, error);
+    for (int i = 0; i < roster.part_count && status == GEMMILL_OK; i++) {
+        const gm_roster_part *part = &roster.parts[i];
+        gm_selection selection = gm_roster_selection(&roster, part);
+        selection.kernel.problem.shape.axis[GM_M] = part->m;
+        const gm_kernel *kernel = &selection.kernel;
         gm_text why = {0};
-        status = add_reasons(job->request, &cover[i], &why, error);
+        status = add_reasons(job->request, &selection, &why, error);
+        if (status == GEMMILL_OK && part->fallback != GM_NO_KERNEL) {
+            gm_text_printf(&why, "It needs a workspace. A launch that gives none takes %s.\n",
+                           gm_config_text(&roster.kernels[part->fallback].config).text);
+            status = gm_text_status(&why, error);
+        }
         if (status == GEMMILL_OK && job->request->style == GM_TABLE) {
             printf("%s: %s\n%s\n", gm_shape_text(&kernel->problem.shape).text,
                    gm_config_text(&kernel->config).text, why.data);
         } else if (status == GEMMILL_OK) {
             json_t *row = gm_job_row(job, &kernel->problem.shape, &kernel->config);
             gm_row_facts(row, kernel, gm_shape_largest(&kernel->problem.shape));
-            gm_row_text(row, "chosen_by", gm_chooser_names[cover[i].chooser]);
+            gm_row_text(row, "chosen_by", gm_chooser_names[part->chooser]);
             gm_row_text(row, "message", why.data);
             gm_report_row(&job->report, row);
         }
         gm_text_free(&why);
     }
+    gm_roster_free(&roster);
     return status;
 }
 

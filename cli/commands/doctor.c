@@ -98,12 +98,11 @@ static gemmill_status probe_cache(probe *self, gemmill_error *error) {
 }
 
 static gemmill_status probe_tuning(probe *self, gemmill_error *error) {
-    gm_tables tables;
-    const gemmill_status status = gm_tables_open(&tables, NULL, error);
-    gm_text_printf(&self->found, "%zu entries in %s, and %zu shipped",
-                   tables.tables[GM_USER_TABLE].count, *tables.path ? tables.path : "no table",
-                   tables.tables[GM_SHIPPED_TABLE].count);
-    gm_tables_close(&tables);
+    gm_tuning table;
+    const gemmill_status status = gm_tuning_open(&table, NULL, error);
+    gm_text_printf(&self->found, "%zu entries in %s", table.count,
+                   *table.path ? table.path : "no table");
+    gm_tuning_free(&table);
     return status;
 }
 

@@ -78,12 +78,15 @@ static gemmill_status generate_all(gm_job *job, const gm_templates *templates, j
     if (kernels)
         GM_TRY(gm_check_replaceable(manifest_path(job->request).text, "\"gemmill\":", error));
     gm_variants variants = {.request = job->request, .whole = true};
-    for (gm_variant next[GM_MAX_COVER]; gm_variants_next(&variants, next);) {
-        if (next->error.status != GEMMILL_OK)
-            gm_variant_fail(job, next, &next->error);
+    gemmill_status status = GEMMILL_OK;
+    for (gm_variant next; status == GEMMILL_OK && gm_variants_next(&variants, &next);) {
+        if (next.error.status != GEMMILL_OK)
+            gm_variant_fail(job, &next, &next.error);
         else
-            GM_TRY(generate(job, next, templates, kernels, error));
+            status = generate(job, &next, templates, kernels, error);
     }
+    gm_variants_free(&variants);
+    GM_TRY(status);
     return json_array_size(kernels) > 0 ? write_manifest(job->request, kernels, error) : GEMMILL_OK;
 }
 

@@ -60,6 +60,10 @@ static inline int64_t gm_max(int64_t a, int64_t b) {
     return a > b ? a : b;
 }
 
+static inline double gm_smaller(double a, double b) {
+    return a < b ? a : b;
+}
+
 static inline int64_t gm_ceil_div(int64_t value, int64_t divisor) {
     return (value + divisor - 1) / divisor;
 }

@@ -245,6 +245,24 @@ static gemmill_status match(const gm_problem *problem, const gm_tensors *tensors
     return check_reserved(given, error);
 }
 
+bool gm_gives_workspace(const gemmill_buffer *given, size_t count) {
+    for (size_t i = 0; given && i < count; i++)
+        if (given[i].data && given[i].name &&
+            strcmp(given[i].name, gm_buffer_names[GM_WORKSPACE]) == 0)
+            return true;
+    return false;
+}
+
+static gemmill_status refuse_missing(gm_buffer_id id, const gm_buffer *buffer,
+                                     gemmill_error *error) {
+    if (id != GM_WORKSPACE)
+        return gm_invalid(error, "the buffer '%s' is missing", gm_buffer_names[id]);
+    return gm_invalid(error,
+                      "the buffer 'workspace' is missing, and this launch needs one of %" PRIu64
+                      " bytes: with this problem and these pinned keys, no kernel does without",
+                      gm_buffer_bytes(buffer));
+}
+
 gemmill_status gm_operands_bind(const gm_problem *problem, const gm_tensors *tensors,
                                 const gm_workspace *workspace, gm_size size,
                                 const gemmill_buffer *given, size_t count, gm_operands *operands,
@@ -269,7 +287,7 @@ gemmill_status gm_operands_bind(const gm_problem *problem, const gm_tensors *ten
         const gm_buffer_id id = id_at(tensors, i);
         gm_buffer *buffer = &operands->buffers[id];
         if (has_work && gm_buffer_bytes(buffer) > 0 && !(matched[i] && matched[i]->data))
-            return gm_invalid(error, "the buffer '%s' is missing", gm_buffer_names[id]);
+            return refuse_missing(id, buffer, error);
         if (!matched[i])
             continue;
         GM_TRY(check_tag(matched[i], buffer,

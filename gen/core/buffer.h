@@ -55,6 +55,9 @@ gm_buffer gm_operand_buffer(const gm_operands *operands, const gm_workspace *wor
 gemmill_status gm_size_resolve(const gm_problem *problem, const int64_t *extents, size_t count,
                                gm_size *size, gemmill_error *error);
 
+/* Whether a caller's buffers, which are yet to be checked, have a workspace with an address. */
+bool gm_gives_workspace(const gemmill_buffer *given, size_t count);
+
 /* Matches a caller's buffers to the problem's tensors and a kernel's workspace, and checks them. A
  * stride along a side of one element is replaced, by 0 in a strided buffer. */
 gemmill_status gm_operands_bind(const gm_problem *problem, const gm_tensors *tensors,

@@ -22,6 +22,18 @@ static gm_kernel aimed(const gm_kernel *kernel) {
     return (gm_kernel){gm_problem_on(&kernel->problem, &kernel->gpu), kernel->gpu, kernel->config};
 }
 
+int gm_workspace_parts(const gm_problem *problem, const gm_config *config) {
+    gm_workspace workspace = {0};
+    if (config->family->workspace)
+        config->family->workspace(problem, config, &workspace);
+    return workspace.count;
+}
+
+int gm_kernel_workspace_parts(const gm_kernel *kernel) {
+    const gm_kernel self = aimed(kernel);
+    return gm_workspace_parts(&self.problem, &self.config);
+}
+
 gemmill_status gm_kernel_launch(const gm_kernel *kernel, gm_launch *launch, gemmill_error *error) {
     const gm_kernel self = aimed(kernel);
     const gm_family *family = self.config.family;
@@ -38,4 +50,14 @@ gm_composition gm_kernel_compose(const gm_kernel *kernel, const gm_launch *launc
     self.config.family->compose(&self, &composition);
     gm_define_params(&composition, launch);
     return composition;
+}
+
+gemmill_status gm_kernel_variant(const gm_kernel *kernel, uint64_t *variant, gemmill_error *error) {
+    gm_launch launch;
+    GM_TRY(gm_kernel_launch(kernel, &launch, error));
+    gm_composition composition = gm_kernel_compose(kernel, &launch);
+    const gemmill_status status = gm_composition_check(&composition, error);
+    *variant = status == GEMMILL_OK ? gm_composition_hash(&composition) : 0;
+    gm_composition_free(&composition);
+    return status;
 }

@@ -13,8 +13,16 @@ typedef struct gm_kernel {
     gm_config config;
 } gm_kernel;
 
-/* Receives a valid config and its predicted time. */
-typedef void gm_config_visitor(const gm_config *config, double microseconds, void *user);
+/* A config's predicted microseconds. */
+typedef struct gm_prediction {
+    double mean;           /* over the problem's ranges */
+    const double *samples; /* at each of the search's samples */
+    int sample_count;
+} gm_prediction;
+
+/* Receives a valid config. */
+typedef void gm_config_visitor(const gm_config *config, const gm_prediction *prediction,
+                               void *user);
 
 /* Every family has these keys, unless it has a single config. */
 enum { GM_COMMON_KEYS = 1 << GM_KEY_FAMILY | 1 << GM_KEY_SCHEDULE | 1 << GM_KEY_GROUP };
@@ -49,9 +57,16 @@ bool gm_family_serves(const gm_family *family, const gm_operation *operation);
 gemmill_status gm_family_accepts(const gm_family *family, const gm_problem *problem,
                                  const gm_gpu *gpu, gemmill_error *error);
 
+/* How many parts the config's workspace has: 0 if it needs none. The problem has its target. */
+int gm_workspace_parts(const gm_problem *problem, const gm_config *config);
+int gm_kernel_workspace_parts(const gm_kernel *kernel);
+
 gemmill_status gm_kernel_launch(const gm_kernel *kernel, gm_launch *launch, gemmill_error *error);
 
 /* With the Params of its launch. The caller checks the composition, and frees it. */
 gm_composition gm_kernel_compose(const gm_kernel *kernel, const gm_launch *launch);
+
+/* A hash of the composition. Ranges of M with one config and one variant have the same source. */
+gemmill_status gm_kernel_variant(const gm_kernel *kernel, uint64_t *variant, gemmill_error *error);
 
 #endif

@@ -1,4 +1,5 @@
 gen_sources += \
+	gen/core/band.c gen/core/band.h \
 	gen/core/base.c gen/core/base.h \
 	gen/core/bound.c gen/core/bound.h \
 	gen/core/buffer.c gen/core/buffer.h \

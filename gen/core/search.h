@@ -2,9 +2,10 @@
 #ifndef GM_SEARCH_H
 #define GM_SEARCH_H
 
+#include "gen/core/band.h"
 #include "gen/core/family.h"
 
-enum { GM_MAX_SAMPLES = 4 };
+enum { GM_MAX_SAMPLES = GM_MAX_BAND_CELLS, GM_LAUNCH_MICROSECONDS = 2 };
 
 typedef struct gm_search {
     const gm_problem *problem;
@@ -14,11 +15,13 @@ typedef struct gm_search {
     gm_config_visitor *visit;
     void *user;
     gm_size samples[GM_MAX_SAMPLES]; /* at which a time is predicted, largest first */
+    double weights[GM_MAX_SAMPLES];  /* of each in the mean */
     int sample_count;
     bool prune; /* skip values that cannot help at this shape */
     bool found;
 } gm_search;
 
+/* Where gm_has_cells holds, and M spans no more than a band, each cell's top is a sample. */
 gm_search gm_search_begin(const gm_problem *problem, const gm_gpu *gpu, const gm_pins *pins,
                           gm_config_visitor *visit, void *user);
 

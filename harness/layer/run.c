@@ -145,6 +145,7 @@ static gemmill_status time_kernels(const gm_station *station, double *seconds, b
     const int count = module ? module->launch.step_count : 1;
     struct {
         gm_module module;
+        gm_plan_part part;
         gemmill_plan plan;
         launcher launcher;
     } parts[GM_MAX_STEPS];
@@ -154,7 +155,9 @@ static gemmill_status time_kernels(const gm_station *station, double *seconds, b
         if (module) {
             parts[i].module = gm_module_step(module, i);
             parts[i].plan = *station->plan;
-            parts[i].plan.parts[0].module = &parts[i].module;
+            parts[i].part =
+                (gm_plan_part){.m = station->plan->parts->m, .module = &parts[i].module};
+            parts[i].plan.parts = &parts[i].part;
         }
         parts[i].launcher = (launcher){station, &parts[i].plan};
         contenders[(i + 1) % count] =

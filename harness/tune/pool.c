@@ -1,11 +1,11 @@
 #include "harness/tune/pool.h"
 
-#include <sched.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
-#include <unistd.h>
+
+#include "runtime/parallel.h"
 
 enum { NICENESS = 10 };
 
@@ -60,12 +60,6 @@ static void *work(void *user) {
     return NULL;
 }
 
-static int usable_cores(void) {
-    cpu_set_t cores;
-    return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores)
-                                                           : (int)sysconf(_SC_NPROCESSORS_ONLN);
-}
-
 gemmill_status gm_pool_open(gm_pool *pool, const gm_gpu *gpu, bool yields, gemmill_error *error) {
     *pool = (gm_pool){
         .yields = yields, .lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER};
@@ -78,7 +72,7 @@ gemmill_status gm_pool_open(gm_pool *pool, const gm_gpu *gpu, bool yields, gemmi
     sigaddset(&stops, SIGINT);
     sigaddset(&stops, SIGTERM);
     pthread_sigmask(SIG_BLOCK, &stops, &before);
-    const int wanted = (int)gm_min(gm_max(1, usable_cores()), GM_MAX_THREADS);
+    const int wanted = (int)gm_min(gm_usable_cores(), GM_MAX_THREADS);
     while (pool->thread_count < wanted &&
            pthread_create(&pool->threads[pool->thread_count], NULL, work, pool) == 0)
         pool->thread_count++;

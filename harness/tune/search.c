@@ -53,6 +53,8 @@ static gm_verdict run(gm_tuner *self, gm_order order, const field *runners, gm_o
     for (int i = 0; i < runners->count; i++)
         builds[i] = &self->batch.builds[runners->members[i]];
     order.shape = problem->shape;
+    /* A range is what a model calls, among other kernels. */
+    order.as_called = problem->shape.axis[GM_M].ranged;
     return gm_worker_run(self->worker, problem, &order, builds, runners->count, outcome);
 }
 

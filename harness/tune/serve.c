@@ -20,7 +20,7 @@ typedef struct workbench {
     gm_trial exact;
 } workbench;
 
-enum { SAMPLES = 3, PLAUSIBLE_EXTENT = 16384, MAX_SCREEN_LAUNCHES = 256, SCREEN_REPLAYS = 4 };
+enum { SAMPLES = 3, MAX_SCREEN_LAUNCHES = 256, SCREEN_REPLAYS = 4 };
 
 /* A kernel is dropped after replay i if it is this many times slower than the best. The first
  * replay is a cold one. */
@@ -33,7 +33,7 @@ static gm_size sample_size(const gm_shape *shape, int sample) {
     gm_size size;
     for (int axis = 0; axis < GM_AXES; axis++) {
         const gm_extent extent = shape->axis[axis];
-        const int64_t top = gm_max(extent.low, gm_min(extent.high, PLAUSIBLE_EXTENT));
+        const int64_t top = gm_max(extent.low, gm_min(extent.high, GM_LARGE_EXTENT));
         const double bottom = (double)gm_max(extent.low, top / 8);
         const double share = top > 0 ? pow(bottom / (double)top, (double)sample / SAMPLES) : 1;
         size.axis[axis] = gm_max(gm_max(extent.low, gm_min(top, 1)), llround(share * (double)top));
@@ -61,6 +61,8 @@ static gm_verdict prepare(workbench *bench, int device, const gm_problem *proble
                           const gm_order *order, gemmill_error *error) {
     if (!bench->rig.context && gm_rig_open(&bench->rig, device, error) != GEMMILL_OK)
         return GM_NO_GPU;
+    if (gm_rig_time_as_called(&bench->rig, order->as_called, error) != GEMMILL_OK)
+        return GM_NO_GPU;
     const gm_size size = sample_size(&order->shape, 0);
     const gm_shape top = gm_shape_of(size);
     gm_label subject = gm_shape_text(&top);
@@ -78,6 +80,7 @@ static gm_verdict prepare(workbench *bench, int device, const gm_problem *proble
 /* A loaded kernel, as a plan of its own. */
 typedef struct entrant {
     gm_module module;
+    gm_plan_part part;
     gemmill_plan plan;
     const gm_trial *trial;
     const gm_shape *shape;
@@ -90,12 +93,12 @@ static gemmill_status load(gemmill_context *context, const gm_build *build, entr
     self->module =
         (gm_module){.config = kernel.config, .config_text = gm_config_text(&kernel.config)};
     GM_TRY(gm_kernel_launch(&kernel, &self->module.launch, error));
-    self->plan =
-        (gemmill_plan){.context = context,
-                       .problem = gm_problem_on(&kernel.problem, &kernel.gpu),
-                       .text = gm_problem_text(&kernel.problem),
-                       .part_count = 1,
-                       .parts = {{.m = kernel.problem.shape.axis[GM_M], .module = &self->module}}};
+    self->part = (gm_plan_part){.m = kernel.problem.shape.axis[GM_M], .module = &self->module};
+    self->plan = (gemmill_plan){.context = context,
+                                .problem = gm_problem_on(&kernel.problem, &kernel.gpu),
+                                .text = gm_problem_text(&kernel.problem),
+                                .part_count = 1,
+                                .parts = &self->part};
     self->plan.tensors = gm_problem_tensors(&self->plan.problem);
     void *handle;
     GM_TRY(context->backend->load(context->device, &build->binary, &self->module.launch, &handle,
@@ -129,13 +132,15 @@ static int period_of(const entrant *self) {
 }
 
 /* Takes the least time: the host is busy compiling, and can only delay a replay. */
-static gemmill_status screen(entrant *self, double best, double least, gm_outcome *outcome) {
+static gemmill_status screen(const gm_rig *rig, entrant *self, double best, double least,
+                             gm_outcome *outcome) {
     const gemmill_context *context = self->plan.context;
     const int period = period_of(self);
     const double wanted = fmin(screen_seconds / (best > 0 ? best : 2 * least), MAX_SCREEN_LAUNCHES);
     const int launches = period * (int)gm_max(1, llround(wanted / period));
     void *graph;
-    GM_TRY(gm_graph_record(context, enqueue, self, launches, &graph, &outcome->error));
+    GM_TRY(gm_graph_record_with(rig->as_called, context, enqueue, self, launches, &graph,
+                                &outcome->error));
     gemmill_status status = GEMMILL_OK;
     double fastest = INFINITY;
     for (int i = 0; i < SCREEN_REPLAYS && status == GEMMILL_OK; i++) {
@@ -158,7 +163,8 @@ static gemmill_status race(workbench *self, const gm_order *order, entrant *entr
         contenders[i] = (gm_contender){.enqueue = enqueue, .user = &entrants[i]};
     const gm_timing timing = {.period = period_of(entrants),
                               .rounds = order->rounds,
-                              .graph_seconds = order->graph_seconds};
+                              .graph_seconds = order->graph_seconds,
+                              .neighbour = self->rig.as_called};
     GM_TRY(gm_time(self->rig.context, timing, contenders, count, &outcome->bench.disturbed,
                    &outcome->error));
     for (int i = 0; i < count; i++)
@@ -200,7 +206,7 @@ static gemmill_status carry_out(workbench *self, const gm_order *order, entrant 
     }
     warn_of_launch(patience);
     if (order->work == GM_SCREEN)
-        return screen(entrants, order->best_seconds, least, outcome);
+        return screen(&self->rig, entrants, order->best_seconds, least, outcome);
     if (count == 1)
         GM_TRY(try_out(entrants, error));
     warn_of_launch(20 * patience);

@@ -107,7 +107,7 @@ def remember(key: Hashable, value: object) -> None:
 
 
 def start_afresh() -> None:
-    """A context reads the tuning tables only once, so new entries take a new one."""
+    """A context reads the tuning table only once, so new entries take a new one."""
     with _opening:
         _contexts.clear()
         plans.clear()

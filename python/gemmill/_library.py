@@ -94,6 +94,7 @@ def _open() -> ctypes.CDLL:
         "open": (c_int, [pointer] * 3),
         "set_warning_handler": (None, [pointer, WarningHandler, pointer]),
         "plan_create": (c_int, [pointer] * 5),
+        "band": (None, [c_int64, pointer, pointer]),
         "plan_buffer_count": (size, [pointer]),
         "plan_buffer": (c_int, [pointer, pointer, size, size, pointer, pointer]),
         "launch": (c_int, None),  # Its caller converts the arguments, most of them only once.

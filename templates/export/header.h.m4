@@ -25,7 +25,7 @@ typedef struct NAME_buffer {
 /* A buffer of no bytes may be left zero. ceil_div(x, y) is x / y, rounded up. */
 typedef struct NAME_buffers {
 GM_FOR_EACH(«GM_BUFFERS», «    NAME_buffer $1; /* $2 */»)
-    NAME_buffer workspace; /* NAME_workspace_bytes bytes, written */
+    NAME_buffer workspace; /* NAME_workspace_bytes bytes, aligned to GM_MAX_ALIGN, written */
 } NAME_buffers;
 
 /* Loads the kernels on the calling thread's current device, where they must also be launched. */
@@ -34,7 +34,8 @@ const char *NAME_load(NAME_module **module);
 /* Finish its launches and graphs first. */
 void NAME_unload(NAME_module *module);
 
-/* A workspace may be dirty, and serves one launch at a time. */
+/* A workspace may be dirty, and serves one launch at a time. A launch that gives none takes a
+ * kernel that needs none, if the problem can do without. */
 uint64_t NAME_workspace_bytes(GM_EXTENT_PARAMETERS);
 
 /* Enqueues the work on `stream` (NULL is the legacy default stream). Never allocates or

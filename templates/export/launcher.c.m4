@@ -1,8 +1,14 @@
 /* ==== The launcher ==== */
 
 static const struct kernel *const kernels[KERNELS] = {
-GM_FOR_EACH(«GM_SHAPES», «    &kernel_$3,»)
+GM_FOR_EACH(«GM_INDICES», «    &kernel_$1,»)
 };
+
+static const struct route routes[] = {
+GM_FOR_EACH(«GM_ROUTES», «    {{$1}, {$2}, $3, $4},»)
+};
+
+enum { ROUTES = sizeof routes / sizeof *routes };
 
 struct NAME_module {
     struct driver driver;
@@ -52,19 +58,25 @@ void NAME_unload(NAME_module *module) {
     free(module);
 }
 
-static bool serves(const struct kernel *kernel, const int64_t *extents, int first_axis) {
+static bool serves(const struct route *route, const int64_t *extents, int first_axis) {
     for (int axis = first_axis; axis < AXES; axis++)
-        if (extents[axis] < kernel->low[axis] || extents[axis] > kernel->high[axis])
+        if (extents[axis] < route->low[axis] || extents[axis] > route->high[axis])
             return false;
     return true;
 }
 
-/* The first that serves these extents, or KERNELS. */
-static int find_kernel(const int64_t *extents) {
-    int index = 0;
-    while (index < KERNELS && !serves(kernels[index], extents, 0))
-        index++;
-    return index;
+/* The first that serves these extents, or KERNELS. With no workspace, one that needs none is
+ * preferred. */
+static int find_kernel(const int64_t *extents, bool has_workspace) {
+    int first = KERNELS;
+    for (const struct route *route = routes; route < routes + ROUTES; route++) {
+        if (!serves(route, extents, 0))
+            continue;
+        if (has_workspace || !route->needs_workspace)
+            return route->kernel;
+        first = first < KERNELS ? first : route->kernel;
+    }
+    return first;
 }
 
 static bool is_empty(const struct matrix *matrix) {
@@ -91,17 +103,18 @@ static void lay_out_workspace(struct call *call) {
                                       .alignment = GM_MAX_ALIGN, .written = true};
 }
 
-/* Enough for the kernels of every batch size, so that what suits one suits every smaller one. */
+/* Enough for every batch size up to this one, so that what suits one suits every smaller one. */
 uint64_t NAME_workspace_bytes(GM_EXTENT_PARAMETERS) {
     const int64_t extents[AXES] = {GM_EXTENTS};
     int64_t most = 0;
-    if (find_kernel(extents) == KERNELS)
+    if (find_kernel(extents, true) == KERNELS)
         return 0;
-    for (int i = 0; i < KERNELS; i++) {
-        if (!serves(kernels[i], extents, 1))
+    for (const struct route *route = routes; route < routes + ROUTES; route++) {
+        if (!serves(route, extents, 1) || route->low[0] > extents[0])
             continue;
         struct call call = {.driver = NULL};
-        kernels[i]->describe(&call, GM_EXTENTS);
+        GM_FIRST_EXTENT = min(extents[0], route->high[0]);
+        kernels[route->kernel]->describe(&call, GM_EXTENTS);
         lay_out_workspace(&call);
         most = call.workspace.columns > most ? call.workspace.columns : most;
     }
@@ -189,7 +202,7 @@ const char *NAME_launch(const NAME_module *module, GM_EXTENT_PARAMETERS,
     if (!module || !buffers)
         return "the module or the buffers are NULL";
     struct call call = {.driver = &module->driver, .extents = {GM_EXTENTS}};
-    const int index = find_kernel(call.extents);
+    const int index = find_kernel(call.extents, buffers->workspace.data != NULL);
     if (index == KERNELS)
         return "no kernel was exported for this shape; NAME.h lists those that were";
     kernels[index]->describe(&call, GM_EXTENTS);

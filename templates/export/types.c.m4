@@ -40,12 +40,18 @@ struct step {
 };
 
 struct kernel {
-    int64_t low[AXES], high[AXES];
     const unsigned char *image;
     void (*describe)(struct call *call, GM_EXTENT_PARAMETERS);
     void (*fill_params)(struct call *call);
     int step_count;
     struct step steps[MAX_STEPS];
+};
+
+/* Shapes that one kernel serves. */
+struct route {
+    int64_t low[AXES], high[AXES];
+    int kernel;
+    bool needs_workspace;
 };
 
 static int64_t ceil_div(int64_t value, int64_t unit) {

@@ -10,7 +10,7 @@
 #include "tests/gpu/checks.h"
 #include "tests/support/job.h"
 
-enum { MOST_CONFIGS = 8, MOST_SIZES = MOST_CONFIGS * GM_MAX_COVER * (3 + GM_AXES) };
+enum { MOST_CONFIGS = 8, MOST_SIZES = MOST_CONFIGS * GM_MAX_BAND_CELLS * (3 + GM_AXES) };
 
 /* Plans of one problem, and the sizes at which any of them is to be judged. */
 typedef struct rivals {

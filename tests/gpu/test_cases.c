@@ -6,17 +6,19 @@
 
 #include "gen/core/text.h"
 #include "gen/operations.h"
+#include "runtime/roster.h"
 #include "tests/gpu/cases.h"
 #include "tests/gpu/random.h"
 #include "tests/support/buffers.h"
 
 static void assert_has_kernels(const gm_problem *problem, const char *config, const gm_gpu *gpu) {
     gm_pins pins;
-    gm_selection cover[GM_MAX_COVER];
-    int count;
+    gm_roster roster;
     assert_ok(gm_pins_parse(config, &pins, &test_error));
     const gm_selector selector = {.gpu = gpu, .pins = &pins};
-    if (gm_select_cover(&selector, problem, cover, &count, &test_error) != GEMMILL_OK)
+    const gemmill_status status = gm_roster_select(&roster, &selector, problem, &test_error);
+    gm_roster_free(&roster);
+    if (status != GEMMILL_OK)
         assert_ok(gm_fail(&test_error, "%s %s: %s", gm_problem_text(problem).text, config,
                           test_error.message));
 }

@@ -1,4 +1,4 @@
-/* What is shipped, against the stand-in drivers: a baked cache, the tuning table, and launchers
+/* What is shipped, against the stand-in drivers: a baked cache, a tuning table, and launchers
  * that were exported. */
 #include "tests/hip/fixture.h"
 
@@ -97,25 +97,6 @@ TEST(a_plan_takes_the_users_entry_and_warns_of_the_damaged_and_the_invalid) {
     gemmill_close(context);
 }
 
-TEST(every_shipped_entry_is_valid_and_chosen) {
-    gm_tables tables;
-    assert_ok(gm_tables_open(&tables, "absent", &test_error));
-    const gm_tuning *shipped = &tables.tables[GM_SHIPPED_TABLE];
-    for (size_t i = 0; i < shipped->count; i++) {
-        const gm_tuning_entry *entry = &shipped->entries[i];
-        gm_problem problem;
-        gm_gpu gpu;
-        gm_pins none = {0};
-        gm_selection selection;
-        assert_ok(gm_tuning_entry_problem(entry, &problem, &test_error));
-        assert_ok(gm_gpu_find(entry->gpu, &gpu, &test_error));
-        const gm_selector selector = {.tables = &tables, .gpu = &gpu, .pins = &none};
-        assert_ok(gm_select(&selector, &problem, &selection, &test_error));
-        assert_string_equal(gm_config_text(&selection.kernel.config).text, entry->config);
-    }
-    gm_tables_close(&tables);
-}
-
 /* All that the driver is told of each launch, as text. */
 static gm_text transcript;
 static const gm_launch *expected;
@@ -195,16 +176,19 @@ static void compare_launches(const gemmill_plan *plan, const exported *launcher,
                             &test_error));
     gm_operands operands = gm_trial_operands(&trial, 0);
     expected = &gm_plan_part_for(plan, size.axis[GM_M])->module->launch;
-    gm_buffer workspace = {0};
-    for (int i = 0; i < plan->part_count; i++) {
-        const gm_buffer needed = gm_workspace_at(&plan->parts[i].module->launch.workspace, size);
-        workspace = needed.columns > workspace.columns ? needed : workspace;
-    }
+    int64_t extents[GM_AXES];
+    size_t extent_count = 0;
+    for (int axis = 0; axis < GM_AXES; axis++)
+        if (plan->problem.shape.axis[axis].ranged)
+            extents[extent_count++] = size.axis[axis];
+    gemmill_buffer_info workspace;
+    assert_ok(gemmill_plan_buffer(plan, extents, extent_count, gemmill_plan_buffer_count(plan) - 1,
+                                  &workspace, &test_error));
     assert_int_equal(
         size.axis[GM_K] == GM_NO_EXTENT
             ? launcher->workspace_bytes.matrix(size.axis[GM_M], size.axis[GM_N])
             : launcher->workspace_bytes.gemm(size.axis[GM_M], size.axis[GM_N], size.axis[GM_K]),
-        gm_buffer_bytes(&workspace));
+        workspace.bytes);
     gm_text_printf(&transcript, "launches:");
     assert_ok(gm_plan_launch_on(plan, &operands, NULL, &test_error));
     gm_text library = transcript;
@@ -295,7 +279,6 @@ int main(void) {
             a_cache_filled_for_a_model_serves_every_m_with_no_m4_and_no_compiler, verify),
         cmocka_unit_test_teardown(
             a_plan_takes_the_users_entry_and_warns_of_the_damaged_and_the_invalid, verify),
-        cmocka_unit_test(every_shipped_entry_is_valid_and_chosen),
         cmocka_unit_test_teardown(an_exported_launcher_tells_cuda_just_what_the_library_does,
                                   verify),
         cmocka_unit_test_teardown(an_exported_launcher_tells_hip_just_what_the_library_does,

@@ -105,10 +105,17 @@ test_a_budget_ends_the_search_and_the_next_run_goes_deeper() {
     expect_json '.[0].tried == .[0].configs'
 }
 
-test_a_range_is_tuned_for_each_of_its_kernels() {
+test_a_range_is_tuned_for_each_part_of_its_plan() {
     expect_exit 0 gemmill tune gemm 1..100x32x64 --format bf16 "${pinned[@]}" --json
-    expect_json 'map(.m) == ["1..16", "17..64", "65..100"]'
-    expect_equal "$(entries | cut -d' ' -f3 | xargs)" "1..16 17..64 65..100"
+    expect_json 'map(.m) | join(" ") | test("^1[.].*16 17[.].*32 33[.].*64 65[.].*100$")'
+    local intervals
+    intervals=$(jq -r .m stdout | xargs)
+    expect_equal "$(entries | cut -d' ' -f3 | xargs)" "$intervals"
+    expect_exit 0 gemmill compile gemm 1..100x32x64 --format bf16 --json
+    expect_json 'all(.chosen_by == "table" and .cached)'
+    expect_exit 0 gemmill tune gemm 1..100x32x64 --format bf16 "${pinned[@]}" --json
+    expect_json 'all(.tried == 0)'
+    expect_equal "$(jq -r .m stdout | xargs)" "$intervals"
 }
 
 test_a_cast_is_tuned_like_a_gemm() {

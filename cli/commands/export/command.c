@@ -12,10 +12,8 @@ enum { MAX_NAME = 64 };
 static const char mark[] = "Written by gemmill";
 
 static const gm_column columns[] = {
-    GM_LEADING_COLUMNS,
-    {.key = "bytes", .heading = "bytes", .width = 7},
-    {.key = "file"},
-    GM_TRAILING_COLUMNS,
+    GM_LEADING_COLUMNS, GM_KERNEL_COLUMNS,   {.key = "bytes", .heading = "bytes", .width = 7},
+    {.key = "file"},    GM_TRAILING_COLUMNS,
 };
 
 static const char *name_of(const gm_request *request) {
@@ -28,9 +26,14 @@ static gm_path path_of(const gm_request *request, const char *suffix) {
 
 static gemmill_status add_kernel(gm_job *job, const gm_variant *variant, const gm_build *build,
                                  void *package, gemmill_error *error) {
-    GM_TRY(gm_package_add(package, &build->kernel, &build->binary.image, error));
-    json_t *row = gm_variant_row(job, variant);
-    gm_row_integer(row, "bytes", (int64_t)build->binary.image.size);
+    if (!variant->repeated)
+        GM_TRY(gm_package_add_kernel(package, variant->number, &build->kernel, &build->binary.image,
+                                     error));
+    gm_package_add_route(package, variant->number, &build->kernel, &variant->shape);
+    if (!variant->fallback && variant->shape.axis[GM_M].low == variant->item->shape.axis[GM_M].low)
+        gm_package_add_shape(package, &variant->item->shape);
+    json_t *row = gm_variant_kernel_row(job, variant);
+    gm_row_integer(row, "bytes", variant->repeated ? 0 : (int64_t)build->binary.image.size);
     gm_row_text(row, "file", path_of(job->request, ".c").text);
     gm_report_row(&job->report, row);
     return GEMMILL_OK;

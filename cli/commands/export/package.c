@@ -22,6 +22,7 @@ static gemmill_status expand(const gm_package *package, gm_composition *composit
     }
     gm_define_built(composition, "EXTENT_PARAMETERS", &parameters);
     gm_define_built(composition, "EXTENTS", &arguments);
+    gm_define_text(composition, "FIRST_EXTENT", gm_axis_name(axes, GM_M));
 
     gm_text expansion = {0};
     GM_TRY(gm_expand_whole(&package->templates, composition, &expansion, error));
@@ -137,18 +138,27 @@ static void define_steps(gm_composition *composition, const gm_launch *launch, i
 }
 
 /* The header lists the alignments with the shapes, because they depend on them. */
-static void add_shape(gm_text *shapes, int index, const gm_shape *shape, const gm_tensors *tensors,
-                      const gm_workspace *workspace) {
-    const gm_size largest = gm_shape_largest(shape);
+void gm_package_add_shape(gm_package *package, const gm_shape *shape) {
+    gm_problem problem = package->first.problem;
+    problem.shape = *shape;
+    const gm_tensors tensors = gm_problem_tensors(&problem);
+    gm_text *shapes = &package->shapes;
     gm_text_printf(shapes, "GM_ITEM(%s, «", gm_shape_text(shape).text);
-    for (const gm_tensor *each = tensors->items; each < tensors->items + tensors->count; each++) {
-        const gm_buffer buffer = gm_tensor_at(each, largest);
+    for (const gm_tensor *each = tensors.items; each < tensors.items + tensors.count; each++) {
+        const gm_buffer buffer = gm_tensor_at(each, gm_shape_largest(shape));
         if (gm_buffer_bytes(&buffer) > 0 && !each->strided)
             gm_text_printf(shapes, " %s %d", member_name(each->id).text, each->alignment);
     }
-    if (workspace->count > 0)
-        gm_text_printf(shapes, " workspace %d", gm_workspace_at(workspace, largest).alignment);
-    gm_text_printf(shapes, "», %d)", index);
+    gm_text_printf(shapes, "»)");
+}
+
+void gm_package_add_route(gm_package *package, int number, const gm_kernel *kernel,
+                          const gm_shape *shape) {
+    const int axes = gm_shape_axes(shape);
+    gm_text_printf(&package->routes, "GM_ITEM(«%s», «%s», %d, %s)",
+                   for_axes(gm_shape_smallest(shape), axes).text,
+                   for_axes(gm_shape_largest(shape), axes).text, number - 1,
+                   boolean(gm_kernel_workspace_parts(kernel) > 0));
 }
 
 static void add_image(gm_text *images, int index, const gm_text *image) {
@@ -164,18 +174,18 @@ gemmill_status gm_package_open(gm_package *package, const char *name, gemmill_er
     return gm_templates_load(&package->templates, error);
 }
 
-gemmill_status gm_package_add(gm_package *package, const gm_kernel *kernel, const gm_text *image,
-                              gemmill_error *error) {
+gemmill_status gm_package_add_kernel(gm_package *package, int number, const gm_kernel *kernel,
+                                     const gm_text *image, gemmill_error *error) {
     const gm_problem problem = gm_problem_on(&kernel->problem, &kernel->gpu);
     const gm_shape *shape = &problem.shape;
     const int axes = gm_shape_axes(shape);
     const gm_tensors tensors = gm_problem_tensors(&problem);
     gm_launch launch;
     GM_TRY(gm_kernel_launch(kernel, &launch, error));
-    const int index = package->count++;
-    if (index == 0)
+    const int index = number - 1;
+    if (package->count++ == 0)
         package->first = (gm_kernel){problem, kernel->gpu, kernel->config};
-    add_shape(&package->shapes, index, shape, &tensors, &launch.workspace);
+    gm_text_printf(&package->indices, "GM_ITEM(%d)", index);
     add_image(&package->images, index, image);
 
     gm_composition composition = {0};
@@ -184,8 +194,6 @@ gemmill_status gm_package_add(gm_package *package, const gm_kernel *kernel, cons
     gm_define_number(&composition, "IMAGE_BYTES", (int64_t)image->size);
     gm_define_text(&composition, "SHAPE", gm_shape_text(shape).text);
     gm_define_text(&composition, "CONFIG", gm_config_text(&kernel->config).text);
-    gm_define_text(&composition, "LOW", for_axes(gm_shape_smallest(shape), axes).text);
-    gm_define_text(&composition, "HIGH", for_axes(gm_shape_largest(shape), axes).text);
     define_matrices(&composition, &tensors, &launch.workspace, axes);
     package->has_tensor_maps |= define_arguments(&composition, &tensors, &launch);
     define_steps(&composition, &launch, axes);
@@ -223,6 +231,8 @@ static gemmill_status add_piece(const gm_package *package, const char *piece, gm
     gm_composition composition = {0};
     GM_USE(&composition, piece);
     gm_define_numbers(&composition, parameters, GM_COUNT(parameters));
+    gm_define_text(&composition, "INDICES", package->indices.data);
+    gm_define_text(&composition, "ROUTES", package->routes.data);
     gm_define_text(&composition, "SHAPES", package->shapes.data);
     define_buffers(&composition, &package->first.problem);
     return expand(package, &composition, out, error);
@@ -231,6 +241,8 @@ static gemmill_status add_piece(const gm_package *package, const char *piece, gm
 gemmill_status gm_package_print(const gm_package *package, const char *title, gm_text *header,
                                 gm_text *source, gemmill_error *error) {
     const gm_gpu *gpu = &package->first.gpu;
+    GM_TRY(gm_text_status(&package->indices, error));
+    GM_TRY(gm_text_status(&package->routes, error));
     GM_TRY(gm_text_status(&package->shapes, error));
     GM_TRY(gm_text_status(&package->images, error));
     gm_text_printf(header, "/* Written by gemmill %s: %s (%s). */\n\n", gemmill_version(), title,
@@ -251,5 +263,7 @@ void gm_package_free(gm_package *package) {
     gm_templates_free(&package->templates);
     gm_text_free(&package->kernels);
     gm_text_free(&package->images);
+    gm_text_free(&package->indices);
+    gm_text_free(&package->routes);
     gm_text_free(&package->shapes);
 }

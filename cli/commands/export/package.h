@@ -13,14 +13,23 @@ typedef struct gm_package {
     bool has_tensor_maps;
     gm_text kernels; /* their launch descriptions, as C */
     gm_text images;  /* their binaries, as C */
-    gm_text shapes;  /* an m4 list, with an item for each kernel */
+    /* Lists for m4. */
+    gm_text indices, routes, shapes;
 } gm_package;
 
 /* `name` is an identifier, and must outlive the package. */
 gemmill_status gm_package_open(gm_package *package, const char *name, gemmill_error *error);
 
-gemmill_status gm_package_add(gm_package *package, const gm_kernel *kernel, const gm_text *image,
-                              gemmill_error *error);
+/* Kernels are numbered from 1, in the order in which they are added. */
+gemmill_status gm_package_add_kernel(gm_package *package, int number, const gm_kernel *kernel,
+                                     const gm_text *image, gemmill_error *error);
+
+/* Has a kernel serve a shape. A launch takes the first route that it has the buffers for. */
+void gm_package_add_route(gm_package *package, int number, const gm_kernel *kernel,
+                          const gm_shape *shape);
+
+/* Lists, in the header, a shape that routes make up. A kernel must have been added. */
+void gm_package_add_shape(gm_package *package, const gm_shape *shape);
 
 /* The caller frees both texts, whatever the outcome. */
 gemmill_status gm_package_print(const gm_package *package, const char *title, gm_text *header,

@@ -28,8 +28,10 @@ static const gm_column columns[] = {
     GM_TRAILING_COLUMNS,
 };
 
-/* Without --budget or --exhaustive, a search also ends after this long. */
+/* Without --budget or --exhaustive, a search also ends after this long, or after its share of the
+ * time for a shape. */
 static const double usual_seconds = 12;
+static const double usual_shape_seconds = 150;
 /* A process that is killed outright loses at most this much of a search. */
 static const double seconds_between_saves = 30;
 
@@ -94,13 +96,14 @@ static void print_means(const tune_tally *tally, const gm_request *request, int 
     if (tally->seconds.count > 0)
         fprintf(stderr, "%-44s %.1f s on %d cores\n", "Longest search", tally->most_seconds, cores);
     fprintf(stderr, "%zu tuned now and %zu already, in %s\n", tally->seconds.count, tally->skipped,
-            request->tables->path);
+            request->tuning->path);
 }
 
 typedef struct tune_job {
     gm_job job;
     gm_pool pool;
     gm_worker worker;
+    gm_task_list list;
     tune_tally tally;
     const gm_task *present;
     int rejected; /* in the present task */
@@ -118,14 +121,14 @@ static void report_rejection(const gm_config *config, const gm_outcome *outcome,
 static double allowance(const gm_request *request, const gm_task *task) {
     if (request->budget > 0)
         return request->budget * task->share;
-    return request->exhaustive ? 1e30 : usual_seconds;
+    return request->exhaustive ? 1e30 : fmin(usual_seconds, usual_shape_seconds * task->share);
 }
 
 static gm_verdict conclude(tune_job *self, gm_task *task, size_t *winner, gemmill_error *error) {
     const gm_verdict verdict = gm_tuner_decide(&task->tuner, winner, error);
     if (verdict != GM_PASSED)
         return verdict;
-    return gm_task_store(task, *winner, self->job.request->tables->path, error) == GEMMILL_OK
+    return gm_task_store(task, *winner, self->job.request->tuning->path, error) == GEMMILL_OK
                ? GM_PASSED
                : GM_NO_GPU;
 }
@@ -240,7 +243,7 @@ static void run_tasks(tune_job *self, gm_task_list *list) {
 }
 
 static gemmill_status open_job(tune_job *self, gm_request *request, gemmill_error *error) {
-    if (!*request->tables->path)
+    if (!*request->tuning->path)
         return gm_fail(error, "there is no tuning table, because HOME is not set; give -o FILE");
     /* A request that is invalid is named even with no GPU. */
     if (!request->from_list) {
@@ -249,7 +252,8 @@ static gemmill_status open_job(tune_job *self, gm_request *request, gemmill_erro
         GM_TRY(gm_choose(&only, &request->gpu, &request->pins, &(gm_kernel){0}, error));
     }
     GM_TRY(gm_request_take_gpu(request, error));
-    GM_TRY(gm_table_check_writable(request->tables->path, error));
+    GM_TRY(gm_table_check_writable(request->tuning->path, error));
+    GM_TRY(gm_task_list_open(&self->list, request, error));
     GM_TRY(gm_pool_open(&self->pool, &request->gpu, true, error));
     gm_builder_set_warning_handler(&self->pool.builder, gm_print_warning, NULL);
     return gm_builder_can_compile(&self->pool.builder, error);
@@ -264,14 +268,15 @@ gemmill_status gm_run_tune(const gm_request *request) {
     gemmill_error error;
     if (open_job(&self, &on_gpu, &error) != GEMMILL_OK) {
         gm_pool_close(&self.pool);
+        gm_task_list_free(&self.list);
         return gm_complain(&error);
     }
     const struct sigaction catcher = {.sa_handler = note_signal, .sa_flags = SA_RESTART};
     sigaction(SIGINT, &catcher, NULL);
     sigaction(SIGTERM, &catcher, NULL);
-    gm_task_list list = gm_task_list_of(&on_gpu);
-    self.tally = (tune_tally){.total = list.count, .meter = gm_meter_start()};
-    run_tasks(&self, &list);
+    self.tally = (tune_tally){.total = self.list.count, .meter = gm_meter_start()};
+    run_tasks(&self, &self.list);
+    gm_task_list_free(&self.list);
     gm_worker_stop(&self.worker);
     print_means(&self.tally, &on_gpu, self.pool.thread_count);
     gm_pool_close(&self.pool);

@@ -28,7 +28,7 @@ static void warn_if_invalid(const char *path, const gm_tuning_entry *entry) {
 /* Every file is read before anything is written, so one that is damaged changes nothing. */
 static gemmill_status merge(const gm_request *request, gm_tuning *sources, gm_tuning *all,
                             gemmill_error *error) {
-    if (!*request->tables->path)
+    if (!*request->tuning->path)
         return gm_fail(error, "there is no tuning table, because HOME is not set; give -o FILE");
     for (int i = 0; i < request->merge_count; i++) {
         const char *path = request->merge_files[i];
@@ -44,7 +44,7 @@ static gemmill_status merge(const gm_request *request, gm_tuning *sources, gm_tu
     GM_TRY(gm_templates_load(&templates, error));
     const gm_table_change change = {all->entries, all->count, templates.hash, NULL};
     gm_templates_free(&templates);
-    return gm_table_store(request->tables->path, &change, error);
+    return gm_table_store(request->tuning->path, &change, error);
 }
 
 gemmill_status gm_run_merge(const gm_request *request) {
@@ -68,6 +68,6 @@ gemmill_status gm_run_merge(const gm_request *request) {
     gm_tuning_free(&all);
     if (status != GEMMILL_OK)
         return gm_complain(&error);
-    fprintf(stderr, "Merged into %s\n", request->tables->path);
+    fprintf(stderr, "Merged into %s\n", request->tuning->path);
     return GEMMILL_OK;
 }

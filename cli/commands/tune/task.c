@@ -8,12 +8,6 @@
 /* The best config is nearly always among this many of the cost model's first guesses. */
 enum { USUAL_CANDIDATES = 64 };
 
-static int ranges_of(const gm_request *request, size_t shape, gm_extent ranges[GM_MAX_COVER]) {
-    gm_problem problem = request->problem;
-    problem.shape = request->shapes.items[shape].shape;
-    return gm_cover_ranges(&problem, ranges);
-}
-
 /* Shards take tasks in turn, so that a task's times all come from one GPU. Only where there are
  * more shards than tasks do several share a task, each with a part of its configs. */
 static bool is_ours(const gm_task_list *list, size_t position) {
@@ -30,14 +24,54 @@ static gm_work_shard part_of_task(const gm_task_list *list) {
     return (gm_work_shard){shard.index / list->total, (shard.count - first - 1) / list->total + 1};
 }
 
-gm_task_list gm_task_list_of(const gm_request *request) {
-    gm_task_list list = {.request = request};
-    gm_extent ranges[GM_MAX_COVER];
+static gemmill_status add_interval(gm_task_list *list, gm_interval interval, gemmill_error *error) {
+    gm_interval *intervals = reallocarray(list->intervals, list->total + 1, sizeof *intervals);
+    if (!intervals)
+        return gm_no_memory(error);
+    list->intervals = intervals;
+    intervals[list->total++] = interval;
+    return GEMMILL_OK;
+}
+
+/* A shape that has no kernel is one task, which will be refused. */
+static gemmill_status add_shape(gm_task_list *list, const gm_named_shape *item,
+                                gemmill_error *error) {
+    gm_problem problem = list->request->problem;
+    problem.shape = item->shape;
+    const size_t first = list->total;
+    for (gm_extent rest = item->shape.axis[GM_M]; rest.low <= rest.high;) {
+        gm_band_cover band;
+        const gemmill_status status =
+            gm_cover_band(&problem, rest.low, &list->request->gpu, &(gm_pins){0}, &band, error);
+        if (status == GEMMILL_INVALID)
+            return add_interval(list, (gm_interval){item, rest, .share = 1}, error);
+        GM_TRY(status);
+        for (const gm_band_part *part = gm_band_part_for(&band, rest.low);
+             part < band.parts + band.part_count && rest.low <= rest.high; part++) {
+            const gm_extent m = {rest.low, gm_min(rest.high, part->m.high), rest.ranged};
+            GM_TRY(add_interval(list, (gm_interval){item, m, band.kernels[part->kernel].config, 1},
+                                error));
+            rest.low = m.high + 1;
+        }
+    }
+    for (size_t i = first; i < list->total; i++)
+        list->intervals[i].share = 1 / (double)(list->total - first);
+    return GEMMILL_OK;
+}
+
+gemmill_status gm_task_list_open(gm_task_list *list, const gm_request *request,
+                                 gemmill_error *error) {
+    *list = (gm_task_list){.request = request};
     for (size_t i = 0; i < request->shapes.count; i++)
-        list.total += (size_t)ranges_of(request, i, ranges);
-    for (size_t position = 0; position < list.total; position++)
-        list.count += is_ours(&list, position);
-    return list;
+        GM_TRY(add_shape(list, &request->shapes.items[i], error));
+    for (size_t position = 0; position < list->total; position++)
+        list->count += is_ours(list, position);
+    return GEMMILL_OK;
+}
+
+void gm_task_list_free(gm_task_list *list) {
+    free(list->intervals);
+    *list = (gm_task_list){0};
 }
 
 static gm_label scope_of(const gm_request *request, gm_work_shard part) {
@@ -54,8 +88,8 @@ static gm_label scope_of(const gm_request *request, gm_work_shard part) {
 
 /* A search resumes only if the table still holds its winner, timed with today's templates. */
 static size_t consult_table(const gm_request *request, uint64_t templates_hash, gm_task *task) {
-    const gm_tuning_entry *entry = gm_tuning_find(&request->tables->tables[GM_USER_TABLE],
-                                                  request->gpu.name, &task->problem, NULL);
+    const gm_tuning_entry *entry =
+        gm_tuning_find(request->tuning, request->gpu.name, &task->problem, NULL);
     const gm_extent m = task->problem.shape.axis[GM_M];
     if (!entry || entry->m.low != m.low || entry->m.high != m.high || entry->m.ranged != m.ranged)
         return 0;
@@ -66,13 +100,19 @@ static size_t consult_table(const gm_request *request, uint64_t templates_hash, 
     return (size_t)gm_table_searched(entry, task->scope.text);
 }
 
-static gemmill_status open_task(const gm_task_list *list, gm_task *task, gemmill_error *error) {
+static gemmill_status open_task(const gm_task_list *list, const gm_config *untuned, gm_task *task,
+                                gemmill_error *error) {
     const gm_request *request = list->request;
     const gm_pins none = {0};
     gm_selector plans = gm_request_selector(request);
     plans.pins = &none;
     GM_TRY(gm_rank(&task->problem, &request->gpu, &request->pins, &task->ranking, error));
-    GM_TRY(gm_select(&plans, &task->problem, &task->incumbent, error));
+    const gm_config *pick = untuned->family && gm_pins_allow(&request->pins, untuned)
+                                ? untuned
+                                : &task->ranking.items[0].config;
+    if (!gm_select_tuned(&plans, &task->problem, &task->incumbent))
+        task->incumbent = gm_untuned_selection(
+            &plans, &(gm_kernel){task->problem, request->gpu, untuned->family ? *untuned : *pick});
     const gm_extent *axes = task->problem.shape.axis;
     task->state = GM_NOTHING_TO_TIME;
     if (axes[GM_M].high == 0 || axes[GM_N].high == 0)
@@ -96,30 +136,24 @@ static gemmill_status open_task(const gm_task_list *list, gm_task *task, gemmill
     }
     task->state = GM_TO_SEARCH;
     const gm_config *incumbent = &task->incumbent.kernel.config;
-    return gm_tuner_open(&task->tuner,
-                         &(gm_kernel){task->problem, request->gpu, task->ranking.items[0].config},
-                         incumbent, gm_pins_allow(&request->pins, incumbent), task->candidates,
+    return gm_tuner_open(&task->tuner, &(gm_kernel){task->problem, request->gpu, *pick}, incumbent,
+                         gm_pins_allow(&request->pins, incumbent), task->candidates,
                          task->candidate_count, error);
 }
 
 bool gm_task_next(gm_task_list *list, const gm_tuner *tools, gm_task *task) {
     const gm_request *request = list->request;
     while (list->position < list->total) {
-        gm_extent ranges[GM_MAX_COVER];
-        const int range_count = ranges_of(request, list->shape, ranges);
-        const gm_named_shape *item = &request->shapes.items[list->shape];
-        const gm_extent m = ranges[list->range];
-        list->range = (list->range + 1) % range_count;
-        list->shape += list->range == 0;
+        const gm_interval *interval = &list->intervals[list->position];
         if (!is_ours(list, list->position++))
             continue;
-        *task = (gm_task){.name = item->name,
+        *task = (gm_task){.name = interval->item->name,
                           .problem = request->problem,
-                          .share = 1.0 / range_count,
+                          .share = interval->share,
                           .tuner = *tools};
-        task->problem.shape = item->shape;
-        task->problem.shape.axis[GM_M] = m;
-        if (open_task(list, task, &task->error) != GEMMILL_OK)
+        task->problem.shape = interval->item->shape;
+        task->problem.shape.axis[GM_M] = interval->m;
+        if (open_task(list, &interval->untuned, task, &task->error) != GEMMILL_OK)
             task->state = GM_REFUSED;
         return true;
     }

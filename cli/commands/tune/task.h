@@ -1,9 +1,17 @@
-/* A request to tune, as tasks: one for each kernel that the plans of its shapes would have. */
+/* A request to tune, as tasks: one for each part of the cost model's cover of each shape. The
+ * parts depend on neither the table nor the pins, so a later run finds the same ones. */
 #ifndef GM_TUNE_TASK_H
 #define GM_TUNE_TASK_H
 
 #include "cli/request.h"
 #include "harness/tune/search.h"
+
+typedef struct gm_interval {
+    const gm_named_shape *item;
+    gm_extent m;
+    gm_config untuned; /* what a plan with no table and no pins has there; zero if it has none */
+    double share;      /* of its shape's time */
+} gm_interval;
 
 typedef struct gm_task {
     const char *name;
@@ -25,14 +33,16 @@ typedef struct gm_task {
 
 typedef struct gm_task_list {
     const gm_request *request;
+    gm_interval *intervals;
     size_t count;    /* that this shard has */
     size_t total;    /* of all shards */
     size_t position; /* among those */
-    size_t shape;
-    int range;
 } gm_task_list;
 
-gm_task_list gm_task_list_of(const gm_request *request);
+/* Free the list after a failure too. */
+gemmill_status gm_task_list_open(gm_task_list *list, const gm_request *request,
+                                 gemmill_error *error);
+void gm_task_list_free(gm_task_list *list);
 
 /* Opens the next task, and sets the pool to compiling for it. `tools` has a tuner's first fields.
  */

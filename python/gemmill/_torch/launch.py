@@ -5,7 +5,7 @@ import functools
 import struct
 import threading
 from collections.abc import Callable, Hashable, Sequence
-from ctypes import c_size_t, c_void_p
+from ctypes import c_int64, c_size_t, c_void_p
 from typing import Any, NamedTuple
 
 import torch
@@ -39,10 +39,11 @@ class Request(NamedTuple):
     ranged: str | None = None  # the extent that changes from call to call
 
 
-def _interval(extent: int) -> tuple[int, int]:
-    """Between powers of two, so that it lies within the intervals of a tuning table."""
-    top = max(16, 1 << (extent - 1).bit_length())
-    return (1 if top == 16 else top // 2 + 1, min(top, 2**31 - 1)) if extent else (0, 0)
+def _band(extent: int) -> tuple[int, int]:
+    """The library's range that holds this extent. Each is planned when it is first met."""
+    low, high = c_int64(), c_int64()
+    api.gemmill_band(extent, ctypes.byref(low), ctypes.byref(high))
+    return low.value, high.value
 
 
 def _alignment(matrix: Tensor) -> int:
@@ -101,7 +102,7 @@ class Launch:
         extents = []
         if request.ranged:
             extents = [int(str(keys[request.ranged]))]
-            keys[request.ranged] = _interval(extents[0])
+            keys[request.ranged] = _band(extents[0])
         problem = spell(keys)
         if not _contexts.is_planned(self.index, problem) and device.is_capturing(self.index):
             raise RuntimeError(
