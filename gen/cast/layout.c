@@ -19,6 +19,9 @@ static gemmill_status check_threads(const gm_gpu *gpu, const gm_config *config,
     if (config->lanes[GM_M] * config->lanes[GM_N] != lanes)
         return gm_invalid(error, "lanes=%dx%d: a warp of the %s has %d lanes; try lanes=4x%d",
                           config->lanes[GM_M], config->lanes[GM_N], gpu->name, lanes, lanes / 4);
+    if (warps[GM_K])
+        return gm_invalid(error, "warps=%dx%dx%d: a cast has no K; try warps=%dx%d", warps[GM_M],
+                          warps[GM_N], warps[GM_K], warps[GM_M], warps[GM_N]);
     if (!gm_is_power_of_two(warps[GM_M] * warps[GM_N]) ||
         warps[GM_M] * warps[GM_N] > MOST_THREADS / lanes)
         return gm_invalid(

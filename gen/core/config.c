@@ -21,12 +21,13 @@ static const struct field {
     int count;
     int least;
     const char *example;
+    bool last_optional; /* its last number may be left out, which means 1, and is kept as 0 */
 } fields[GM_CONFIG_KEYS] = {
     [GM_KEY_FAMILY] = {0, 0, 0, NULL},
     [GM_KEY_TILE] = {offsetof(gm_config, tile), GM_AXES, 1, "128x128x128"},
     [GM_KEY_EACH] = {offsetof(gm_config, each), 2, 1, "4x16"},
     [GM_KEY_LANES] = {offsetof(gm_config, lanes), 2, 1, "1x32"},
-    [GM_KEY_WARPS] = {offsetof(gm_config, warps), 2, 1, "2x4"},
+    [GM_KEY_WARPS] = {offsetof(gm_config, warps), GM_AXES, 1, "2x4, or with a third along K", true},
     [GM_KEY_STAGES] = {offsetof(gm_config, stages), 1, 1, "4"},
     [GM_KEY_CLUSTER] = {offsetof(gm_config, cluster), 2, 1, "2x1"},
     [GM_KEY_SCHEDULE] = {offsetof(gm_config, schedule), 1, 0, NULL},
@@ -51,14 +52,19 @@ static gemmill_status parse_key(int key, const char *text, int *values, gemmill_
         return gm_parse_count(gm_config_keys[key], text, field->least,
                               key == GM_KEY_SWAP ? 1 : MAX_VALUE, values, error);
     const char *cursor = text;
+    const int needed = field->count - field->last_optional;
     for (int i = 0; i < field->count; i++) {
         int64_t value;
-        if (!gm_scan_count(&cursor, &value) || value < field->least || value > MAX_VALUE ||
-            *cursor++ != (i + 1 < field->count ? 'x' : '\0'))
+        const bool valid =
+            gm_scan_count(&cursor, &value) && value >= field->least && value <= MAX_VALUE;
+        const bool ends = !*cursor && i + 1 >= needed;
+        if (!valid || !(ends || (i + 1 < field->count && *cursor++ == 'x')))
             return gm_invalid(error, "%s=%s: expected %d numbers from %d to %d, such as %s=%s",
-                              gm_config_keys[key], text, field->count, field->least, MAX_VALUE,
+                              gm_config_keys[key], text, needed, field->least, MAX_VALUE,
                               gm_config_keys[key], field->example);
-        values[i] = (int)value;
+        values[i] = i == needed && value == 1 ? 0 : (int)value;
+        if (ends)
+            break;
     }
     return GEMMILL_OK;
 }
@@ -77,6 +83,16 @@ static gemmill_status find_family(const gm_family *const *families, const char *
     return GEMMILL_OK;
 }
 
+/* A text with every other key of the portable family names one kernel, which leaves K whole. */
+static void imply_split(gm_pins *pins) {
+    bool *given = pins->given;
+    if (given[GM_KEY_SPLIT] || !given[GM_KEY_TILE] || !given[GM_KEY_WARPS] ||
+        !given[GM_KEY_STAGES] || !given[GM_KEY_SCHEDULE] || !given[GM_KEY_GROUP])
+        return;
+    given[GM_KEY_SPLIT] = true;
+    pins->values.split = 1;
+}
+
 gemmill_status gm_pins_read(const gm_family *const *families, const char *text, gm_pins *pins,
                             gemmill_error *error) {
     gm_value values[GM_CONFIG_KEYS];
@@ -89,6 +105,7 @@ gemmill_status gm_pins_read(const gm_family *const *families, const char *text, 
         else if (pins->given[key])
             GM_TRY(parse_key(key, values[key].text, values_of(&pins->values, key), error));
     }
+    imply_split(pins);
     return GEMMILL_OK;
 }
 
@@ -99,6 +116,11 @@ void gm_pins_apply(const gm_pins *pins, gm_config *config) {
         if (pins->given[key])
             memcpy(values_of(config, key), const_values_of(&pins->values, key),
                    (size_t)fields[key].count * sizeof(int));
+}
+
+static int written_count(const gm_config *config, int key) {
+    const int count = fields[key].count;
+    return count - (fields[key].last_optional && !const_values_of(config, key)[count - 1]);
 }
 
 gm_label gm_config_text(const gm_config *config) {
@@ -112,7 +134,7 @@ gm_label gm_config_text(const gm_config *config) {
         else if (key == GM_KEY_SCHEDULE)
             gm_append(label.text, sizeof label.text, "%s", schedules[config->schedule]);
         else
-            for (int i = 0; i < fields[key].count; i++)
+            for (int i = 0; i < written_count(config, key); i++)
                 gm_append(label.text, sizeof label.text, "%s%d", i ? "x" : "",
                           const_values_of(config, key)[i]);
     }

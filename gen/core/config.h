@@ -31,9 +31,9 @@ typedef struct gm_family gm_family;
 typedef struct gm_config {
     const gm_family *family;
     int tile[GM_AXES];
-    int each[2];  /* the rows and columns that one thread of a cast holds */
-    int lanes[2]; /* of a warp of a cast, along the same sides */
-    int warps[2]; /* that share a tile, along M and N */
+    int each[2];        /* the rows and columns that one thread of a cast holds */
+    int lanes[2];       /* of a warp of a cast, along the same sides */
+    int warps[GM_AXES]; /* that share a tile. Along K it is 0, not 1, unless they slice K */
     int stages;
     int cluster[2]; /* tiles along M and N */
     int schedule;   /* a gm_schedule */

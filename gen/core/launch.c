@@ -63,7 +63,7 @@ gemmill_status gm_launch_finish(gm_launch *launch, gemmill_error *error) {
 }
 
 int64_t gm_step_spans(const gm_step *step, gm_size size) {
-    int64_t spans = 1;
+    int64_t spans = gm_max(1, step->splits);
     for (int axis = 0; axis < GM_AXES; axis++)
         if (step->span[axis])
             spans = gm_min(spans, INT64_C(1) << 31) *
@@ -112,6 +112,8 @@ static void describe_step(const gm_step *step, int axes, gm_text *text) {
     if (clustered)
         gm_text_printf(text, " of %d", step->cluster_blocks);
     describe_spans(step, axes, text);
+    if (step->splits > 1)
+        gm_text_printf(text, ", times %d", step->splits);
     if (step->max_clusters)
         gm_text_printf(text, ", but at most %d %s", step->max_clusters,
                        clustered ? "clusters" : "blocks");

@@ -49,7 +49,8 @@ typedef struct gm_step {
     int cluster_blocks;
     int span[GM_AXES]; /* the part of each axis that one cluster takes; 0 for all, even of none */
     int pad[GM_AXES];  /* unless 0, the grid covers the extent rounded up to a multiple of this */
-    int max_clusters;  /* 0 for one cluster a span */
+    int splits;        /* unless 0, a span takes this many clusters */
+    int max_clusters;  /* 0 for no limit */
     bool dependent_launch; /* it may start before its predecessor ends, and waits for it itself */
     int params_bytes;      /* set by gm_launch_finish */
 } gm_step;
@@ -89,7 +90,7 @@ static inline int gm_params_bytes(const gm_launch *launch) {
     return (int)gm_round_up(launch->params_end, gm_max(1, launch->params_alignment));
 }
 
-/* How many parts the spans cut the problem into. Saturates. */
+/* How many parts the spans and splits cut the problem into. Saturates. */
 int64_t gm_step_spans(const gm_step *step, gm_size size);
 
 /* The size of the grid: 0 if there is nothing to do. Refuses more spans than a kernel can count. */

@@ -34,6 +34,7 @@ const char *const gm_buffer_names[GM_BUFFERS_AND_PARTS] = {
     [GM_WORKSPACE] = "workspace",
     [GM_PREPASS_CODES] = "workspace.codes",
     [GM_PREPASS_SCALES] = "workspace.scales",
+    [GM_PARTIAL_SUMS] = "workspace.partials",
     [GM_STATISTICS] = "workspace.statistics",
     [GM_PARTIAL_COUNT] = "workspace.count",
     [GM_PARTIAL_DWEIGHTS] = "workspace.dweights",

@@ -40,6 +40,7 @@ typedef enum gm_buffer_id {
     /* Parts of a workspace, which no caller names. */
     GM_PREPASS_CODES = GM_BUFFERS,
     GM_PREPASS_SCALES,
+    GM_PARTIAL_SUMS,  /* of a GEMM, over each range of K */
     GM_STATISTICS,    /* of each row of a norm */
     GM_PARTIAL_COUNT, /* of a weight's gradient, which blocks sum apart */
     GM_PARTIAL_DWEIGHTS,

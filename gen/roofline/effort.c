@@ -1,11 +1,20 @@
 /* The kernels of a call, and what each must move and compute, with no config chosen. */
 #include "gen/cast/passes.h"
 #include "gen/cast/prologue_problem.h"
+#include "gen/gemm/portable/portable.h"
 #include "gen/operations.h"
 #include "gen/roofline/program.h"
 
 static double bytes_of(const gm_call *call, gm_buffer_id id) {
     return gm_dense_bytes(&call->buffers[id]);
+}
+
+/* What a pre-pass writes, which is the same in every family. */
+static double prepass_bytes(const gm_problem *problem, gm_size size) {
+    const gm_lowering gemm = gm_portable_lower(problem);
+    gm_workspace workspace = {0};
+    gm_lowering_workspace(&gemm, &workspace);
+    return (double)gm_workspace_at(&workspace, size).columns;
 }
 
 static int gemm_efforts(const gm_call *call, gm_effort whole, gm_effort *efforts) {
@@ -15,10 +24,11 @@ static int gemm_efforts(const gm_call *call, gm_effort whole, gm_effort *efforts
         2 * (double)size.axis[GM_M] * (double)size.axis[GM_N] * (double)size.axis[GM_K];
     whole.element = gm_multiplied_a(problem)->element;
     int count = 0;
-    if (bytes_of(call, GM_WORKSPACE) > 0) {
+    const double rewritten = prepass_bytes(problem, size);
+    if (rewritten > 0) {
         const gm_effort first = {GM_CONVERTS, problem->mx == GM_FOLDED ? "fold" : "dequantize",
                                  .read = bytes_of(call, GM_A) + bytes_of(call, GM_A_SCALE),
-                                 .written = bytes_of(call, GM_WORKSPACE)};
+                                 .written = rewritten};
         whole.read += first.written - first.read;
         efforts[count++] = first;
     }

@@ -53,6 +53,14 @@ static gemmill_status check_room(const gm_profile *self, const gemmill_context *
                    host_bytes / mebibyte);
 }
 
+/* The estimator knows no config, so a reduction of partial sums counts as a part of its GEMM. */
+static int counted_steps(const gm_launch *launch) {
+    int count = launch->step_count;
+    for (int i = 0; i < launch->workspace.count; i++)
+        count -= launch->workspace.parts[i].id == GM_PARTIAL_SUMS;
+    return count;
+}
+
 static gemmill_status list_kernels(gm_profile *self, gm_side side, gemmill_error *error) {
     gm_layer_run *run = self->runs[side];
     for (gm_station *station = run->stations; station < run->stations + run->program.call_count;
@@ -61,7 +69,7 @@ static gemmill_status list_kernels(gm_profile *self, gm_side side, gemmill_error
             continue;
         gm_effort efforts[GM_MAX_STEPS];
         const int count = gm_call_efforts(station->call, efforts);
-        if (station->plan && count != station->plan->parts[0].module->launch.step_count)
+        if (station->plan && count != counted_steps(&station->plan->parts[0].module->launch))
             return gm_fail(error, "%s does not launch the %d kernels that the estimator counts",
                            station->call->name, count);
         for (int i = 0; i < count; i++)

@@ -139,10 +139,22 @@ gemmill_status gm_layer_run_once(const gm_layer_run *run, gemmill_error *error) 
     return gm_trial_repeat_first_copy(&run->stations[0].trial, error);
 }
 
+/* The reduction of a split K is timed with its GEMM, which is the last kernel that is counted. */
+static gm_module steps_from(const gm_module *module, int first) {
+    gm_module rest = *module;
+    rest.launch.step_count -= first;
+    for (int i = 0; i < rest.launch.step_count; i++) {
+        rest.launch.steps[i] = module->launch.steps[first + i];
+        rest.functions[i] = module->functions[first + i];
+    }
+    return rest;
+}
+
 static gemmill_status time_kernels(const gm_station *station, double *seconds, bool *disturbed,
                                    gemmill_error *error) {
     const gm_module *module = station->plan ? station->plan->parts[0].module : NULL;
-    const int count = module ? module->launch.step_count : 1;
+    gm_effort efforts[GM_MAX_STEPS];
+    const int count = gm_call_efforts(station->call, efforts);
     struct {
         gm_module module;
         gm_plan_part part;
@@ -153,7 +165,7 @@ static gemmill_status time_kernels(const gm_station *station, double *seconds, b
     gm_contender contenders[GM_MAX_STEPS];
     for (int i = 0; i < count; i++) {
         if (module) {
-            parts[i].module = gm_module_step(module, i);
+            parts[i].module = i + 1 < count ? gm_module_step(module, i) : steps_from(module, i);
             parts[i].plan = *station->plan;
             parts[i].part =
                 (gm_plan_part){.m = station->plan->parts->m, .module = &parts[i].module};

@@ -171,7 +171,7 @@ GM_FOR_EACH(«GM_BUFFERS», «        {&buffers->$1, &call->$1},»)
 
 /* The size of the grid: 0 if there is nothing to do, and -1 if it is too large. */
 static int64_t count_blocks(const struct step *step, const int64_t *extents) {
-    int64_t clusters = 1;
+    int64_t clusters = step->splits;
     for (int axis = 0; axis < AXES; axis++)
         if (step->span[axis])
             clusters = min(clusters, INT64_C(1) << 31) *

@@ -35,6 +35,7 @@ struct step {
     unsigned threads, shared_bytes, cluster_blocks;
     int64_t span[AXES]; /* the part of each axis that one cluster takes; 0 for all */
     int64_t pad[AXES];  /* unless 0, the grid covers the extent rounded up to a multiple of this */
+    int64_t splits;     /* the clusters that one span takes */
     int64_t max_clusters;
     bool pdl; /* programmatic dependent launch: it may start before its predecessor ends */
 };

@@ -7,6 +7,9 @@ struct Source : Passes {
                 chunks[pass] = row_start(params.a, work.row + slot, work.row_end, TILE_ROWS) + byte;
             else
                 chunks[pass] = row_start(params.b, work.col + dealt_col(slot), work.col_end, TILE_COLS) + byte;
+GM_IF(GM_SPLITS > 1)
+            chunks[pass] += skipped(work) * ROW_BYTES;
+GM_END
         }
     }
 

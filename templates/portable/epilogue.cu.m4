@@ -9,6 +9,12 @@ template <class T> DEVICE float entry(Vector<const T> vector, u32 index, u32 end
         return widen(stored);
 }
 
+DEVICE float finish(float sum, const Params &params, Tile at, Tile end) {
+    EpilogueInputs inputs;
+GM_FOR_EACH(«GM_EPILOGUE_VECTORS», «    inputs.$1 = entry(params.$1, at.$2, end.$2);»)
+    return epilogue(sum, inputs);
+}
+
 // The compiler loads each entry once.
 DEVICE void apply_epilogue(Held<float> &results, const Params &params, Work work, Place place) {
 #pragma unroll
@@ -16,9 +22,7 @@ DEVICE void apply_epilogue(Held<float> &results, const Params &params, Work work
 #pragma unroll
         for (u32 i = 0; i < HELD_ROWS; i++) {
             const Tile at = {work.row + held_row(place, i), work.col + held_col(place, j)};
-            EpilogueInputs inputs;
-GM_FOR_EACH(«GM_EPILOGUE_VECTORS», «            inputs.$1 = entry(params.$1, at.$2, work.$2_end);»)
-            results[i][j] = epilogue(results[i][j], inputs);
+            results[i][j] = finish(results[i][j], params, at, {work.row_end, work.col_end});
         }
 }
 

@@ -6,8 +6,8 @@ struct Fragments {
 
 // Dense fragments take nothing from the previous ones.
 DEVICE Fragments load_fragments(Shared stage, u32 mma_k, Place place, const Fragments &) {
-    const Swizzled x = x_source(place.lane).moved(place.row, mma_k * MMA_K_BYTES);
-    const Swizzled y = y_source(place.lane).moved(TILE_ROWS + place.col, mma_k * MMA_K_BYTES);
+    const Swizzled x = x_source(place.lane).moved(place.row, place.byte_of(mma_k));
+    const Swizzled y = y_source(place.lane).moved(TILE_ROWS + place.col, place.byte_of(mma_k));
     Fragments fragments;
 #pragma unroll
     for (u32 i = 0; i < MMA_TILES_DOWN; i++)

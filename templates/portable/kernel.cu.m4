@@ -6,19 +6,29 @@ KERNEL(THREADS, GM_BLOCKS_PER_SM) GM_KERNEL«»(const Params params) {
     const Output output = {params, place};
     Scheduler scheduler = {params};
     Loader loader = {{{params}}};
+GM_IF(GM_PREFETCHED_K_BLOCKS)
+    prefetch_operands(loader.source, scheduler.work());
+    await_previous_results();
+GM_ELSE
 GM_AWAIT_PREVIOUS_KERNEL
+GM_END
 
     loader.start(scheduler.work());
     for (bool more = true; more;) {
-        const Work work = scheduler.work();
+        const auto work = scheduler.work();
         Held<float> results = {};
         main_loop.run(results, loader, work);
+GM_FOR_EACH(«GM_AFTER_MAIN_LOOP», «        $1(results, place);»)
 
         // The next tile's first k-blocks arrive while this one is stored.
         more = scheduler.advance();
         if (more)
             loader.start(scheduler.work());
-GM_IF(GM_EPILOGUE)
+GM_IF(GM_WARPS_DEEP > 1)
+        if (place.slice > 0)
+            continue;
+GM_END
+GM_IF(GM_EPILOGUE && GM_SPLITS == 1)
         apply_epilogue(results, params, work, place);
 GM_END
         output.store(results, work);

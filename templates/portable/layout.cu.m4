@@ -6,8 +6,9 @@ constexpr u32 TILE_ROWS = GM_TILE_ROWS;
 constexpr u32 TILE_COLS = GM_TILE_COLS;
 constexpr u32 WARPS_DOWN = GM_WARPS_DOWN;
 constexpr u32 WARPS_ACROSS = GM_WARPS_ACROSS;
+constexpr u32 WARPS_DEEP = GM_WARPS_DEEP; // that share a part, and each take a slice of every k-block
 constexpr u32 LANES = GM_LANES;
-constexpr u32 THREADS = WARPS_DOWN * WARPS_ACROSS * LANES;
+constexpr u32 THREADS = WARPS_DOWN * WARPS_ACROSS * WARPS_DEEP * LANES;
 constexpr u32 MMA_TILES_DOWN = TILE_ROWS / WARPS_DOWN / 16;
 constexpr u32 MMA_TILES_ACROSS = TILE_COLS / WARPS_ACROSS / 16;
 constexpr u32 LANE_ROWS = m4_eval(16 * 16 / GM_LANE_COLS) / LANES;
@@ -26,7 +27,7 @@ constexpr u32 ROW_BYTES = TILE_K * ELEMENT_BYTES;
 constexpr u32 Y_ROWS = GM_Y_ROWS;
 constexpr u32 STAGE_BYTES = (TILE_ROWS + Y_ROWS) * ROW_BYTES;
 constexpr u32 MMA_K_BYTES = GM_MMA_K_BYTES;
-constexpr u32 MMA_KS = ROW_BYTES / MMA_K_BYTES;
+constexpr u32 MMA_KS = ROW_BYTES / MMA_K_BYTES / WARPS_DEEP; // of one warp
 
 // A lane moves a chunk at a time, to and from shared memory.
 constexpr u32 CHUNK_BYTES = GM_CHUNK_BYTES;
@@ -35,6 +36,10 @@ template <u32 COUNT> struct alignas(4 * COUNT) Words {
     u32 words[COUNT];
 };
 using Chunk = Words<CHUNK_BYTES / 4>;
+
+template <u32 COUNT> struct alignas(4 * COUNT) Floats {
+    float values[COUNT];
+};
 
 // A place in a stage. The banks of shared memory span 128 bytes, and each row has its chunks permuted
 // so that those of one column, in the rows that are read together, fill that span. Nothing collides.
@@ -57,7 +62,16 @@ struct Place {
     u32 lane = thread_index() % LANES;
     u32 warp = warp_index();
     u32 row = warp % WARPS_DOWN * MMA_TILES_DOWN * 16;
+GM_IF(GM_WARPS_DEEP > 1)
+    u32 col = warp / WARPS_DOWN % WARPS_ACROSS * MMA_TILES_ACROSS * 16;
+    u32 slice = warp / (WARPS_DOWN * WARPS_ACROSS);
+GM_ELSE
     u32 col = warp / WARPS_DOWN * MMA_TILES_ACROSS * 16;
+    static constexpr u32 slice = 0;
+GM_END
+
+    // Where the warp's MMA K of that number lies in a k-block.
+    DEVICE u32 byte_of(u32 mma_k) const { return (slice * MMA_KS + mma_k) * MMA_K_BYTES; }
 };
 
 struct SharedStorage {

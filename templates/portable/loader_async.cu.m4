@@ -24,7 +24,7 @@ GM_END
 #pragma unroll
             for (u32 at = 0; at < CHUNK_BYTES; at += LOAD_BYTES)
                 if (wanted && source.joins(pass))
-                    copy_async<LOAD_BYTES>(to + at, from + at);
+                    copy_async<LOAD_BYTES>(to + at, from + at«»m4_ifelse(GM_BLANK_ROWS, 1, «, source.bytes_to_read(pass)»));
         }
     }
 
@@ -52,17 +52,17 @@ GM_IF(GM_DEQUANTIZES)
         weights.start(source, work);
 GM_END
         vacant = next;
-        u32 k_block = 0;
+        u32 k_block = work.k_begin;
 GM_IF(GM_RESIDUE)
-        if (source.residue_bytes()) {
+        if (source.has_residue(work)) {
             copy_residue();
             commit();
             k_block++;
         }
 GM_END
 #pragma unroll 1
-        for (; k_block < AHEAD; k_block++) {
-            copy(0, PASSES, k_block < source.k_blocks());
+        for (; k_block < work.k_begin + AHEAD; k_block++) {
+            copy(0, PASSES, k_block < work.k_end);
             commit();
         }
     }
@@ -79,11 +79,15 @@ GM_END
     }
 
     // Comes once in each MMA K, and spreads a k-block's copies among the matrix instructions.
-    DEVICE void refill(u32 k_block, u32 mma_k) {
+    DEVICE void refill(Work work, u32 k_block, u32 mma_k) {
 GM_IF(GM_DEQUANTIZES)
-        weights.refill(source, k_block, mma_k);
+        weights.refill(source, work, k_block, mma_k);
 GM_END
-        copy(PASSES * mma_k / MMA_KS, PASSES * (mma_k + 1) / MMA_KS, k_block + AHEAD < source.k_blocks());
+        copy(PASSES * mma_k / MMA_KS, PASSES * (mma_k + 1) / MMA_KS, k_block + AHEAD < work.k_end);
+GM_IF(GM_PREFETCHED_K_BLOCKS)
+        if (mma_k == 0 && k_block + AHEAD + RELEASE_K_BLOCKS >= work.k_end)
+            release_next_kernel();
+GM_END
         if (mma_k == MMA_KS - 1)
             commit();
     }

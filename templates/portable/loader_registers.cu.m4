@@ -57,10 +57,10 @@ GM_IF(GM_DEQUANTIZES)
         weights.start(source, work);
 GM_END
 GM_IF(GM_RESIDUE)
-        if (source.residue_bytes())
+        if (source.has_residue(work))
             return fetch_residue();
 GM_END
-        if (source.k_blocks() > 0)
+        if (work.k_begin < work.k_end)
             fetch();
     }
 
@@ -83,11 +83,11 @@ GM_END
     }
 
     // Comes once in each MMA K. The loads go first, to have the whole k-block in which to arrive.
-    DEVICE void refill(u32 k_block, u32 mma_k) {
+    DEVICE void refill(Work work, u32 k_block, u32 mma_k) {
 GM_IF(GM_DEQUANTIZES)
-        weights.refill(source, k_block, mma_k);
+        weights.refill(source, work, k_block, mma_k);
 GM_END
-        if (mma_k == 0 && k_block + 1 < source.k_blocks())
+        if (mma_k == 0 && k_block + 1 < work.k_end)
             fetch();
     }
 };

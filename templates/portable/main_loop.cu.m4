@@ -26,7 +26,7 @@ struct MainLoop {
 #pragma unroll
             for (u32 mma_k = 0; mma_k < MMA_KS; mma_k++) {
                 const Fragments present = load_fragments(stage, mma_k, place, previous);
-                loader.refill(k_block, mma_k);
+                loader.refill(work, k_block, mma_k);
                 multiply(acc, previous);
                 previous = present;
 GM_IF(GM_PROMOTION_INTERVAL)

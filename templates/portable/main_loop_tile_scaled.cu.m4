@@ -36,13 +36,13 @@ struct MainLoop {
             const Shared stage = loader.acquire();
 #pragma unroll
             for (u32 first = 0; first < MMA_KS; first += SCALE_MMA_KS) {
-                const u32 k = loader.source.first_k(k_block) + first * MMA_K_BYTES;
+                const u32 k = loader.source.first_k(k_block) + place.byte_of(first);
                 const TileScales scales(loader.source.params, work, k, place);
                 Held<MmaAccumulator> acc = {};
 #pragma unroll
                 for (u32 mma_k = first; mma_k < first + SCALE_MMA_KS; mma_k++) {
                     const Fragments fragments = load_fragments(stage, mma_k, place, {});
-                    loader.refill(k_block, mma_k);
+                    loader.refill(work, k_block, mma_k);
                     multiply(acc, fragments);
                 }
 #pragma unroll

@@ -27,7 +27,11 @@ struct Passes {
     u32 byte = thread_index() % ROW_CHUNKS * CHUNK_BYTES;
     const u8 *chunks[PASSES] = {}; // of the next whole k-block
 
-    DEVICE u32 k_blocks() const { return ceil_div(params.k, TILE_K); }
+    // The residue is k-block 0, so it falls to the work that has that one.
+    DEVICE bool has_residue(Work work) const { return params.k % TILE_K != 0 && work.k_begin == 0 && work.k_end > 0; }
+
+    // The whole k-blocks that lie before a work's first.
+    DEVICE u64 skipped(Work work) const { return work.k_begin - (params.k % TILE_K != 0 && work.k_begin > 0); }
 
 GM_IF(GM_DEQUANTIZES || GM_TILE_SCALED)
     DEVICE u32 first_k(u32 k_block) const {
@@ -48,6 +52,11 @@ GM_END
         return top(pass) + PASS_ROWS <= height(pass) || top(pass) + row < height(pass);
     }
 
+GM_IF(GM_BLANK_ROWS)
+    // The tile is taller than X. Copies of its last row would crowd the L2, so the rest become zeros.
+    DEVICE u32 bytes_to_read(u32 pass) const { return pass < X_PASSES && top(pass) + row >= params.m ? 0 : LOAD_BYTES; }
+
+GM_END
     DEVICE u32 destination(u32 pass) const {
         return swizzled(row, byte).moved(top(pass), 0).offset +
                (pass < X_PASSES ? 0 : TILE_ROWS * ROW_BYTES);

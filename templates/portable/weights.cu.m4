@@ -43,8 +43,8 @@ GM_IF(GM_Y_SCALE_K)
             scale_rows[pass] = ScaleRow::of(source.params.b_block_scales, row, ceil_div(source.params.k, SCALE_K));
 GM_END
         }
-        if (source.k_blocks() > 0)
-            fetch<GM_RESIDUE>(source, 0);
+        if (work.k_begin < work.k_end)
+            fetch<GM_RESIDUE>(source, work.k_begin);
     }
 
     DEVICE void store(const Source &source, Shared stage) const {
@@ -58,8 +58,8 @@ GM_END
         }
     }
 
-    DEVICE void refill(const Source &source, u32 k_block, u32 mma_k) {
-        if (mma_k == 0 && k_block + 1 < source.k_blocks())
+    DEVICE void refill(const Source &source, Work work, u32 k_block, u32 mma_k) {
+        if (mma_k == 0 && k_block + 1 < work.k_end)
             fetch<false>(source, k_block + 1);
     }
 };

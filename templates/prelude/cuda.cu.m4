@@ -71,6 +71,11 @@ DEVICE void barrier_arrive_after_copies(Shared barrier) {
 // Starts to bring that address into L2.
 DEVICE void prefetch_global(const void *address) { asm volatile("prefetch.global.L2 [%0];" ::"l"(address)); }
 
+// The same for a run of bytes, from sm_90 on. Its address and its length are multiples of 16.
+DEVICE void prefetch_bulk(const void *address, u32 bytes) {
+    asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(address), "r"(bytes) : "memory");
+}
+
 template <class T> DEVICE T load_global(const T *address) { return *address; }
 
 template <class T> DEVICE void store_global(T *address, T value) { *address = value; }

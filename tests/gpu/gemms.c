@@ -39,7 +39,7 @@ static const gm_family *const probed_families[] = {&gm_hopper_family, &gm_portab
 static const char *const probed_configs[][2] = {
     {"split=3,cluster=1x1,schedule=non-persistent",
      "split=1,cluster=2x1,stages=2,schedule=persistent"},
-    {"stages=2"}};
+    {"stages=2,split=1", "tile=16x32x256,warps=1x2x2,split=2"}};
 static const row probes[] = {{"small", .check = test_check_both},
                              {"special", .check = test_check_special_values},
                              {"repeat", .check = test_check_repeats},
@@ -190,6 +190,20 @@ static const row drifting[] = {
     {"small", "m=130,n=136,k=464,a=bf16,b=bf16", DRIFTING, test_check_both},
 };
 
+/* K among blocks, among the warps of a block, and both. */
+static const row cuts_of_k[] = {
+    {"config", "m=128,n=2304,k=6664,a=bf16,b=bf16,bias=1", "tile=128x128x64,warps=2x4,split=7",
+     test_check_both},
+    {"config", "m=3,n=2311,k=2056,a=bf16,b=bf16", "tile=16x16x256,warps=1x1x8,split=1",
+     test_check_both},
+    {"config", "m=600,n=1208,k=1039,a=int8-row,b=int8-row",
+     "tile=32x32x128,warps=1x2x2,split=3,schedule=persistent", test_check_both},
+    {"range", "m=0..16,n=0..700,k=0..900,a=fp16,b=fp16,align=16,bias=1",
+     "tile=16x32x128,warps=1x1x4,split=16", test_check_both},
+    {"repeat", "m=16,n=1280,k=8192,a=bf16,b=bf16,out=fp32", "tile=16x32x256,warps=1x1x4,split=3",
+     test_check_repeats},
+};
+
 static const char *const fp8_formats[] = {"fp8-row", "fp8-tensor", "fp8-row-e5m2",
                                           "fp8-tensor-e5m2"};
 static const char *const operands[] = {"a=fp8-row,b=fp8-row",
@@ -294,5 +308,7 @@ void test_list_products(test_cases *cases) {
         add(cases, &gm_hopper_family, ping_pong[i]);
     for (size_t i = 0; i < GM_COUNT(drifting) && gm_gpu_architecture(&cases->gpu)->cuda; i++)
         add(cases, &gm_portable_family, drifting[i]);
+    for (size_t i = 0; i < GM_COUNT(cuts_of_k); i++)
+        add(cases, &gm_portable_family, cuts_of_k[i]);
     add_formats(cases);
 }

@@ -63,13 +63,14 @@ TEST(a_format_that_the_gpu_lacks_names_the_one_to_use) {
 
 TEST(a_key_that_the_family_lacks_is_refused) {
     static const refusal rows[] = {
-        {"sm_90a", CUBE, "family=portable,split=1", "portable family has no config key 'split'"},
-        {"sm_90a", CUBE, "family=portable,swap=0", "only tile, warps, stages, schedule, group"},
+        {"sm_90a", CUBE, "family=portable,swap=1", "portable family has no config key 'swap'"},
+        {"sm_90a", CUBE, "family=portable,swap=0",
+         "only tile, warps, stages, schedule, split, group"},
         {"sm_90a", CUBE, "family=hopper,warps=2x2", "belongs to the portable family"},
-        {"sm_90a", CUBE, "warps=2x2,split=2", "hopper family has no config key 'warps'"},
+        {"sm_90a", CUBE, "warps=2x2,swap=1", "hopper family has no config key 'warps'"},
         {"sm_89", CUBE, "cluster=1x1", "hopper family, which is ruled out"},
-        {"sm_90a", "m=64,n=64,k=65", "split=2", "TMA needs 16"},
-        {"sm_90a", "m=64,n=64,k=48,sparse=1", "split=2", "kept values, which are half as long"},
+        {"sm_90a", "m=64,n=64,k=65", "swap=1", "TMA needs 16"},
+        {"sm_90a", "m=64,n=64,k=48,sparse=1", "swap=1", "kept values, which are half as long"},
     };
     expect_refusals(rows, GM_COUNT(rows));
 }
@@ -79,6 +80,19 @@ TEST(a_value_that_breaks_a_rule_names_the_nearest) {
         {"sm_80", BF16, "warps=3x1", "1, 2, 4 or 8"},
         {"sm_80", BF16, "warps=4x4", "16 warps"},
         {"sm_80", BF16, "warps=32x1", "32 warps"},
+        {"sm_80", BF16, "warps=2x2x4", "warps=2x2x4 makes 16 warps"},
+        {"sm_80", BF16, "warps=4096x4096x4096", "68719476736 warps"},
+        {"sm_80", BF16, "tile=16x16x64,warps=1x1x4", "needs 32 here; try warps=1x1x2"},
+        {"sm_89", CUBE ",b=fp8-128x128", "warps=1x1x4", "needs 128 here; try warps=1x1x2"},
+        {"sm_80", BF16, "tile=64x64x128,warps=1x2x4,stages=1", "try stages=2"},
+        {"sm_80", CUBE ",a=int8-row,b=int8-row", "tile=64x64x128,warps=1x2x4,stages=2",
+         "try stages=3"},
+        {"gfx942", FNUZ, "tile=128x128x128,warps=2x2x2,stages=1", "try stages=2"},
+        {"sm_89", "m=16,n=64,k=4096", "split=17", "at most 16 ranges; try split=16"},
+        {"sm_89", CUBE, "split=2", "more than 32 MiB of workspace"},
+        {"sm_89", "m=1..512,n=4096,k=4096", "split=5", "try split=4"},
+        {"sm_89", "m=16,n=64,k=4096,batch-invariant=1", "split=2", "one order; try split=1"},
+        {"sm_89", "m=16,n=64,k=4096,batch-invariant=1", "warps=1x2x2", "one order; try warps=1x2"},
         {"sm_80", BF16, "tile=100x128x64", "multiple of 16, up to 256; try 96"},
         {"sm_80", BF16, "tile=128x512x64", "N is 512"},
         {"sm_80", BF16, "tile=128x48x64,warps=2x2", "multiple of 32"},
@@ -105,9 +119,72 @@ TEST(hopper_gives_way_only_where_it_must) {
     assert_int_equal(best("sm_90a", CUBE, "warps=2x2").family, &gm_portable_family);
 }
 
+TEST(a_pinned_split_stays_with_hopper) {
+    assert_int_equal(best("sm_90a", "m=16,n=1280,k=8192", "split=2").family, &gm_hopper_family);
+    assert_int_equal(best("sm_90a", "m=16,n=1280,k=8191", "split=2").family, &gm_portable_family);
+}
+
+TEST(warps_along_k_are_written_only_if_there_are_several) {
+    const gm_config sliced = best("sm_89", CUBE, "warps=1x2x4");
+    assert_non_null(strstr(gm_config_text(&sliced).text, ",warps=1x2x4,"));
+    const gm_config plain = best("sm_89", CUBE, "warps=2x2");
+    const gm_config spelt_out = best("sm_89", CUBE, "warps=2x2x1");
+    assert_true(gm_config_equal(&plain, &spelt_out));
+    static const char *const misspelt[] = {"warps=2", "warps=2x2x", "warps=2x2x0", "warps=1x1x2x2"};
+    gm_pins pins;
+    for (size_t i = 0; i < GM_COUNT(misspelt); i++)
+        assert_error(gm_pins_parse(misspelt[i], &pins, &test_error), GEMMILL_INVALID, "warps=2x4");
+}
+
+/* Of the configs that are offered, those that cut K among blocks or among warps. */
+static size_t count_cuts(const char *arch, const char *keys, const char *config) {
+    gm_ranking ranking;
+    assert_ok(rank(arch, keys, config, &ranking));
+    size_t count = 0;
+    for (size_t i = 0; i < ranking.count; i++)
+        count += ranking.items[i].config.split > 1 || ranking.items[i].config.warps[GM_K];
+    free(ranking.items);
+    return count;
+}
+
+#define NARROW "m=128,n=512,k=16384,a=bf16,b=bf16"
+
+TEST(k_is_cut_only_where_tiles_leave_the_gpu_idle) {
+    assert_true(best("sm_80", NARROW, "").split > 1);
+    assert_true(best("gfx942", NARROW, "").split > 1);
+    assert_int_equal(count_cuts("sm_80", "m=8192,n=8192,k=8192,a=bf16,b=bf16", ""), 0);
+    assert_int_equal(count_cuts("sm_80", NARROW ",batch-invariant=1", ""), 0);
+}
+
+/* Tuning tables hold such texts. */
+TEST(a_config_that_names_every_other_key_leaves_k_whole) {
+    const char *text = "tile=64x64x64,warps=2x2,stages=4,schedule=non-persistent,group=8";
+    assert_int_equal(count_cuts("sm_80", NARROW, text), 0);
+}
+
+static int64_t workspace_bytes(const char *m, const gm_config *config, int64_t at) {
+    gm_label text = {""};
+    gm_append(text.text, sizeof text.text, "op=gemm,m=%s,n=1001,k=8192,a=bf16,b=bf16", m);
+    gm_problem problem;
+    assert_ok(gm_problem_parse(text.text, &problem, &test_error));
+    gm_workspace workspace = {0};
+    gm_portable_family.workspace(&problem, config, &workspace);
+    return gm_workspace_at(&workspace, (gm_size){{at, 1001, 8192}}).columns;
+}
+
+TEST(partial_sums_stop_growing_past_the_range_of_their_kernel) {
+    const gm_config config = {.tile = {64, 64, 64}, .split = 3};
+    const int64_t row_bytes = 4096;
+    assert_int_equal(workspace_bytes("1..50", &config, 10), row_bytes * 3 * 10);
+    assert_int_equal(workspace_bytes("1..50", &config, 100000), row_bytes * 3 * 64);
+    assert_int_equal(workspace_bytes("1..100000", NULL, 10), row_bytes * 16 * 10);
+    assert_int_equal(workspace_bytes("1..100000", NULL, 100000), 32 << 20);
+    assert_int_equal(workspace_bytes("4097", NULL, 4097), 0);
+}
+
 TEST(a_config_prints_the_keys_of_its_family) {
     const char *text =
-        "family=portable,tile=64x48x32,warps=2x1,stages=5,schedule=persistent,group=3";
+        "family=portable,tile=64x48x32,warps=2x1,stages=5,schedule=persistent,split=1,group=3";
     const gm_config portable = best("sm_89", CUBE, text);
     assert_string_equal(gm_config_text(&portable).text, text);
     const gm_config hopper = best("sm_90a", CUBE, "");
@@ -184,6 +261,11 @@ int main(void) {
         cmocka_unit_test(a_key_that_the_family_lacks_is_refused),
         cmocka_unit_test(a_value_that_breaks_a_rule_names_the_nearest),
         cmocka_unit_test(hopper_gives_way_only_where_it_must),
+        cmocka_unit_test(a_pinned_split_stays_with_hopper),
+        cmocka_unit_test(warps_along_k_are_written_only_if_there_are_several),
+        cmocka_unit_test(k_is_cut_only_where_tiles_leave_the_gpu_idle),
+        cmocka_unit_test(a_config_that_names_every_other_key_leaves_k_whole),
+        cmocka_unit_test(partial_sums_stop_growing_past_the_range_of_their_kernel),
         cmocka_unit_test(a_config_prints_the_keys_of_its_family),
         cmocka_unit_test(the_tile_follows_the_shape),
         cmocka_unit_test(amd_is_non_persistent_unless_the_grid_would_overflow),

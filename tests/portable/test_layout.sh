@@ -5,7 +5,7 @@
 # inspect ARCH FORMAT TILE WARPS [SED_SCRIPT [OPTION]]: prints the findings of inspect_layout.hh.
 inspect() {
     gemmill gen gemm 1..512x1..512x512 --arch "$1" --format "$2" -o kernel.txt \
-        --config "family=portable,tile=$3,warps=$4,schedule=non-persistent" "${@:6}" >/dev/null
+        --config "family=portable,tile=$3,warps=$4,schedule=non-persistent,split=1" "${@:6}" >/dev/null
     {
         cat "$SOURCE_DIR/tests/portable/host_primitives.hh"
         sed -n '/==== Integers/,/==== Primitives/p; /==== Params/,/==== Loader/p; /==== Fragments/,/==== Main/p' kernel.txt |

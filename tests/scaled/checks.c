@@ -221,7 +221,8 @@ void test_check_workspace(gemmill_context *context, const char *problem, const c
                      gm_hash(GM_HASH_START, dataset->blocks[GM_D], dataset->block_bytes[GM_D]));
 
     gm_operands operands = gm_trial_operands(&self.trial, 0);
-    operands.buffers[GM_WORKSPACE].columns--;
+    const gm_workspace *needed = &self.plan->parts[0].module->launch.workspace;
+    operands.buffers[GM_WORKSPACE].columns = gm_workspace_at(needed, operands.size).columns - 1;
     assert_error(gm_plan_launch_on(self.plan, &operands, NULL, &test_error), GEMMILL_INVALID,
                  "'workspace' is 1x");
     operands.buffers[GM_WORKSPACE].element = NULL;

@@ -61,13 +61,13 @@ test_an_edited_template_is_timed_again_and_meanwhile_the_entry_serves() {
 }
 
 test_candidates_that_are_wrong_hang_fault_or_die_are_skipped() {
-    SIMULATED_FAST=stages=2 SIMULATED_WRONG=stages=2 SIMULATED_HANGS=stages=3,schedule=persistent,group=1 \
-        SIMULATED_FAULTS=stages=4,schedule=persistent,group=1 SIMULATED_ABORTS=stages=6,schedule=persistent,group=1 \
+    SIMULATED_FAST=stages=2 SIMULATED_WRONG=stages=2 SIMULATED_HANGS=stages=3,schedule=persistent \
+        SIMULATED_FAULTS=stages=4,schedule=persistent SIMULATED_ABORTS=stages=6,schedule=persistent \
         expect_exit 0 gemmill tune "${small[@]}" "${pinned[@]}" --json
     expect_json '.[0] | .status == "ok" and .rejected == 4 and (.config | test("stages=8"))'
-    expect_text stderr "stages=2,schedule=persistent,group=1 (wrong)" "group=1 (hung)" \
-        "stages=4,schedule=persistent,group=1 (faulted)" "stages=6,schedule=persistent,group=1 (faulted)"
-    expect_no_text tuning.txt stages=2,schedule=persistent,group=1
+    expect_text stderr "stages=2,schedule=persistent,split=1,group=1 (wrong)" "group=1 (hung)" \
+        "stages=4,schedule=persistent,split=1,group=1 (faulted)" "stages=6,schedule=persistent,split=1,group=1 (faulted)"
+    expect_no_text tuning.txt stages=2,schedule=persistent
 }
 
 test_nothing_is_stored_if_every_candidate_is_wrong() {

@@ -13,18 +13,67 @@ static const double dequantize_rate = 24 * 1700; /* in elements */
 static const double shared_rate = 128 * 1700;
 static const double fetch_rate = 64 * 1700;
 static const double store_rate = 12 * 1700;
+static const double mma_k_time = 0.02; /* the least: a warp's MMA Ks depend on one another */
+static const double blank_share = 0.5; /* of a fetch, that a row of zeros costs */
 
 /* SMs that idle in the last wave leave their power to the others, which wins back this much. */
 static const double idle_refund = 0.25;
+
+/* Memory. */
+static const double dram_efficiency = 0.9;
+static const double l2_rate = 32 * 1700;   /* for each SM, when all of them read */
+static const double queueing_share = 0.15; /* of the latency, that bytes in flight never hide */
+static const double idle_sm_penalty = 0.1; /* on reading, if all SMs were idle */
+static const double short_row_bytes = 8;   /* what each row of a k-block costs beyond its own */
+
+/* What nothing hides if all blocks run at once. */
+static const double last_k_block_share = 0.5; /* of its time, after the last load has landed */
+static const double slice_time = 0.1;
+static const double late_start_time = 0.5; /* if the SMs have no room for the next kernel */
+static const double prefetch_time = 0.9;   /* gained */
+
+/* The kernel that adds the ranges of K. */
+static const double reduce_time = 1.5;
+static const double serial_reduce_time = 1.5; /* more, without programmatic dependent launch */
+static const double reduce_rate = 20 * 1700;
+
+/* A config at one size. */
+typedef struct model {
+    const gm_lowering *gemm;
+    const gm_gpu *gpu;
+    const gm_config *config;
+    const gm_portable_layout *layout;
+    double rows;       /* of a tile, that are fetched and stored */
+    double k_blocks;   /* of the longest range */
+    double dram_bytes; /* of one block: its share of the operands, each read once */
+    bool only_wave;
+} model;
 
 /* Of resources that work side by side: the slower decides, but the overlap is never perfect. */
 static double overlapped(double a, double b) {
     return gm_larger(a, b) + 0.12 * (a + b - gm_larger(a, b));
 }
 
-/* For one k-block of each of `blocks` blocks that share an SM. */
-static double k_block_time(const gm_lowering *gemm, const gm_gpu *gpu, const gm_config *config,
-                           const gm_portable_layout *layout, double blocks) {
+/* The k-blocks that a block has in flight. */
+static double lookahead(const model *self) {
+    return self->layout->async && !self->layout->weight_passes ? self->config->stages - 1.5 : 1;
+}
+
+/* What a block reads from the L2 in a k-block. */
+static double fetched_bytes(const model *self) {
+    const gm_portable_layout *layout = self->layout;
+    return self->rows * layout->row_bytes +
+           (gm_dequantizes(self->gemm) ? (double)(self->config->tile[GM_N] *
+                                                  gm_b_bytes(self->gemm, self->config->tile[GM_K]))
+                                       : layout->y_rows * layout->row_bytes);
+}
+
+/* For one k-block of each of `blocks` blocks that share an SM, if their operands were at hand. */
+static double k_block_time(const model *self, double blocks) {
+    const gm_lowering *gemm = self->gemm;
+    const gm_gpu *gpu = self->gpu;
+    const gm_config *config = self->config;
+    const gm_portable_layout *layout = self->layout;
     const double rate = 1e-6 * gm_gpu_peak(gpu, gemm->mma) / gpu->sms *
                         layout->architecture->warp_mma_share *
                         (gm_is_sparse(gemm) && !layout->widens ? 2 : 1);
@@ -34,10 +83,12 @@ static double k_block_time(const gm_lowering *gemm, const gm_gpu *gpu, const gm_
     const double multiplying =
         2.0 * config->tile[GM_M] * config->tile[GM_N] * config->tile[GM_K] / rate * starvation;
     const int warp_stage_rows = layout->warp_rows + layout->y_rows / config->warps[GM_N];
-    const double read = (double)layout->warps * warp_stage_rows * layout->row_bytes;
+    const int warp_bytes = warp_stage_rows * layout->row_bytes / layout->slices;
+    const double read = (double)layout->warps * warp_bytes;
     const double sharing = (read + layout->stage_bytes) / shared_rate;
     /* Rows shorter than a cache line, and narrow loads, waste requests. */
-    const double fetching = layout->stage_bytes / fetch_rate *
+    const double blank_bytes = (config->tile[GM_M] - self->rows) * layout->row_bytes;
+    const double fetching = (layout->stage_bytes - (1 - blank_share) * blank_bytes) / fetch_rate *
                             gm_larger(1, layout->chunk_loads / 2.0) *
                             gm_larger(1, 0.5 + 64.0 / layout->row_bytes);
     const double dequantizing = gm_dequantizes(gemm) ? config->tile[GM_N] * config->tile[GM_K] /
@@ -46,46 +97,98 @@ static double k_block_time(const gm_lowering *gemm, const gm_gpu *gpu, const gm_
     const double busy =
         blocks * overlapped(overlapped(multiplying, dequantizing), overlapped(sharing, fetching));
     /* However idle the SM, a warp issues its own loads one after another. */
-    const int loads =
-        2 * layout->weight_passes + layout->passes * layout->chunk_loads +
-        warp_stage_rows * layout->row_bytes / (layout->architecture->lanes * layout->chunk_bytes);
+    const int loads = 2 * layout->weight_passes + layout->passes * layout->chunk_loads +
+                      warp_bytes / (layout->architecture->lanes * layout->chunk_bytes);
     const double barriers = config->stages == 1 ? 3 : layout->drifts ? drifting_share : 1;
-    const double ahead = layout->async && !layout->weight_passes ? config->stages - 1.5 : 1;
-    return overlapped(gm_larger(busy, loads * issue_time) + barriers * barrier_time / blocks,
-                      memory_latency / ahead);
+    const double alone = loads * issue_time + layout->mma_ks * mma_k_time;
+    return gm_larger(busy, alone) + barriers * barrier_time / blocks;
 }
 
-/* For one tile of each of those blocks. */
-static double tile_time(const gm_lowering *gemm, const gm_gpu *gpu, const gm_config *config,
-                        const gm_portable_layout *layout, double blocks, int64_t k,
-                        bool only_wave) {
-    const double k_blocks = (double)gm_ceil_div(k, config->tile[GM_K]);
-    const double storing = (double)config->tile[GM_M] * config->tile[GM_N] *
-                           gm_larger(gemm->out->bytes, 16.0 / layout->store_cols) / store_rate;
+/* For a block to add up its slices, and to store its tile. */
+static double finishing_time(const model *self) {
+    const gm_config *config = self->config;
+    const gm_portable_layout *layout = self->layout;
+    const double passed = 4.0 * config->tile[GM_M] * config->tile[GM_N] * (layout->slices - 1);
+    const double bytes = config->split > 1
+                             ? 16.0 / layout->run
+                             : gm_larger(self->gemm->out->bytes, 16.0 / layout->store_cols);
+    return (layout->slices > 1 ? slice_time + 2 * passed / shared_rate : 0) +
+           self->rows * config->tile[GM_N] * bytes / store_rate;
+}
+
+/* For memory and the L2 to feed that many blocks. The fewer bytes are in flight, the further memory
+ * stays from its peak. */
+static double reading_time(const model *self, double blocks) {
+    const gm_gpu *gpu = self->gpu;
+    const double idle = gm_larger(0, 1 - blocks / gpu->sms);
+    const double waste = 1 + short_row_bytes / self->layout->row_bytes + idle_sm_penalty * idle;
+    const double dram = blocks * self->dram_bytes * waste /
+                        (dram_efficiency * 1e6 * gpu->nominal_terabytes_per_second);
+    const double l2 = blocks * self->k_blocks * fetched_bytes(self) / (l2_rate * gpu->sms);
+    return gm_larger(dram + queueing_share * self->k_blocks * memory_latency / lookahead(self), l2);
+}
+
+/* For `blocks` blocks that run at once. */
+static double wave_time(const model *self, int64_t blocks, double pace) {
+    const double sharing = (double)gm_ceil_div(blocks, self->gpu->sms);
+    const double step = k_block_time(self, sharing);
+    const double looping = self->k_blocks * overlapped(step, memory_latency / lookahead(self));
+    const double reading = reading_time(self, (double)blocks);
+    if (self->only_wave)
+        return overlapped(pace * looping, reading + last_k_block_share * step) + memory_latency +
+               sharing * finishing_time(self);
     /* A block's start and finish hide behind its neighbours' k-blocks, once they drift apart. */
-    return k_blocks * k_block_time(gemm, gpu, config, layout, blocks) +
-           (only_wave ? blocks * storing + memory_latency : (storing + memory_latency) / blocks);
+    return overlapped(pace * (looping + (finishing_time(self) + memory_latency) / sharing),
+                      reading);
+}
+
+/* What depends on the kernels before and after, under programmatic dependent launch. */
+static double handover_time(const model *self, int64_t busiest) {
+    if (!self->layout->architecture->dependent_launch)
+        return 0;
+    const bool crowded = self->config->split == 1 && 2 * busiest > self->layout->blocks_per_sm;
+    const bool prefetches =
+        gm_portable_prefetched_k_blocks(self->gemm, self->gpu, self->config, self->layout) > 0;
+    return crowded * late_start_time - prefetches * prefetch_time;
+}
+
+static double reduction_time(const model *self, gm_size size) {
+    if (self->config->split == 1)
+        return 0;
+    const double bytes = (double)size.axis[GM_M] * (double)size.axis[GM_N] *
+                         (4 * self->config->split + self->gemm->out->bytes);
+    return reduce_time + !self->layout->architecture->dependent_launch * serial_reduce_time +
+           bytes / (reduce_rate * self->gpu->sms);
 }
 
 double gm_portable_predict(const gm_lowering *gemm, const gm_gpu *gpu, const gm_config *config,
                            const gm_portable_layout *layout, gm_size size) {
     const int64_t k = size.axis[GM_K];
-    const int64_t tiles = gm_ceil_div(size.axis[GM_M], config->tile[GM_M]) *
-                          gm_ceil_div(size.axis[GM_N], config->tile[GM_N]);
-    const int64_t busiest = gm_ceil_div(tiles, gpu->sms);
-    const int64_t waves = busiest / layout->blocks_per_sm;
-    const int64_t rest = busiest % layout->blocks_per_sm;
-    const bool only_wave = busiest <= layout->blocks_per_sm;
-    const double computing =
-        (double)waves * tile_time(gemm, gpu, config, layout, layout->blocks_per_sm, k, only_wave) +
-        (rest ? tile_time(gemm, gpu, config, layout, (double)rest, k, only_wave) : 0);
+    const int64_t blocks = gm_portable_tiles(config, size) * config->split;
+    const int64_t resident = (int64_t)gpu->sms * layout->blocks_per_sm;
     const double stored_share = (double)layout->y_rows / config->tile[GM_N];
     const double bytes =
         (double)size.axis[GM_M] * (double)gm_code_bytes(gemm->mma, k) +
         (double)size.axis[GM_N] * (double)gm_code_bytes(gemm->b.format->element, k) * stored_share;
-    const double reading = bytes / (0.9e6 * gpu->nominal_terabytes_per_second);
-    const double idle = busiest > 1 ? 1 - (double)tiles / (double)(busiest * gpu->sms) : 0;
+    const model self = {
+        gemm,
+        gpu,
+        config,
+        layout,
+        .rows = gm_portable_blanks_rows(gemm, config, layout) ? (double)size.axis[GM_M]
+                                                              : config->tile[GM_M],
+        .k_blocks = (double)gm_ceil_div(gm_ceil_div(k, config->tile[GM_K]), config->split),
+        .dram_bytes = bytes / (double)blocks,
+        .only_wave = blocks <= resident};
+    const int64_t busiest = gm_ceil_div(blocks, gpu->sms);
+    const double idle = busiest > 1 ? 1 - (double)blocks / (double)(busiest * gpu->sms) : 0;
+    const double pace = 1 - idle_refund * idle;
+    const int64_t waves = blocks / resident;
+    const int64_t rest = blocks % resident;
+    const double running = (waves ? (double)waves * wave_time(&self, resident, pace) : 0) +
+                           (rest ? wave_time(&self, rest, pace) : 0);
     /* Persistent kernels ran 1 to 3% slower on an H100, and slower for FBGEMM on the MI300. */
     const double schedule = config->schedule == GM_PERSISTENT ? 1.02 : 1;
-    return launch_time + schedule * overlapped(computing * (1 - idle_refund * idle), reading);
+    return launch_time + schedule * running + handover_time(&self, busiest) +
+           reduction_time(&self, size);
 }

@@ -74,15 +74,8 @@ static int index_mma_ks(const gm_lowering *gemm, const gm_portable_layout *layou
     return gm_is_sparse(gemm) ? (int)gm_ceil_div(GM_INDEX_TILE_K, mma_k) : 0;
 }
 
-/* Not on the present one, so that all GPUs of an architecture share a cached kernel. */
-static int blocks_on_usual_gpu(const gm_lowering *gemm, const gm_kernel *kernel) {
-    gm_gpu usual = kernel->gpu;
-    gm_gpu_for_arch(kernel->gpu.arch, &usual, NULL);
-    const gm_portable_layout layout = lay_out(gemm, &usual, &kernel->config);
-    return (int)gm_max(layout.least_blocks, layout.blocks_per_sm);
-}
-
-static void use_pieces(const gm_lowering *gemm, const gm_portable_layout *layout,
+static void use_pieces(const gm_lowering *gemm, const gm_config *config,
+                       const gm_portable_layout *layout, bool prefetches,
                        gm_composition *composition) {
     const bool cuda = layout->architecture->cuda;
     const bool sparse = gm_is_sparse(gemm);
@@ -99,7 +92,8 @@ static void use_pieces(const gm_lowering *gemm, const gm_portable_layout *layout
                     : "portable/mma");
     GM_USE(composition, "portable/runs", "portable/source",
            sparse ? "portable/sparse/source" : "portable/dense_source",
-           gm_dequantizes(gemm) ? "portable/weights" : NULL);
+           gm_dequantizes(gemm) ? "portable/weights" : NULL,
+           prefetches ? "portable/prefetch" : NULL);
     if (layout->async)
         GM_USE(composition, layout->drifts ? "portable/stage_barriers" : "portable/copy_groups",
                "portable/loader_async");
@@ -108,8 +102,9 @@ static void use_pieces(const gm_lowering *gemm, const gm_portable_layout *layout
     GM_USE(composition, sparse ? "portable/sparse/fragments" : "portable/fragments",
            "portable/multiply",
            gm_is_tile_scaled(gemm) ? "portable/main_loop_tile_scaled" : "portable/main_loop",
+           layout->slices > 1 ? "portable/sliced_k" : NULL,
            gemm->epilogue.operations ? "portable/epilogue" : NULL, "portable/store",
-           "portable/kernel");
+           config->split > 1 ? "portable/partials" : "portable/output", "portable/kernel");
 }
 
 void gm_portable_compose(const gm_kernel *kernel, gm_composition *composition) {
@@ -117,12 +112,21 @@ void gm_portable_compose(const gm_kernel *kernel, gm_composition *composition) {
     const gm_lowering *gemm = &lowered;
     const gm_config *config = &kernel->config;
     const gm_portable_layout layout = lay_out(gemm, &kernel->gpu, config);
+    /* Not on the present one, so that all GPUs of an architecture share a cached kernel. */
+    gm_gpu usual = kernel->gpu;
+    gm_gpu_for_arch(kernel->gpu.arch, &usual, NULL);
+    const gm_portable_layout on_usual = lay_out(gemm, &usual, config);
+    const int prefetched = gm_portable_prefetched_k_blocks(gemm, &usual, config, &on_usual);
     const gm_parameter numbers[] = {
         {"LANES", layout.architecture->lanes},
         {"CHIPLETS", layout.architecture->chiplets},
         {"WARPS_DOWN", config->warps[GM_M]},
         {"WARPS_ACROSS", config->warps[GM_N]},
-        {"BLOCKS_PER_SM", blocks_on_usual_gpu(gemm, kernel)},
+        {"WARPS_DEEP", layout.slices},
+        {"SPLITS", config->split},
+        {"BLOCKS_PER_SM", (int)gm_max(on_usual.least_blocks, on_usual.blocks_per_sm)},
+        {"PREFETCHED_K_BLOCKS", prefetched},
+        {"BLANK_ROWS", gm_portable_blanks_rows(gemm, config, &layout)},
         {"ELEMENT_BYTES", gemm->mma->bytes},
         {"RESIDUE", !gm_always_multiple(gemm->shape.axis[GM_K], config->tile[GM_K])},
         {"MMA_K_BYTES", layout.mma_k_bytes},
@@ -145,7 +149,8 @@ void gm_portable_compose(const gm_kernel *kernel, gm_composition *composition) {
     gm_define_numbers(composition, numbers, GM_COUNT(numbers));
     gm_define_text(composition, "GRAIN_TYPE", unsigned_type(grain_bytes(gemm, &layout)));
     define_mma(gemm, &layout, composition);
-    use_pieces(gemm, &layout, composition);
+    use_pieces(gemm, config, &layout, prefetched > 0, composition);
+    gm_portable_compose_reduction(gemm, config, composition);
     if (gemm->prepass.kernel)
         gm_prepass_compose(&gemm->prepass, composition);
 }
@@ -166,8 +171,10 @@ void gm_portable_launch(const gm_kernel *kernel, gm_launch *launch) {
                                     .shared_bytes = layout.shared_bytes,
                                     .cluster_blocks = 1,
                                     .span = {config->tile[GM_M], config->tile[GM_N]},
+                                    .splits = config->split,
                                     .max_clusters = config->schedule == GM_PERSISTENT
                                                         ? kernel->gpu.sms * layout.blocks_per_sm
                                                         : 0,
                                     .dependent_launch = layout.architecture->dependent_launch});
+    gm_portable_launch_reduction(config, &layout, launch);
 }

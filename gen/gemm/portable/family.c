@@ -29,15 +29,16 @@ static gemmill_status accepts(const gm_problem *problem, const gm_gpu *gpu, gemm
 
 static void list_workspace(const gm_problem *problem, const gm_config *config,
                            gm_workspace *workspace) {
-    (void)config;
     const gm_lowering gemm = gm_portable_lower(problem);
+    gm_portable_list_partials(&gemm, config, workspace);
     gm_lowering_workspace(&gemm, workspace);
 }
 
 const gm_family gm_portable_family = {
     .name = "portable",
     .operations = (const gm_operation *const[]){&gm_gemm_op, NULL},
-    .keys = GM_COMMON_KEYS | 1 << GM_KEY_TILE | 1 << GM_KEY_STAGES | 1 << GM_KEY_WARPS,
+    .keys = GM_COMMON_KEYS | 1 << GM_KEY_TILE | 1 << GM_KEY_STAGES | 1 << GM_KEY_WARPS |
+            1 << GM_KEY_SPLIT,
     .accepts = accepts,
     .search = gm_portable_search,
     .workspace = list_workspace,

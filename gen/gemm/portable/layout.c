@@ -1,4 +1,6 @@
 /* The rules of a portable config, and how it spends threads, registers and shared memory. */
+#include <inttypes.h>
+
 #include "gen/core/search.h"
 #include "gen/core/sparsity.h"
 #include "gen/gemm/invariance.h"
@@ -31,23 +33,34 @@ static int orderly_k(const gm_lowering *gemm, int k) {
     return (int)gm_max(k, least);
 }
 
+static int count_slices(const gm_config *config) {
+    return (int)gm_max(1, config->warps[GM_K]);
+}
+
+static gm_label warps_text(const gm_config *config) {
+    gm_label label = {""};
+    gm_append(label.text, sizeof label.text, "%dx%d", config->warps[GM_M], config->warps[GM_N]);
+    if (count_slices(config) > 1)
+        gm_append(label.text, sizeof label.text, "x%d", count_slices(config));
+    return label;
+}
+
 static gemmill_status check_shape(const gm_lowering *gemm, const gm_config *config,
                                   gemmill_error *error) {
     const int *warps = config->warps;
-    if (!gm_is_power_of_two(warps[GM_M] * warps[GM_N]) ||
-        warps[GM_M] * warps[GM_N] > GM_PORTABLE_MAX_WARPS)
-        return gm_invalid(error,
-                          "warps=%dx%d makes %d warps, but a block has 1, 2, 4 or 8; try warps=2x2",
-                          warps[GM_M], warps[GM_N], warps[GM_M] * warps[GM_N]);
+    const int64_t count = (int64_t)warps[GM_M] * warps[GM_N] * count_slices(config);
+    if (count > GM_PORTABLE_MAX_WARPS || !gm_is_power_of_two((int)count))
+        return gm_invalid(
+            error, "warps=%s makes %" PRId64 " warps, but a block has 1, 2, 4 or 8; try warps=2x2",
+            warps_text(config).text, count);
     for (int axis = GM_M; axis <= GM_N; axis++) {
         const int side = config->tile[axis];
         const int unit = GM_MMA_SIDE * warps[axis];
         if (side % unit != 0 || side > GM_PORTABLE_MAX_SIDE)
             return gm_invalid(error,
-                              "a tile's %c is %d, but with warps=%dx%d it must be a multiple of "
+                              "a tile's %c is %d, but with warps=%s it must be a multiple of "
                               "%d, up to %d; try %d",
-                              "MN"[axis], side, warps[GM_M], warps[GM_N], unit,
-                              GM_PORTABLE_MAX_SIDE,
+                              "MN"[axis], side, warps_text(config).text, unit, GM_PORTABLE_MAX_SIDE,
                               gm_nearest_multiple(side, unit, GM_PORTABLE_MAX_SIDE));
     }
     const int nearest =
@@ -65,6 +78,25 @@ static gemmill_status check_shape(const gm_lowering *gemm, const gm_config *conf
     return gm_check_invariance(gemm, config, orderly_k(gemm, nearest), error);
 }
 
+/* A slice is no shorter than a k-block may be, and holds whole MMA Ks. */
+static gemmill_status check_slices(const gm_lowering *gemm, const gm_config *config,
+                                   const gm_portable_layout *layout, gemmill_error *error) {
+    if (layout->slices > 1 && gemm->problem->batch_invariant)
+        return gm_invalid(error,
+                          "warps=%s sums K in slices, but a batch-invariant GEMM sums it in one "
+                          "order; try warps=%dx%d",
+                          warps_text(config).text, config->warps[GM_M], config->warps[GM_N]);
+    const int least =
+        (int)gm_max(gm_portable_least_k(gemm), layout->mma_k_bytes / gemm->mma->bytes);
+    if (config->tile[GM_K] / layout->slices >= least)
+        return GEMMILL_OK;
+    return gm_invalid(error,
+                      "warps=%s leaves each warp %d of a tile's K, but it needs %d here; try "
+                      "warps=%dx%dx%d",
+                      warps_text(config).text, config->tile[GM_K] / layout->slices, least,
+                      config->warps[GM_M], config->warps[GM_N], config->tile[GM_K] / least);
+}
+
 /* Sparse weights are half of the values, and a bit for each element. */
 static int weight_rows(const gm_lowering *gemm, int cols) {
     return gm_is_sparse(gemm) ? cols / 2 + cols / (8 * gemm->b.format->element->bytes) : cols;
@@ -79,6 +111,7 @@ static void plan_loads(const gm_lowering *gemm, const gm_config *config,
     const int y_mma_k_bytes =
         cuda ? MMA_BYTES : (int)gm_min(layout->row_bytes, INT64_C(2) * MMA_BYTES);
     layout->mma_k_bytes = gm_is_sparse(gemm) ? 2 * y_mma_k_bytes : y_mma_k_bytes;
+    layout->mma_ks = layout->row_bytes / layout->mma_k_bytes / layout->slices;
     layout->chunk_bytes = GM_MMA_SIDE * y_mma_k_bytes / layout->architecture->lanes;
     const int alignment =
         gm_is_sparse(gemm) ? (int)gm_min(gemm->a.alignment, gemm->b.alignment) : gemm->a.alignment;
@@ -94,7 +127,8 @@ static void plan_loads(const gm_lowering *gemm, const gm_config *config,
     layout->stage_bytes = (config->tile[GM_M] + layout->y_rows) * layout->row_bytes;
 }
 
-static void plan_accumulators(const gm_lowering *gemm, gm_portable_layout *layout) {
+static void plan_accumulators(const gm_lowering *gemm, const gm_config *config,
+                              gm_portable_layout *layout) {
     const gm_class class = gemm->mma->class;
     const int out_bytes = gemm->out->bytes;
     layout->widens = class == GM_CLASS_FP8 && layout->architecture->widens_fp8;
@@ -105,8 +139,11 @@ static void plan_accumulators(const gm_lowering *gemm, gm_portable_layout *layou
     /* A run takes whole MMA tiles, and is no more than one store can take. */
     layout->lane_cols = gm_is_sparse(gemm) && layout->architecture->cuda ? 2 : 4;
     const int held_cols = layout->warp_cols / GM_MMA_SIDE * layout->lane_cols;
-    layout->run = (int)gm_min(held_cols & -held_cols, GM_MAX_ALIGN / out_bytes);
-    layout->store_cols = (int)gm_min(layout->run, gemm->out_alignment / out_bytes);
+    const int widest = GM_MAX_ALIGN / (config->split > 1 ? (int)sizeof(float) : out_bytes);
+    layout->run = (int)gm_min(held_cols & -held_cols, widest);
+    /* If K is split, it is the reduction that stores D, from the widest runs of partial sums. */
+    layout->store_cols =
+        (int)gm_min(config->split > 1 ? widest : layout->run, gemm->out_alignment / out_bytes);
 }
 
 /* What the compilers want beyond the kernel's arrays. Found by compiling samples of configs until
@@ -121,9 +158,8 @@ static int spare_registers(const gm_lowering *gemm, const gm_config *config,
     const bool crowded = config->schedule == GM_PERSISTENT &&
                          (gemm->b.format->scale || gemm->epilogue.operations || !layout->async);
     /* ptxas runs ahead with the widening, and with products that it adds afterwards. */
-    const int mma_ks = layout->row_bytes / layout->mma_k_bytes;
     const int unpromoted = layout->promotion_interval ? 0 : layout->architecture->fast_registers;
-    const int temporaries = layout->widens ? 32 + 6 * mma_ks + unpromoted : 0;
+    const int temporaries = layout->widens ? 32 + 6 * layout->mma_ks + unpromoted : 0;
     /* From tile to tile they keep where each pass lies among sparse weights. */
     const int places = gm_is_sparse(gemm) && config->schedule == GM_PERSISTENT
                            ? 8 + (layout->async ? 1 : 3) * layout->passes
@@ -138,7 +174,7 @@ static int block_scale_registers(const gm_lowering *gemm, const gm_portable_layo
     if (gm_is_tile_scaled(gemm)) {
         const int rows = layout->warp_rows * 4 / layout->architecture->lanes;
         const int cols = gemm->b.format->block_rows % layout->warp_cols ? layout->warp_cols / 4 : 1;
-        return 8 + (3 + 2 * layout->row_bytes / PROMOTION_BYTES) * (rows + cols);
+        return 8 + (3 + 2 * layout->row_bytes / layout->slices / PROMOTION_BYTES) * (rows + cols);
     }
     if (!gm_dequantizes(gemm))
         return 0;
@@ -156,7 +192,7 @@ static int fragment_registers(const gm_lowering *gemm, const gm_portable_layout 
     if (!gm_is_sparse(gemm))
         return (down + across) * chunk * (layout->widens ? 4 : 2);
     /* The compilers keep the address of every word of indices in a k-block. */
-    const int addresses = across * layout->row_bytes / layout->mma_k_bytes;
+    const int addresses = across * layout->mma_ks;
     return 2 * (2 * down * chunk + across * (chunk + 1)) + addresses;
 }
 
@@ -177,18 +213,32 @@ gemmill_status gm_portable_lay_out_tile(const gm_lowering *gemm, const gm_gpu *g
                                         const gm_config *config, gm_portable_layout *layout,
                                         gemmill_error *error) {
     GM_TRY(check_shape(gemm, config, error));
+    GM_TRY(gm_portable_check_split(gemm, config, error));
     const int *tile = config->tile;
     *layout = (gm_portable_layout){.architecture = gm_gpu_architecture(gpu),
-                                   .warps = config->warps[GM_M] * config->warps[GM_N],
+                                   .warps = config->warps[GM_M] * config->warps[GM_N] *
+                                            count_slices(config),
+                                   .slices = count_slices(config),
                                    .warp_rows = tile[GM_M] / config->warps[GM_M],
                                    .warp_cols = tile[GM_N] / config->warps[GM_N]};
     layout->threads = layout->warps * layout->architecture->lanes;
     plan_loads(gemm, config, layout);
-    plan_accumulators(gemm, layout);
+    GM_TRY(check_slices(gemm, config, layout, error));
+    plan_accumulators(gemm, config, layout);
 
-    layout->least_stages = layout->async ? 2 : 1;
-    layout->most_stages = (int)gm_min(layout->async ? MAX_ASYNC_STAGES : 2,
-                                      gpu->shared_kib * 1024 / layout->stage_bytes);
+    /* The sums of all slices but the first pass through the stages. */
+    const int64_t passed_bytes =
+        (int64_t)sizeof(float) * tile[GM_M] * tile[GM_N] * (layout->slices - 1);
+    const int deepest = layout->async ? MAX_ASYNC_STAGES : 2;
+    layout->least_stages =
+        (int)gm_max(layout->async ? 2 : 1, gm_ceil_div(passed_bytes, layout->stage_bytes));
+    layout->most_stages = (int)gm_min(deepest, gpu->shared_kib * 1024 / layout->stage_bytes);
+    if (layout->least_stages > deepest)
+        return gm_invalid(error,
+                          "a %dx%dx%d tile with warps=%s has too little room in its stages to add "
+                          "up the slices of K; try warps=%dx%d",
+                          tile[GM_M], tile[GM_N], tile[GM_K], warps_text(config).text,
+                          config->warps[GM_M], config->warps[GM_N]);
     if (layout->most_stages < layout->least_stages)
         return gm_invalid(error,
                           "a %dx%dx%d tile of %s needs %d KiB of shared memory, but the %s has %d; "
@@ -206,10 +256,10 @@ gemmill_status gm_portable_lay_out_tile(const gm_lowering *gemm, const gm_gpu *g
         (int)gm_min(layout->architecture->thread_registers, PARTITION_REGISTERS / sharers);
     if (layout->registers > available)
         return gm_invalid(error,
-                          "a %dx%dx%d tile with warps=%dx%d needs about %d registers a thread "
+                          "a %dx%dx%d tile with warps=%s needs about %d registers a thread "
                           "here, but %d are available; try a smaller tile%s",
-                          tile[GM_M], tile[GM_N], tile[GM_K], config->warps[GM_M],
-                          config->warps[GM_N], layout->registers, available,
+                          tile[GM_M], tile[GM_N], tile[GM_K], warps_text(config).text,
+                          layout->registers, available,
                           layout->warps < GM_PORTABLE_MAX_WARPS ? ", or more warps" : "");
     const int64_t partition_warps =
         gm_min(MAX_PARTITION_WARPS, PARTITION_REGISTERS / gm_round_up(layout->registers, 8));

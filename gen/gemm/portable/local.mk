@@ -4,4 +4,6 @@ gen_sources += \
 	gen/gemm/portable/family.c \
 	gen/gemm/portable/layout.c \
 	gen/gemm/portable/portable.h \
-	gen/gemm/portable/search.c
+	gen/gemm/portable/search.c \
+	gen/gemm/portable/split.c \
+	gen/gemm/portable/traffic.c

@@ -11,6 +11,7 @@ enum {
     GM_PORTABLE_MAX_WARPS = 8,
     GM_PORTABLE_MIN_K = 32,
     GM_PORTABLE_MAX_K = 256,
+    GM_PORTABLE_MAX_SPLIT = 16,
     GM_PORTABLE_SPARSE_BYTES = 128 /* the least of K in a k-block with sparse weights */
 };
 
@@ -19,10 +20,12 @@ typedef struct gm_portable_layout {
     const gm_architecture *architecture;
     int warps, threads;
     int warp_rows, warp_cols;
+    int slices; /* of a k-block, which different warps take */
 
     int row_bytes;     /* of K in a k-block */
     int y_rows;        /* of a stage, that the weights fill */
     int mma_k_bytes;   /* of K in one load of fragments */
+    int mma_ks;        /* that a warp takes of a k-block */
     int chunk_bytes;   /* that a lane moves to or from shared memory at once */
     int load_bytes;    /* to which a chunk is aligned in global memory */
     int chunk_loads;   /* the instructions that fetch one; AMD loads need no alignment */
@@ -52,6 +55,11 @@ static inline int gm_portable_least_k(const gm_lowering *gemm) {
     return gm_is_tile_scaled(gemm) ? gemm->a.format->block_columns : GM_PORTABLE_MIN_K;
 }
 
+static inline int64_t gm_portable_tiles(const gm_config *config, gm_size size) {
+    return gm_ceil_div(size.axis[GM_M], config->tile[GM_M]) *
+           gm_ceil_div(size.axis[GM_N], config->tile[GM_N]);
+}
+
 /* Checks every rule but that on the number of stages, and fills all but `blocks_per_sm`. */
 gemmill_status gm_portable_lay_out_tile(const gm_lowering *gemm, const gm_gpu *gpu,
                                         const gm_config *config, gm_portable_layout *layout,
@@ -60,6 +68,27 @@ gemmill_status gm_portable_lay_out_tile(const gm_lowering *gemm, const gm_gpu *g
 /* Does the rest. */
 gemmill_status gm_portable_lay_out_stages(const gm_gpu *gpu, const gm_config *config,
                                           gm_portable_layout *layout, gemmill_error *error);
+
+/* Split-K, in split.c: the rules of the key `split`, and the partial sums in the workspace. With no
+ * config, those are the most that any needs. */
+gemmill_status gm_portable_check_split(const gm_lowering *gemm, const gm_config *config,
+                                       gemmill_error *error);
+void gm_portable_list_partials(const gm_lowering *gemm, const gm_config *config,
+                               gm_workspace *workspace);
+
+/* These add the kernel that reduces them, if the config splits K. */
+void gm_portable_compose_reduction(const gm_lowering *gemm, const gm_config *config,
+                                   gm_composition *composition);
+void gm_portable_launch_reduction(const gm_config *config, const gm_portable_layout *layout,
+                                  gm_launch *launch);
+
+/* Whether the rows of a tile that lie past M are filled with zeros, and not fetched. */
+bool gm_portable_blanks_rows(const gm_lowering *gemm, const gm_config *config,
+                             const gm_portable_layout *layout);
+
+/* The k-blocks whose operands a block prefetches before the previous kernel ends. May be 0. */
+int gm_portable_prefetched_k_blocks(const gm_lowering *gemm, const gm_gpu *gpu,
+                                    const gm_config *config, const gm_portable_layout *layout);
 
 /* The cost model: microseconds for one launch among many. */
 double gm_portable_predict(const gm_lowering *gemm, const gm_gpu *gpu, const gm_config *config,

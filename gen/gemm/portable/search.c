@@ -3,12 +3,20 @@
 #include "gen/core/search.h"
 #include "gen/gemm/portable/portable.h"
 
-enum { STRIP_ROWS = 2048, MAX_GROUP = 32 };
+enum {
+    STRIP_ROWS = 2048,
+    MAX_GROUP = 32,
+    FEW_BLOCKS = 2,      /* for each SM: more keep it busy without any cut of K */
+    SHORTEST_RANGE = 256 /* of K, that is worth a block */
+};
 
 static const int sides[] = {16, 32, 64, 96, 128, 160, 192, 224, 256};
 static const int depths[] = {32, 64, 128, 256};
-static const int warp_grids[][2] = {{1, 1}, {1, 2}, {2, 1}, {1, 4}, {2, 2},
-                                    {4, 1}, {1, 8}, {2, 4}, {4, 2}, {8, 1}};
+static const int warp_grids[][GM_AXES] = {{1, 1},    {1, 2},    {2, 1},    {1, 4},    {2, 2},
+                                          {4, 1},    {1, 8},    {2, 4},    {4, 2},    {8, 1},
+                                          {1, 1, 2}, {1, 1, 4}, {1, 1, 8}, {1, 2, 2}, {1, 2, 4},
+                                          {2, 1, 2}, {2, 1, 4}, {1, 4, 2}, {2, 2, 2}, {4, 1, 2}};
+static const int splits[] = {1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 14, GM_PORTABLE_MAX_SPLIT};
 static const int stage_counts[] = {1, 2, 3, 4, 6, 8};
 static const int groups[] = {1, 2, 4, 8, 16, MAX_GROUP};
 
@@ -29,11 +37,10 @@ static int default_group(const gm_config *config, const gm_portable_layout *layo
  * elements. */
 static bool grid_fits(const gm_search *self, const gm_config *config,
                       const gm_portable_layout *layout) {
-    if (layout->architecture->cuda || config->schedule == GM_PERSISTENT)
+    if (layout->architecture->cuda)
         return true;
     const gm_size most = gm_shape_largest(&self->problem->shape);
-    const int64_t tiles = gm_ceil_div(most.axis[GM_M], config->tile[GM_M]) *
-                          gm_ceil_div(most.axis[GM_N], config->tile[GM_N]);
+    const int64_t tiles = gm_portable_tiles(config, most) * config->split;
     const int64_t area =
         gm_min(most.axis[GM_M], config->tile[GM_M]) * gm_min(most.axis[GM_N], config->tile[GM_N]);
     return gm_min(tiles, (INT64_C(1) << 37) / gm_max(1, area)) <= UINT32_MAX / layout->threads;
@@ -70,8 +77,16 @@ static void search_stages(gm_search *self, gm_config config, gm_portable_layout 
     }
 }
 
+static bool has_few_blocks(const gm_search *self, const gm_config *config) {
+    return gm_portable_tiles(config, self->samples[0]) * config->split <=
+           (int64_t)FEW_BLOCKS * self->gpu->sms;
+}
+
 /* Not if a warp's part is a sliver of a tile that is none, nor if few warps have huge parts. */
-static bool warps_can_help(const gm_config *config, const gm_portable_layout *layout) {
+static bool warps_can_help(const gm_search *self, const gm_config *config,
+                           const gm_portable_layout *layout) {
+    if (layout->slices > 1 && !has_few_blocks(self, config))
+        return false;
     const bool in_line = config->warps[GM_M] == 1 || config->warps[GM_N] == 1;
     const int thin = (int)gm_min(layout->warp_rows, layout->warp_cols);
     const int thick = (int)gm_max(layout->warp_rows, layout->warp_cols);
@@ -81,21 +96,50 @@ static bool warps_can_help(const gm_config *config, const gm_portable_layout *la
            config->warps[layout->warp_rows == thin ? GM_M : GM_N] == 1;
 }
 
+/* Blocks that share K all fit at once, so they gain nothing from being persistent. */
+static bool schedule_can_help(const gm_search *self, const gm_config *config,
+                              const gm_portable_layout *layout) {
+    if (config->schedule == GM_NON_PERSISTENT)
+        return grid_fits(self, config, layout);
+    return (config->split == 1 && layout->slices == 1) || !has_few_blocks(self, config);
+}
+
 static void search_warps(gm_search *self, gm_config config) {
     for (size_t i = 0; i < gm_search_choices(self, GM_KEY_WARPS, GM_COUNT(warp_grids)); i++) {
         for (size_t j = 0; j < gm_search_choices(self, GM_KEY_SCHEDULE, 2); j++) {
-            config.warps[GM_M] = warp_grids[i][0];
-            config.warps[GM_N] = warp_grids[i][1];
+            for (int axis = 0; axis < GM_AXES; axis++)
+                config.warps[axis] = warp_grids[i][axis];
             config.schedule = (int)j;
             gm_pins_apply(self->pins, &config);
             gm_portable_layout layout;
             if (gm_portable_lay_out_tile(gemm_of(self), self->gpu, &config, &layout, NULL) !=
                     GEMMILL_OK ||
-                (gm_search_may_prune(self, GM_KEY_WARPS) && !warps_can_help(&config, &layout)) ||
-                (gm_search_may_prune(self, GM_KEY_SCHEDULE) && !grid_fits(self, &config, &layout)))
+                (gm_search_may_prune(self, GM_KEY_WARPS) &&
+                 !warps_can_help(self, &config, &layout)) ||
+                (gm_search_may_prune(self, GM_KEY_SCHEDULE) &&
+                 !schedule_can_help(self, &config, &layout)))
                 continue;
             search_stages(self, config, layout);
         }
+    }
+}
+
+/* Only if the tiles leave SMs idle, and then only if the blocks come near to filling the GPU, or
+ * could hardly be more. */
+static bool split_can_help(const gm_search *self, const gm_config *config) {
+    const int64_t tiles = gm_portable_tiles(config, self->samples[0]);
+    const int64_t range = gm_max(SHORTEST_RANGE, INT64_C(2) * config->tile[GM_K]);
+    const int64_t most = gm_min(GM_PORTABLE_MAX_SPLIT, self->samples[0].axis[GM_K] / range);
+    return tiles < self->gpu->sms && has_few_blocks(self, config) && config->split <= most &&
+           (2 * tiles * config->split > self->gpu->sms || INT64_C(2) * config->split > most);
+}
+
+static void search_splits(gm_search *self, gm_config config) {
+    for (size_t i = 0; i < gm_search_choices(self, GM_KEY_SPLIT, GM_COUNT(splits)); i++) {
+        config.split = splits[i];
+        gm_pins_apply(self->pins, &config);
+        if (i == 0 || split_can_help(self, &config))
+            search_warps(self, config);
     }
 }
 
@@ -117,7 +161,7 @@ static void search_tiles(gm_search *self) {
             .family = &gm_portable_family,
             .tile = {sides[i % count], sides[i / count % count], depths[i / count / count]}};
         if (!gm_search_may_prune(self, GM_KEY_TILE) || tile_can_help(self, &config))
-            search_warps(self, config);
+            search_splits(self, config);
     }
 }
 
@@ -128,13 +172,14 @@ static gemmill_status explain(const gm_search *self, gemmill_error *error) {
                         .stages = 2,
                         .warps = {1, 1},
                         .schedule = GM_NON_PERSISTENT,
+                        .split = 1,
                         .group = 1};
     gm_pins_apply(self->pins, &config);
     int *warps = config.warps;
     if (!self->pins->given[GM_KEY_TILE]) {
         config.tile[GM_M] = GM_MMA_SIDE * warps[GM_M];
         config.tile[GM_N] = GM_MMA_SIDE * warps[GM_N];
-        config.tile[GM_K] = gm_portable_least_k(gemm_of(self));
+        config.tile[GM_K] = warps[GM_K] ? GM_PORTABLE_MAX_K : gm_portable_least_k(gemm_of(self));
     } else if (!self->pins->given[GM_KEY_WARPS]) {
         for (int i = 0; i < 6 && warps[GM_M] * warps[GM_N] < GM_PORTABLE_MAX_WARPS; i++)
             if (config.tile[i % 2] % (2 * GM_MMA_SIDE * warps[i % 2]) == 0 &&

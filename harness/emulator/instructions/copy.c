@@ -108,6 +108,13 @@ static void create_policy(gm_thread *thread) {
     gm_put(thread, 0, 0, 0);
 }
 
+static void prefetch_bulk(gm_thread *thread) {
+    const uint32_t bytes = gm_get32(thread, 1, 0);
+    if (gm_get(thread, 0, 0) % 16 != 0 || bytes % 16 != 0)
+        gm_fault(thread, "prefetches %u bytes, but they and their address must be multiples of 16",
+                 bytes);
+}
+
 static void prefetch_map(gm_thread *thread) {
     tensor_of(thread, 0);
 }
@@ -169,6 +176,7 @@ const gm_model gm_copy_models[] = {
     {"cp.async.bulk.commit_group", GM_EACH_THREAD, tma_commit},
     {"cp.async.bulk.wait_group?(.read)", GM_EACH_THREAD, tma_wait},
     {"cp.async.bulk.prefetch.tensor.2d.L2.global?(.tile)" HINT, GM_EACH_THREAD, tma_prefetch},
+    {"cp.async.bulk.prefetch.L2.global" HINT, GM_EACH_THREAD, prefetch_bulk},
     {"createpolicy.fractional.L2::evict_@(first|normal|last).b64", GM_EACH_THREAD, create_policy},
     {"prefetch.tensormap", GM_EACH_THREAD, prefetch_map},
     {"st.async?(.weak).shared::cluster" COUNTED "?(.v2|.v4).[bsuf]32", GM_EACH_THREAD, store_async},

@@ -9,13 +9,13 @@ DEVICE Fragments load_fragments(Shared stage, u32 mma_k, Place place, const Frag
     Fragments fragments;
 #pragma unroll
     for (u32 half = 0; half < 2; half++) {
-        const Swizzled x = x_source(place.lane, half).moved(place.row, mma_k * MMA_K_BYTES);
+        const Swizzled x = x_source(place.lane, half).moved(place.row, place.byte_of(mma_k));
 #pragma unroll
         for (u32 i = 0; i < MMA_TILES_DOWN; i++)
             fragments.x[i].halves[half] = load_x(stage, x.moved(16 * i, 0), place.lane);
     }
-    const Swizzled y = y_source(place.lane, place.col).moved(0, mma_k * MMA_K_BYTES / 2);
-    const u32 index_tile = mma_k * MMA_K_BYTES / ELEMENT_BYTES / INDEX_TILE_K;
+    const Swizzled y = y_source(place.lane, place.col).moved(0, place.byte_of(mma_k) / 2);
+    const u32 index_tile = place.byte_of(mma_k) / ELEMENT_BYTES / INDEX_TILE_K;
 #pragma unroll
     for (u32 j = 0; j < MMA_TILES_ACROSS; j++) {
         SparseFragment &fragment = fragments.y[j];

@@ -27,6 +27,9 @@ struct Source : Passes {
             else
                 chunks[pass] = row_start(params.b, work.col + dealt_col(kept_slot(slot, byte)), work.col_end, TILE_COLS) +
                                offset(pass);
+GM_IF(GM_SPLITS > 1)
+            chunks[pass] += skipped(work) * row_bytes(pass);
+GM_END
         }
     }
 

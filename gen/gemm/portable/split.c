@@ -1,0 +1,100 @@
+/* Split-K. Each block leaves its sums over one range of K in the workspace, and a second kernel
+ * adds them up. So no block waits for another, and the workspace needs no clearing. */
+#include "gen/gemm/portable/portable.h"
+
+#define REDUCE_KERNEL_NAME "gemmill_reduce"
+
+enum {
+    /* Enough for a large tile on every SM. More would not stay in the L2. */
+    MAX_PARTIAL_BYTES = 32 << 20,
+    LINE_BYTES = 128,
+    /* The threads of a block of the reduction, each of which takes vectors of four columns. */
+    REDUCE_DOWN = 4,
+    REDUCE_ACROSS = 64,
+    VECTOR_COLS = 4,
+    VECTORS_IN_FLIGHT = 8
+};
+
+/* Of partial sums, over all ranges of K. */
+static int64_t most_rows(const gm_lowering *gemm) {
+    const int64_t row_bytes = gm_max(1, gemm->shape.axis[GM_N].high) * (int64_t)sizeof(float);
+    return MAX_PARTIAL_BYTES / gm_round_up(row_bytes, LINE_BYTES);
+}
+
+static int most_splits(int64_t rows, int64_t m) {
+    return (int)gm_max(1, gm_min(GM_PORTABLE_MAX_SPLIT, rows / gm_max(1, m)));
+}
+
+/* A plan's workspace suits all of its kernels at every M, so one for a small M must not ask for
+ * more as M grows. Rounding up to tiles lets neighbouring ranges of M share a kernel. */
+static int partial_rows(const gm_lowering *gemm, const gm_config *config) {
+    const int64_t m = gm_round_up(gm_max(1, gemm->shape.axis[GM_M].high), config->tile[GM_M]);
+    return (int)gm_min(config->split * m, most_rows(gemm));
+}
+
+gemmill_status gm_portable_check_split(const gm_lowering *gemm, const gm_config *config,
+                                       gemmill_error *error) {
+    const gm_extent *axes = gemm->shape.axis;
+    const int most = most_splits(most_rows(gemm), axes[GM_M].high);
+    if (config->split <= most)
+        return GEMMILL_OK;
+    if (most == GM_PORTABLE_MAX_SPLIT)
+        return gm_invalid(error, "split=%d, but K is cut into at most %d ranges; try split=%d",
+                          config->split, most, most);
+    return gm_invalid(error,
+                      "split=%d with m=%s and n=%s needs more than %d MiB of workspace for its "
+                      "partial sums; try split=%d",
+                      config->split, gm_extent_text(axes[GM_M]).text,
+                      gm_extent_text(axes[GM_N]).text, MAX_PARTIAL_BYTES >> 20, most);
+}
+
+void gm_portable_list_partials(const gm_lowering *gemm, const gm_config *config,
+                               gm_workspace *workspace) {
+    const int splits = config ? config->split
+                       : gemm->problem->batch_invariant
+                           ? 1
+                           : most_splits(most_rows(gemm), gemm->shape.axis[GM_M].low);
+    if (splits == 1)
+        return;
+    gm_tensor partials = gm_matrix(GM_PARTIAL_SUMS, &gm_elements[GM_FP32], gm_along(GM_M),
+                                   gm_blocks_in(gm_along(GM_N), VECTOR_COLS), LINE_BYTES);
+    partials.rows.times = splits;
+    partials.rows.most = config ? partial_rows(gemm, config) : (int)most_rows(gemm);
+    partials.columns.times = VECTOR_COLS;
+    gm_workspace_add(workspace, partials);
+}
+
+/* With few ranges a thread takes several rows, to have enough loads in flight, if M is large enough
+ * to leave work for all SMs. */
+static int rows_a_thread(const gm_config *config) {
+    return (int)gm_max(1, gm_min(VECTORS_IN_FLIGHT / config->split, config->tile[GM_M] / 32));
+}
+
+void gm_portable_compose_reduction(const gm_lowering *gemm, const gm_config *config,
+                                   gm_composition *composition) {
+    if (config->split == 1)
+        return;
+    const gm_parameter numbers[] = {
+        {"REDUCE_DOWN", REDUCE_DOWN},
+        {"REDUCE_ACROSS", REDUCE_ACROSS},
+        {"REDUCE_ROWS", rows_a_thread(config)},
+        /* No piece needs it, but kernels whose launches differ must not have one composition. */
+        {"PARTIAL_ROWS", partial_rows(gemm, config)},
+    };
+    gm_define_numbers(composition, numbers, GM_COUNT(numbers));
+    gm_define_text(composition, "REDUCE_KERNEL", REDUCE_KERNEL_NAME);
+    GM_USE(composition, "portable/reduce");
+}
+
+void gm_portable_launch_reduction(const gm_config *config, const gm_portable_layout *layout,
+                                  gm_launch *launch) {
+    if (config->split == 1)
+        return;
+    gm_pass(launch, GM_ROW_MAJOR_VIEW, "float", "partials", GM_PARTIAL_SUMS);
+    gm_launch_add(launch, (gm_step){.kernel = REDUCE_KERNEL_NAME,
+                                    .threads = REDUCE_DOWN * REDUCE_ACROSS,
+                                    .cluster_blocks = 1,
+                                    .span = {REDUCE_DOWN * rows_a_thread(config),
+                                             REDUCE_ACROSS * VECTOR_COLS},
+                                    .dependent_launch = layout->architecture->dependent_launch});
+}
