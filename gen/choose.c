@@ -119,7 +119,7 @@ static int compare_candidates(const void *left, const void *right) {
     const gm_candidate *b = right;
     if (a->microseconds != b->microseconds)
         return a->microseconds < b->microseconds ? -1 : 1;
-    return memcmp(&a->config, &b->config, sizeof a->config);
+    return gm_config_compare(&a->config, &b->config);
 }
 
 static void collect(const gm_config *config, const gm_prediction *prediction, void *user) {

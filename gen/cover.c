@@ -86,7 +86,7 @@ typedef struct leader {
 static void challenge(leader *self, const candidate *rival, double cost) {
     if (!self->candidate || cost < self->cost ||
         (cost == self->cost &&
-         memcmp(&rival->config, &self->candidate->config, sizeof rival->config) < 0))
+         gm_config_compare(&rival->config, &self->candidate->config) < 0))
         *self = (leader){rival, cost};
 }
 

@@ -141,6 +141,11 @@ gm_label gm_config_text(const gm_config *config) {
     return label;
 }
 
+/* Up to the end of the last member: padding may follow it. */
+int gm_config_compare(const gm_config *a, const gm_config *b) {
+    return memcmp(a, b, offsetof(gm_config, group) + sizeof a->group);
+}
+
 bool gm_config_equal(const gm_config *a, const gm_config *b) {
-    return memcmp(a, b, sizeof *a) == 0;
+    return gm_config_compare(a, b) == 0;
 }

@@ -58,6 +58,9 @@ void gm_pins_apply(const gm_pins *pins, gm_config *config);
 
 /* With the keys that its family has. */
 gm_label gm_config_text(const gm_config *config);
+
+/* An order with no meaning, for breaking ties. */
+int gm_config_compare(const gm_config *a, const gm_config *b);
 bool gm_config_equal(const gm_config *a, const gm_config *b);
 
 #endif

@@ -90,7 +90,7 @@ TEST(a_value_that_breaks_a_rule_names_the_nearest) {
         {"gfx942", FNUZ, "tile=128x128x128,warps=2x2x2,stages=1", "try stages=2"},
         {"sm_89", "m=16,n=64,k=4096", "split=17", "at most 16 ranges; try split=16"},
         {"sm_89", CUBE, "split=2", "more than 32 MiB of workspace"},
-        {"sm_89", "m=1..512,n=4096,k=4096", "split=5", "try split=4"},
+        {"sm_89", "m=1..300,n=4096,k=4096", "split=5", "try split=4"},
         {"sm_89", "m=16,n=64,k=4096,batch-invariant=1", "split=2", "one order; try split=1"},
         {"sm_89", "m=16,n=64,k=4096,batch-invariant=1", "warps=1x2x2", "one order; try warps=1x2"},
         {"sm_80", BF16, "tile=100x128x64", "multiple of 16, up to 256; try 96"},

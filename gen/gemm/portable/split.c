@@ -1,5 +1,8 @@
 /* Split-K. Each block leaves its sums over one range of K in the workspace, and a second kernel
  * adds them up. So no block waits for another, and the workspace needs no clearing. */
+#include <inttypes.h>
+
+#include "gen/core/band.h"
 #include "gen/gemm/portable/portable.h"
 
 #define REDUCE_KERNEL_NAME "gemmill_reduce"
@@ -35,17 +38,19 @@ static int partial_rows(const gm_lowering *gemm, const gm_config *config) {
 gemmill_status gm_portable_check_split(const gm_lowering *gemm, const gm_config *config,
                                        gemmill_error *error) {
     const gm_extent *axes = gemm->shape.axis;
-    const int most = most_splits(most_rows(gemm), axes[GM_M].high);
+    /* A plan chooses its kernels for whole bands. */
+    const int64_t m = axes[GM_M].ranged ? gm_band_of(axes[GM_M].high).m.high : axes[GM_M].high;
+    const int most = most_splits(most_rows(gemm), m);
     if (config->split <= most)
         return GEMMILL_OK;
     if (most == GM_PORTABLE_MAX_SPLIT)
         return gm_invalid(error, "split=%d, but K is cut into at most %d ranges; try split=%d",
                           config->split, most, most);
-    return gm_invalid(error,
-                      "split=%d with m=%s and n=%s needs more than %d MiB of workspace for its "
-                      "partial sums; try split=%d",
-                      config->split, gm_extent_text(axes[GM_M]).text,
-                      gm_extent_text(axes[GM_N]).text, MAX_PARTIAL_BYTES >> 20, most);
+    return gm_invalid(
+        error,
+        "split=%d needs more than %d MiB of workspace for the partial sums of %" PRId64
+        " rows by %" PRId64 "; try split=%d",
+        config->split, MAX_PARTIAL_BYTES >> 20, m, axes[GM_N].high, most);
 }
 
 void gm_portable_list_partials(const gm_lowering *gemm, const gm_config *config,
