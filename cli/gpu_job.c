@@ -14,7 +14,8 @@ typedef struct gpu_job {
 
 static gemmill_status refuse_other_gpu(const gm_request *request, const gm_gpu *present,
                                        gemmill_error *error) {
-    if ((request->gpu_named && strcmp(request->gpu.name, present->name) != 0) ||
+    const gm_gpu part = gm_gpu_part(present, request->sms);
+    if ((request->gpu_named && strcmp(request->gpu.name, part.name) != 0) ||
         (request->arch_named && strcmp(request->gpu.arch, present->arch) != 0))
         return gm_invalid(
             error, "the GPU present is the %s (%s), and kernels can run only there; leave out --%s",
@@ -32,7 +33,7 @@ gemmill_status gm_request_take_gpu(gm_request *request, gemmill_error *error) {
     gm_gpu present;
     GM_TRY(gm_backend_for_device(request->device, &backend, &identity, &present, error));
     GM_TRY(refuse_other_gpu(request, &present, error));
-    request->gpu = present;
+    request->gpu = gm_gpu_part(&present, request->sms);
     fprintf(stderr, "%s, driver for %s %d.%d\n", identity.name, backend->platform,
             identity.version.major, identity.version.minor);
     return GEMMILL_OK;
@@ -42,6 +43,7 @@ static gemmill_status open_gpu(gm_rig *rig, const gm_request *request, gemmill_e
     GM_TRY(gm_rig_open(rig, request->device, error));
     const gemmill_context *context = rig->context;
     GM_TRY(refuse_other_gpu(request, &context->gpu, error));
+    gm_context_share(rig->context, (gm_sharing){.sms = request->sms, .dependent_launch = true});
     fprintf(stderr, "%s, driver for %s %d.%d", context->identity.name, context->backend->platform,
             context->identity.version.major, context->identity.version.minor);
     if (rig->peer)

@@ -74,6 +74,8 @@ static const struct group {
     {GM_TAKES_LAYER, layer_options},
     {GM_TAKES_ESTIMATE, estimate_options},
     {GM_TAKES_PROBLEM | GM_TAKES_LAYER, gpu_options},
+    {GM_TAKES_PROBLEM, OPTIONS(
+        {"sms", SMS, "N", 0, "Plan for at most N of its SMs, as a context with sms=N does", 3})},
     {GM_TAKES_PROFILE, OPTIONS(
         {"mode", MODE, "MODE", 0,
          "fwd_bwd (default), fwd, cast_only, cast_with_to_blocked or cast_only_dim0_dim1", 2},

@@ -11,6 +11,7 @@ typedef enum gm_option {
     CONFIG = FIRST_OPTION,
     GPU,
     ARCH,
+    SMS,
     PRESET,
     SHAPES,
     MODEL,

@@ -258,6 +258,10 @@ static gemmill_status read_work(const gm_command *command, gm_given *given, gm_r
     if (!searches)
         keep_shard(request);
     GM_TRY(read_gpu(given, request, error));
+    if (gm_option_text(given, SMS))
+        GM_TRY(
+            gm_parse_count("--sms", gm_option_text(given, SMS), 1, INT_MAX, &request->sms, error));
+    request->gpu = gm_gpu_part(&request->gpu, request->sms);
     if (request->source.data)
         GM_TRY(gm_source_file_check_shapes(request, error));
     if (request->plot)
@@ -283,7 +287,7 @@ static gemmill_status read_layer_work(bool profiles, gm_given *given, gm_request
 
 gemmill_status gm_request_parse(const gm_command *command, int argc, char **argv,
                                 gm_request *request, gemmill_error *error) {
-    *request = (gm_request){.problem.operation = &gm_gemm_op, .shard.count = 1};
+    *request = (gm_request){.problem.operation = &gm_gemm_op, .shard.count = 1, .sms = INT_MAX};
     gm_given given;
     GM_TRY(gm_options_parse(command, argc, argv, &given, error));
     request->style = gm_option_text(&given, JSON)  ? GM_JSON

@@ -38,6 +38,7 @@ typedef struct gm_request {
     gm_tuning *tuning;      /* NULL with --untuned */
     gm_gpu gpu;
     bool gpu_named, arch_named;
+    int sms;      /* the most to plan for: `gpu` is that part of the whole */
     bool emulate; /* `gpu` is modelled, and no real one may be touched */
     int device;
     const char *output, *name;

@@ -191,7 +191,7 @@ static gemmill_status run_in_worker(const gm_request *request, const gm_column *
     gm_job_begin(&job, &on_gpu, columns);
     if (request->configs.count > 0)
         adapt_columns(job.columns);
-    sweep self = {.worker.device = request->device};
+    sweep self = {.worker = {.device = request->device, .sms = request->sms}};
     const gemmill_status status = gm_variants_build(&job, false, true, try_kernel, &self);
     gm_worker_stop(&self.worker);
     if (request->configs.count > 1 && request->shapes.count == 1 && self.best_seconds > 0)

@@ -193,6 +193,21 @@ gm_gpu gm_gpu_part(const gm_gpu *whole, int sms) {
     return part;
 }
 
+gm_value gm_gpu_options(const gm_gpu *gpu) {
+    const char *limit = strstr(gpu->name, "-on-");
+    char name[GM_GPU_NAME_SIZE] = "";
+    gm_append(name, sizeof name, "%.*s", limit ? (int)(limit - gpu->name) : GM_GPU_NAME_SIZE,
+              gpu->name);
+    gm_gpu whole;
+    const bool listed = limit ? gm_gpu_find(name, &whole, NULL) == GEMMILL_OK : gpu->listed;
+    gm_value options = {""};
+    gm_append(options.text, sizeof options.text, "--%s %s", listed ? "gpu" : "arch",
+              listed ? name : gpu->capability);
+    if (limit)
+        gm_append(options.text, sizeof options.text, " --sms %d", gpu->sms);
+    return options;
+}
+
 gm_gpu gm_gpu_default(void) {
     return gpu_of(gpus);
 }

@@ -4,6 +4,7 @@
 #define GM_GPU_H
 
 #include "gen/core/format.h"
+#include "gen/core/parse.h"
 
 enum { GM_MAX_CLUSTER = 8, GM_GPU_NAME_SIZE = 64 };
 
@@ -72,6 +73,9 @@ gemmill_status gm_gpu_for_device(const gm_device_facts *facts, gm_gpu *gpu, gemm
 /* The part of a GPU that `sms` of its SMs make, or all of it if it has no more. A part has a name
  * of its own, because what was tuned for the whole would take a second wave on it. */
 gm_gpu gm_gpu_part(const gm_gpu *whole, int sms);
+
+/* The options that aim the gemmill command at it, or if it is not listed at its architecture. */
+gm_value gm_gpu_options(const gm_gpu *gpu);
 
 gm_gpu gm_gpu_default(void);
 

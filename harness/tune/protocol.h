@@ -8,7 +8,7 @@
 enum { GM_WORKER_SOCKET = 3 };
 
 typedef struct gm_worker_call {
-    int device;
+    int device, sms;
     gm_label problem;
     gm_order order;
     int count;

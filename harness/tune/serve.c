@@ -57,10 +57,15 @@ static bool open_trial(workbench *self, gm_trial *trial, const gm_problem *probl
 }
 
 /* Opens the GPU and makes the data that the order needs, unless that is done. */
-static gm_verdict prepare(workbench *bench, int device, const gm_problem *problem,
-                          const gm_order *order, gemmill_error *error) {
-    if (!bench->rig.context && gm_rig_open(&bench->rig, device, error) != GEMMILL_OK)
-        return GM_NO_GPU;
+static gm_verdict prepare(workbench *bench, const gm_worker_call *call, const gm_problem *problem,
+                          gemmill_error *error) {
+    const gm_order *order = &call->order;
+    if (!bench->rig.context) {
+        if (gm_rig_open(&bench->rig, call->device, error) != GEMMILL_OK)
+            return GM_NO_GPU;
+        gm_context_share(bench->rig.context,
+                         (gm_sharing){.sms = call->sms, .dependent_launch = true});
+    }
     if (gm_rig_time_as_called(&bench->rig, order->as_called, error) != GEMMILL_OK)
         return GM_NO_GPU;
     const gm_size size = sample_size(&order->shape, 0);
@@ -270,7 +275,7 @@ static bool answer(workbench *bench, const gm_worker_call *call, gm_build *build
             return false;
     }
     gm_outcome outcome = {.check.peer_error = -1};
-    outcome.verdict = prepare(bench, call->device, &problem, &call->order, &outcome.error);
+    outcome.verdict = prepare(bench, call, &problem, &outcome.error);
     if (outcome.verdict == GM_PASSED && call->count > 0)
         outcome.verdict = load_and_run(bench, &call->order, builds, call->count, &outcome);
     return gm_socket_send(GM_WORKER_SOCKET, &(gm_notice){GM_FINISHED, 0}, sizeof(gm_notice)) &&

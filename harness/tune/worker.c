@@ -150,8 +150,10 @@ gm_verdict gm_worker_run(gm_worker *worker, const gm_problem *problem, const gm_
         return outcome->verdict;
     }
     /* A worker that cannot be told has died, and that is found out next. */
-    send_call(worker, &(gm_worker_call){worker->device, gm_problem_text(problem), *order, count},
-              builds);
+    send_call(
+        worker,
+        &(gm_worker_call){worker->device, worker->sms, gm_problem_text(problem), *order, count},
+        builds);
     outcome->verdict = await_outcome(worker, outcome);
     return outcome->verdict;
 }

@@ -55,9 +55,10 @@ typedef struct gm_outcome {
     gm_check check;
 } gm_outcome;
 
-/* Starts zeroed, but for `device`. */
+/* Starts zeroed, but for the first two. */
 typedef struct gm_worker {
     int device;
+    int sms;       /* the most that its kernels are planned for */
     pid_t process; /* 0 if none is running */
     int socket;
 } gm_worker;

@@ -66,7 +66,7 @@ def _option(key: str) -> tuple[str, bool]:
 def tune(op: str = "gemm", **keys: object) -> list[dict[str, Any]]:
     """Runs `gemmill tune`, and returns its rows. Later calls in this process use the winners.
 
-    It also takes that command's options: tune(m=(1, 4096), n=8192, k=8192, budget=5).
+    It also takes that command's options: tune(m=(1, 4096), n=8192, k=8192, budget=120).
     """
     if TARGET:
         raise RuntimeError(

@@ -37,7 +37,7 @@ test_a_sweep_gives_each_config_its_status() {
 
 test_a_tuned_range_is_used_by_plans() {
     need_gpu
-    expect_exit 0 gemmill tune gemm 1..32x1024x1024 --format bf16 --budget 4 --json
+    expect_exit 0 gemmill tune gemm 9..24x1024x1024 --format bf16 --budget 8 --json
     expect_text stdout '"m":"17..' '"untuned_us":'
     expect_exit 0 gemmill check gemm 20x1024x1024 --format bf16 --json
     expect_text stdout '"chosen_by":"table"'

@@ -61,6 +61,17 @@ test_the_source_of_an_unlisted_gpu_names_its_architecture() {
     expect_text stdout ,wrong,
 }
 
+test_a_limit_on_sms_sizes_the_grid_and_is_in_the_heading() {
+    local ask=(gemm 4096x4096x512 --config "schedule=persistent,tile=128x256x64,cluster=1x1" --format bf16)
+    expect_exit 0 gemmill configs "${ask[@]}" --gpu h200 --sms 100 --explain --json
+    expect_json '.[0].blocks == 100'
+    expect_exit 0 gemmill gen "${ask[@]}" --gpu h200 --sms 100
+    expect_text stdout "--gpu h200 --sms 100 "
+    present 8 6 82 99 9751 384 NVIDIA GeForce RTX 3090
+    expect_exit 0 gemmill gen "${small[@]}" --sms 40
+    expect_text stdout "--arch sm_86 --sms 40 "
+}
+
 test_every_compute_capability_is_an_arch() {
     need_nvrtc
     need jq

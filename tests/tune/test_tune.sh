@@ -118,6 +118,28 @@ test_a_range_is_tuned_for_each_part_of_its_plan() {
     expect_equal "$(jq -r .m stdout | xargs)" "$intervals"
 }
 
+test_a_spent_budget_leaves_the_other_parts_to_the_next_run() {
+    local ask=(tune gemm 9..24x32x64 --format bf16 "${pinned[@]}" --budget 0.001 --json)
+    expect_exit 0 gemmill "${ask[@]}"
+    expect_json 'map([.m, .tried > 0]) == [["9..16", true], ["17..24", false]]'
+    expect_text stderr "did not reach 1 "
+    expect_exit 0 gemmill "${ask[@]}"
+    expect_json 'map(.tried > 0) == [false, true]'
+    expect_exit 0 gemmill "${ask[@]}"
+    expect_json '.[0].tried > 0'
+}
+
+test_a_limit_on_sms_has_entries_of_its_own() {
+    expect_exit 0 gemmill tune "${small[@]}" "${pinned[@]}" --gpu h100 --sms 100 --json
+    expect_equal "$(entries | cut -d' ' -f1)" h100-on-100sm
+    expect_exit 0 gemmill bench "${small[@]}" --sms 100 --json
+    expect_json '.[0] | .chosen_by == "table" and .cached'
+    expect_exit 0 gemmill compile "${small[@]}" --sms 132 --json
+    expect_json '.[0].chosen_by == "model"'
+    expect_refusal "sms=0" tune "${small[@]}" --sms 0
+    expect_refusal "present is the h100 " tune "${small[@]}" --gpu h200 --sms 100
+}
+
 test_a_cast_is_tuned_like_a_gemm() {
     expect_exit 0 gemmill tune cast 1..40x128 --format mxfp8 --json
     expect_json '.[0] | .status == "ok" and .cols == 128 and .tried > 1'

@@ -31,7 +31,9 @@ static const gm_column columns[] = {
 /* Without --budget or --exhaustive, a search also ends after this long, or after its share of the
  * time for a shape. */
 static const double usual_seconds = 12;
-static const double usual_shape_seconds = 150;
+static const double usual_shape_seconds = 240;
+/* A shorter search would only time the config to beat. Under a small budget, fewer are made. */
+static const double least_seconds = 3;
 /* A process that is killed outright loses at most this much of a search. */
 static const double seconds_between_saves = 30;
 
@@ -46,7 +48,7 @@ static void note_signal(int number) {
 
 /* What tune says on stderr: its progress, and at the end its means. */
 typedef struct tune_tally {
-    size_t total, done, searched, skipped; /* tasks */
+    size_t total, done, searched, skipped, unreached; /* tasks */
     double most_seconds;
     gm_meter meter;
     gm_mean untuned, previous, seconds;
@@ -75,6 +77,7 @@ static void count_task(tune_tally *tally, const gm_task *task, const json_t *row
     tally->done++;
     tally->searched += task->state == GM_TO_SEARCH;
     tally->skipped += task->state == GM_TUNED_ALREADY;
+    tally->unreached += task->state == GM_OUT_OF_TIME;
     add_to_mean(&tally->untuned, row, "untuned_ratio");
     add_to_mean(&tally->previous, row, "previous_ratio");
     tally->most_seconds = fmax(tally->most_seconds, add_to_mean(&tally->seconds, row, "seconds"));
@@ -97,6 +100,10 @@ static void print_means(const tune_tally *tally, const gm_request *request, int 
         fprintf(stderr, "%-44s %.1f s on %d cores\n", "Longest search", tally->most_seconds, cores);
     fprintf(stderr, "%zu tuned now and %zu already, in %s\n", tally->seconds.count, tally->skipped,
             request->tuning->path);
+    if (tally->unreached > 0)
+        fprintf(stderr,
+                "The budget did not reach %zu intervals. The same command goes on with them.\n",
+                tally->unreached);
 }
 
 typedef struct tune_job {
@@ -107,6 +114,8 @@ typedef struct tune_job {
     tune_tally tally;
     const gm_task *present;
     int rejected; /* in the present task */
+    const gm_named_shape *shape;
+    double shape_seconds; /* that its searches have taken */
 } tune_job;
 
 static void report_rejection(const gm_config *config, const gm_outcome *outcome, void *user) {
@@ -120,7 +129,7 @@ static void report_rejection(const gm_config *config, const gm_outcome *outcome,
 
 static double allowance(const gm_request *request, const gm_task *task) {
     if (request->budget > 0)
-        return request->budget * task->share;
+        return fmax(request->budget * task->share, fmin(request->budget, least_seconds));
     return request->exhaustive ? 1e30 : fmin(usual_seconds, usual_shape_seconds * task->share);
 }
 
@@ -194,6 +203,12 @@ static json_t *winner_row(tune_job *self, const gm_task *task, size_t winner, do
 }
 
 static json_t *idle_row(tune_job *self, const gm_task *task) {
+    if (task->state == GM_OUT_OF_TIME) {
+        json_t *row = gm_job_row(&self->job, &task->problem.shape, NULL);
+        gm_row_integer(row, "tried", 0);
+        gm_row_text(row, "message", "the budget is spent; the same command goes on from here");
+        return row;
+    }
     const bool tuned = task->state == GM_TUNED_ALREADY;
     json_t *row = gm_job_row(&self->job, &task->problem.shape, &task->incumbent.kernel.config);
     if (tuned)
@@ -204,15 +219,27 @@ static json_t *idle_row(tune_job *self, const gm_task *task) {
     return row;
 }
 
+static void charge(tune_job *self, const gm_task *task, double seconds) {
+    self->shape_seconds = seconds + (task->item == self->shape ? self->shape_seconds : 0);
+    self->shape = task->item;
+    const double budget = self->job.request->budget;
+    if (budget > 0 && self->shape_seconds >= budget)
+        self->list.spent = task->item;
+}
+
 static void run_task(tune_job *self, gm_task *task) {
     const double start = gm_seconds();
-    self->job.name = task->name;
+    self->job.name = task->item->name;
     self->present = task;
     self->rejected = 0;
     size_t winner = 0;
     gm_verdict verdict = task->state == GM_REFUSED ? GM_DID_NOT_RUN : GM_PASSED;
-    if (task->state == GM_TO_SEARCH)
+    if (task->state == GM_TO_SEARCH && task->item == self->list.spent)
+        task->state = GM_OUT_OF_TIME;
+    if (task->state == GM_TO_SEARCH) {
         verdict = search(self, task, &winner, &task->error);
+        charge(self, task, gm_seconds() - start);
+    }
     gm_meter_clear(&self->tally.meter);
     json_t *row = NULL;
     if (verdict == GM_PASSED)
@@ -263,7 +290,7 @@ gemmill_status gm_run_tune(const gm_request *request) {
     if (request->merge_count > 0)
         return gm_run_merge(request);
     gm_request on_gpu = *request;
-    tune_job self = {.worker.device = on_gpu.device};
+    tune_job self = {.worker = {.device = on_gpu.device, .sms = on_gpu.sms}};
     gm_job_begin(&self.job, &on_gpu, columns);
     gemmill_error error;
     if (open_job(&self, &on_gpu, &error) != GEMMILL_OK) {

@@ -86,12 +86,42 @@ static gm_label scope_of(const gm_request *request, gm_work_shard part) {
     return scope;
 }
 
+/* The entry of just that interval, if it is the one that serves it. */
+static const gm_tuning_entry *own_entry(const gm_request *request, const gm_problem *problem) {
+    const gm_tuning_entry *entry =
+        gm_tuning_find(request->tuning, request->gpu.name, problem, NULL);
+    const gm_extent m = problem->shape.axis[GM_M];
+    return entry && entry->m.low == m.low && entry->m.high == m.high && entry->m.ranged == m.ranged
+               ? entry
+               : NULL;
+}
+
+/* Whether an earlier run of the task's search has reached that interval of its shape. */
+static bool was_reached(const gm_request *request, const gm_task *task, gm_extent m) {
+    gm_problem problem = task->problem;
+    problem.shape.axis[GM_M] = m;
+    const gm_tuning_entry *entry = own_entry(request, &problem);
+    return entry && entry->templates_hash == task->tuner.pool->builder.templates.hash &&
+           gm_table_searched(entry, task->scope.text) > 0;
+}
+
+/* A budget goes to every interval of a shape once, before it goes deeper in any. */
+static bool must_wait(const gm_task_list *list, const gm_task *task) {
+    const gm_request *request = list->request;
+    if (request->budget == 0 || !task->incumbent.entry ||
+        !was_reached(request, task, task->problem.shape.axis[GM_M]))
+        return false;
+    for (size_t i = 0; i < list->total; i++)
+        if (list->intervals[i].item == task->item && is_ours(list, i) &&
+            !was_reached(request, task, list->intervals[i].m))
+            return true;
+    return false;
+}
+
 /* A search resumes only if the table still holds its winner, timed with today's templates. */
 static size_t consult_table(const gm_request *request, uint64_t templates_hash, gm_task *task) {
-    const gm_tuning_entry *entry =
-        gm_tuning_find(request->tuning, request->gpu.name, &task->problem, NULL);
-    const gm_extent m = task->problem.shape.axis[GM_M];
-    if (!entry || entry->m.low != m.low || entry->m.high != m.high || entry->m.ranged != m.ranged)
+    const gm_tuning_entry *entry = own_entry(request, &task->problem);
+    if (!entry)
         return 0;
     gm_append(task->in_table.text, sizeof task->in_table.text, "%s", entry->config);
     if (entry != task->incumbent.entry || entry->templates_hash != templates_hash ||
@@ -121,6 +151,10 @@ static gemmill_status open_task(const gm_task_list *list, const gm_config *untun
     const gm_work_shard part = part_of_task(list);
     task->scope = scope_of(request, part);
     task->resumed_at = consult_table(request, task->tuner.pool->builder.templates.hash, task);
+    if (must_wait(list, task)) {
+        task->state = GM_TUNED_ALREADY;
+        return GEMMILL_OK;
+    }
     size_t depth = task->ranking.count;
     if (!request->exhaustive && request->budget == 0 && depth > USUAL_CANDIDATES * part.count)
         depth = USUAL_CANDIDATES * part.count;
@@ -147,13 +181,15 @@ bool gm_task_next(gm_task_list *list, const gm_tuner *tools, gm_task *task) {
         const gm_interval *interval = &list->intervals[list->position];
         if (!is_ours(list, list->position++))
             continue;
-        *task = (gm_task){.name = interval->item->name,
+        *task = (gm_task){.item = interval->item,
                           .problem = request->problem,
                           .share = interval->share,
                           .tuner = *tools};
         task->problem.shape = interval->item->shape;
         task->problem.shape.axis[GM_M] = interval->m;
-        if (open_task(list, &interval->untuned, task, &task->error) != GEMMILL_OK)
+        if (interval->item == list->spent)
+            task->state = GM_OUT_OF_TIME;
+        else if (open_task(list, &interval->untuned, task, &task->error) != GEMMILL_OK)
             task->state = GM_REFUSED;
         return true;
     }

@@ -14,10 +14,10 @@ typedef struct gm_interval {
 } gm_interval;
 
 typedef struct gm_task {
-    const char *name;
+    const gm_named_shape *item;
     gm_problem problem;
     double share; /* of its shape's time */
-    enum { GM_TO_SEARCH, GM_TUNED_ALREADY, GM_NOTHING_TO_TIME, GM_REFUSED } state;
+    enum { GM_TO_SEARCH, GM_TUNED_ALREADY, GM_NOTHING_TO_TIME, GM_OUT_OF_TIME, GM_REFUSED } state;
     gemmill_error error;
     gm_ranking ranking;
     gm_selection incumbent; /* what a plan with no pins gets today */
@@ -34,9 +34,10 @@ typedef struct gm_task {
 typedef struct gm_task_list {
     const gm_request *request;
     gm_interval *intervals;
-    size_t count;    /* that this shard has */
-    size_t total;    /* of all shards */
-    size_t position; /* among those */
+    size_t count;                /* that this shard has */
+    size_t total;                /* of all shards */
+    size_t position;             /* among those */
+    const gm_named_shape *spent; /* the last shape whose budget has run out, or NULL */
 } gm_task_list;
 
 /* Free the list after a failure too. */
