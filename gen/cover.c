@@ -87,8 +87,7 @@ typedef struct leader {
 
 static void challenge(leader *self, const candidate *rival, double cost) {
     if (!self->candidate || cost < self->cost ||
-        (cost == self->cost &&
-         gm_config_compare(&rival->config, &self->candidate->config) < 0))
+        (cost == self->cost && gm_config_compare(&rival->config, &self->candidate->config) < 0))
         *self = (leader){rival, cost};
 }
 

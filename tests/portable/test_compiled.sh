@@ -97,6 +97,28 @@ sm_120 int8-row IMMA.SP.16864.S8.S8
 END
 }
 
+test_kernels_that_cut_k_do_not_spill_and_move_partial_sums_wide() {
+    need_nvrtc
+    need nvdisasm
+    local keys
+    for keys in tile=128x128x64,warps=2x4,stages=6,split=7 tile=16x32x256,warps=1x1x4,stages=4,split=16; do
+        expect_exit 0 gemmill compile gemm 128x512x6656 --arch sm_90a --format bf16 -o kernel --json \
+            --config family=portable,$keys,schedule=non-persistent
+        expect_json 'all(.spill_bytes == 0)'
+        nvdisasm -c kernel >listing
+        expect_text listing STG.E.128
+        expect_equal "$(grep -c LDG.E.128 listing)" "${keys##*=}"
+    done
+}
+
+test_a_small_m_prefetches_only_where_a_kernel_can_start_early() {
+    local keys=family=portable,tile=16x32x256,warps=1x1x4,stages=4,split=1
+    expect_exit 0 gemmill gen gemm 4x4096x2048 --arch sm_90a --format bf16 --config $keys -o source
+    expect_text source prefetch_operands bytes_to_read
+    expect_exit 0 gemmill gen gemm 4x4096x2048 --arch sm_80 --format bf16 --config $keys -o source
+    expect_no_text source prefetch_operands
+}
+
 # A step is 128 HMMA, 32 LDSM and 12 LDGSTS, with two additions for each of those 12 addresses.
 # With four stages the warps drift, which takes a few more for the stage's own barrier.
 test_the_main_loop_has_little_else() {

@@ -1,5 +1,6 @@
 /* The cost model of the portable kernel. Its constants were set from bf16 on an H100 at its power
- * cap; other GPUs differ only by their data sheets. */
+ * cap; other GPUs differ only by their data sheets. Those of a small M and of
+ * split-K are estimates. */
 #include "gen/core/search.h"
 #include "gen/gemm/portable/portable.h"
 
@@ -19,8 +20,14 @@ static const double blank_share = 0.5; /* of a fetch, that a row of zeros costs 
 /* SMs that idle in the last wave leave their power to the others, which wins back this much. */
 static const double idle_refund = 0.25;
 
+/* Of a faster resource's time, what a slower one that works beside it does not hide. */
+static const double exposed_share = 0.12;
+static const double exposed_reading_share = 0.06; /* the same between memory and the SMs */
+static const double lone_warp_slowdown = 1.15;    /* if a partition has no second warp */
+
 /* Memory. */
-static const double dram_efficiency = 0.9;
+static const double dram_efficiency = 0.96;
+static const double idle_stages = 1.5;     /* of a pipeline, that have no load in flight */
 static const double l2_rate = 32 * 1700;   /* for each SM, when all of them read */
 static const double queueing_share = 0.15; /* of the latency, that bytes in flight never hide */
 static const double idle_sm_penalty = 0.1; /* on reading, if all SMs were idle */
@@ -50,13 +57,19 @@ typedef struct model {
 } model;
 
 /* Of resources that work side by side: the slower decides, but the overlap is never perfect. */
+static double overlapped_by(double exposed, double a, double b) {
+    return gm_larger(a, b) + exposed * (a + b - gm_larger(a, b));
+}
+
 static double overlapped(double a, double b) {
-    return gm_larger(a, b) + 0.12 * (a + b - gm_larger(a, b));
+    return overlapped_by(exposed_share, a, b);
 }
 
 /* The k-blocks that a block has in flight. */
 static double lookahead(const model *self) {
-    return self->layout->async && !self->layout->weight_passes ? self->config->stages - 1.5 : 1;
+    if (!self->layout->async || self->layout->weight_passes)
+        return 1;
+    return self->layout->drifts ? self->config->stages / 2.0 : self->config->stages - idle_stages;
 }
 
 /* What a block reads from the L2 in a k-block. */
@@ -79,7 +92,7 @@ static double k_block_time(const model *self, double blocks) {
                         (gm_is_sparse(gemm) && !layout->widens ? 2 : 1);
     /* Each of four partitions needs a warp, and a second to cover that one's stalls. */
     const double warps = blocks * layout->warps;
-    const double starvation = gm_larger(1, 4 / warps) * (warps < 8 ? 1.15 : 1);
+    const double starvation = gm_larger(1, 4 / warps) * (warps < 8 ? lone_warp_slowdown : 1);
     const double multiplying =
         2.0 * config->tile[GM_M] * config->tile[GM_N] * config->tile[GM_K] / rate * starvation;
     const int warp_stage_rows = layout->warp_rows + layout->y_rows / config->warps[GM_N];
@@ -134,12 +147,11 @@ static double wave_time(const model *self, int64_t blocks, double pace) {
     const double step = k_block_time(self, sharing);
     const double looping = self->k_blocks * overlapped(step, memory_latency / lookahead(self));
     const double reading = reading_time(self, (double)blocks);
-    if (self->only_wave)
-        return overlapped(pace * looping, reading + last_k_block_share * step) + memory_latency +
-               sharing * finishing_time(self);
+    const double tail = self->only_wave ? last_k_block_share * step : 0;
     /* A block's start and finish hide behind its neighbours' k-blocks, once they drift apart. */
-    return overlapped(pace * (looping + (finishing_time(self) + memory_latency) / sharing),
-                      reading);
+    const double ends = self->only_wave ? memory_latency + sharing * finishing_time(self)
+                                        : pace * (memory_latency + finishing_time(self)) / sharing;
+    return overlapped_by(exposed_reading_share, pace * looping, reading + tail) + ends;
 }
 
 /* What depends on the kernels before and after, under programmatic dependent launch. */

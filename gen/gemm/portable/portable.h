@@ -12,6 +12,7 @@ enum {
     GM_PORTABLE_MIN_K = 32,
     GM_PORTABLE_MAX_K = 256,
     GM_PORTABLE_MAX_SPLIT = 16,
+    GM_PORTABLE_FEW_TOKENS = 128,  /* up to this M, memory sets the pace */
     GM_PORTABLE_SPARSE_BYTES = 128 /* the least of K in a k-block with sparse weights */
 };
 

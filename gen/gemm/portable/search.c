@@ -10,7 +10,7 @@ enum {
     SHORTEST_RANGE = 256 /* of K, that is worth a block */
 };
 
-static const int sides[] = {16, 32, 64, 96, 128, 160, 192, 224, 256};
+static const int sides[] = {16, 32, 48, 64, 80, 96, 112, 128, 160, 192, 224, 256};
 static const int depths[] = {32, 64, 128, 256};
 static const int warp_grids[][GM_AXES] = {{1, 1},    {1, 2},    {2, 1},    {1, 4},    {2, 2},
                                           {4, 1},    {1, 8},    {2, 4},    {4, 2},    {8, 1},
@@ -143,12 +143,24 @@ static void search_splits(gm_search *self, gm_config config) {
     }
 }
 
+/* Warps cannot share such a side. It is for few tokens, where it may fit M, or fill the SMs evenly.
+ */
+static bool is_odd(int side) {
+    return side > GM_MMA_SIDE && side / GM_MMA_SIDE % 2;
+}
+
 /* Not if half of a side would cover its extent too. */
 static bool tile_can_help(const gm_search *self, const gm_config *config) {
+    const gm_size top = self->samples[0];
+    const int rows = config->tile[GM_M];
+    if (is_odd(rows) && rows != gm_round_up(top.axis[GM_M], GM_MMA_SIDE))
+        return false;
+    if (is_odd(config->tile[GM_N]) && top.axis[GM_M] > GM_PORTABLE_FEW_TOKENS)
+        return false;
     for (int axis = 0; axis < GM_AXES; axis++)
         if (config->tile[axis] >
                 (axis == GM_K ? gm_portable_least_k(gemm_of(self)) : GM_MMA_SIDE) &&
-            config->tile[axis] / 2 >= self->samples[0].axis[axis])
+            config->tile[axis] / 2 >= top.axis[axis])
             return false;
     return true;
 }

@@ -2,7 +2,6 @@
 #include "gen/gemm/portable/portable.h"
 
 enum {
-    FEW_TOKENS = 128,
     GAP_BYTES = 4 << 20,    /* what memory can deliver between two kernels */
     SHORT_STREAM = 40 << 20 /* blocks that read more than this end far apart */
 };
@@ -23,7 +22,7 @@ int gm_portable_prefetched_k_blocks(const gm_lowering *gemm, const gm_gpu *gpu,
     const int64_t n = size.axis[GM_N];
     if (!layout->architecture->dependent_launch || layout->load_bytes < GM_MAX_ALIGN ||
         gm_dequantizes(gemm) || config->schedule == GM_PERSISTENT || n == 0 ||
-        size.axis[GM_M] > FEW_TOKENS ||
+        size.axis[GM_M] > GM_PORTABLE_FEW_TOKENS ||
         gm_portable_tiles(config, size) * config->split > (int64_t)gpu->sms * layout->blocks_per_sm)
         return 0;
     if (config->split == 1 && layout->blocks_per_sm > 1 &&
