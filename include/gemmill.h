@@ -119,6 +119,11 @@ gemmill_status gemmill_open(const char *options, gemmill_context **context, gemm
  * This, gemmill_plan_destroy and gemmill_free take NULL. */
 void gemmill_close(gemmill_context *context);
 
+/* If the calling thread's CUDA context or that of `stream` has fewer SMs than `context` plans for,
+ * as a green context may, the lesser count. Otherwise 0. Planning heeds the thread's unasked; this
+ * serves a program that keeps a plan for each count. It may be called during a capture. */
+int gemmill_sm_limit(const gemmill_context *context, void *stream);
+
 /* Warnings are dropped until this is called. The handler runs on the thread that is planning, and
  * must not call gemmill with the same context. */
 void gemmill_set_warning_handler(gemmill_context *context, gemmill_warning_handler *handler,

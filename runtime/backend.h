@@ -53,6 +53,9 @@ typedef struct gm_backend {
     gemmill_status (*open_device)(int index, gm_device **, gm_identity *, gm_gpu *,
                                   gemmill_error *);
     void (*close_device)(gm_device *);
+    /* The fewest SMs that the thread's context or the stream's is confined to, or else INT_MAX. May
+     * be NULL. */
+    int (*sm_limit)(gm_device *, void *stream);
     /* Makes the device current on this thread, unless it is in any way already; `leave` restores
      * what was. Every function below needs that. */
     gemmill_status (*enter)(gm_device *, gm_entry *, gemmill_error *);

@@ -88,6 +88,18 @@ void gemmill_set_warning_handler(gemmill_context *context, gemmill_warning_handl
         gm_builder_set_warning_handler(&context->builder, handler, user);
 }
 
+int gemmill_sm_limit(const gemmill_context *context, void *stream) {
+    if (!context || !context->backend->sm_limit)
+        return 0;
+    const int sms = context->backend->sm_limit(context->device, stream);
+    return sms < context->gpu.sms ? sms : 0;
+}
+
+gm_gpu gm_context_gpu(const gemmill_context *context) {
+    const int sms = gemmill_sm_limit(context, NULL);
+    return sms ? gm_gpu_part(&context->gpu, sms) : context->gpu;
+}
+
 void gm_context_use_tuning(gemmill_context *context, const gm_tuning *tuning) {
     context->has_tuning = true;
     context->tuning = tuning;
@@ -107,9 +119,9 @@ gm_selector gm_context_selector(gemmill_context *context, const gm_pins *pins) {
 }
 
 /* Needs the lock. */
-static gm_module *find_loaded(const gemmill_context *context, const gm_cache_key *key) {
+static gm_module *find_loaded(const gemmill_context *context, const gm_cache_key *key, int sms) {
     gm_module *module = context->modules;
-    while (module && strcmp(module->key.text, key->text) != 0)
+    while (module && (module->sms != sms || strcmp(module->key.text, key->text) != 0))
         module = module->next;
     return module;
 }
@@ -149,6 +161,7 @@ static gemmill_status add_module(gemmill_context *context, const gm_kernel *kern
         return gm_no_memory(error);
     *module = (gm_module){.next = context->modules,
                           .key = *key,
+                          .sms = kernel->gpu.sms,
                           .config = kernel->config,
                           .config_text = gm_config_text(&kernel->config),
                           .report = *binary};
@@ -178,9 +191,9 @@ static gemmill_status load(gemmill_context *context, const gm_kernel *kernel, gm
     gemmill_status status = gm_cache_key_of(&context->builder.cache, kernel, &key, error);
     if (status == GEMMILL_OK) {
         pthread_mutex_lock(&context->lock);
-        if (!find_loaded(context, &key))
+        if (!find_loaded(context, &key, kernel->gpu.sms))
             status = add_module(context, kernel, &key, binary, error);
-        *module = find_loaded(context, &key);
+        *module = find_loaded(context, &key, kernel->gpu.sms);
         pthread_mutex_unlock(&context->lock);
     }
     gm_text_free(&binary->image);
@@ -194,7 +207,7 @@ static gemmill_status find_module(gemmill_context *context, const gm_kernel *ker
     gm_cache_key key;
     GM_TRY(gm_cache_key_of(&context->builder.cache, kernel, &key, error));
     pthread_mutex_lock(&context->lock);
-    loaded->module = find_loaded(context, &key);
+    loaded->module = find_loaded(context, &key, kernel->gpu.sms);
     pthread_mutex_unlock(&context->lock);
     if (loaded->module)
         return GEMMILL_OK;

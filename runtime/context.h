@@ -10,6 +10,7 @@
 typedef struct gm_module {
     struct gm_module *next;
     gm_cache_key key;
+    int sms; /* that its grids are sized for, which the key does not tell */
     gm_config config;
     gm_label config_text;
     gm_launch launch;
@@ -55,6 +56,10 @@ gemmill_status gm_context_open(const gm_backend *backend, int index, gemmill_con
  * its value. */
 gemmill_status gm_context_options(const char *options, const char *device_key, gm_value *device,
                                   gm_sharing *sharing, gemmill_error *error);
+
+/* What a plan that the calling thread makes now is for: the context's GPU, or the part of it that
+ * the thread's green context has. */
+gm_gpu gm_context_gpu(const gemmill_context *context);
 
 /* Before any plan. */
 void gm_context_share(gemmill_context *context, gm_sharing sharing);

@@ -51,7 +51,7 @@ static gemmill_status fill_parts(gemmill_plan *plan, const gm_selector *selector
 static gemmill_status fill_plan(gemmill_plan *plan, const gm_problem *problem, const char *config,
                                 gemmill_error *error) {
     gm_pins pins;
-    gm_gpu gpu = plan->context->gpu;
+    gm_gpu gpu = gm_context_gpu(plan->context);
     plan->problem = gm_problem_on(problem, &gpu);
     plan->text = gm_problem_text(&plan->problem);
     plan->tensors = gm_problem_tensors(&plan->problem);

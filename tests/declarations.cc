@@ -44,7 +44,9 @@ static_assert(!calls_alike<int(int *), int(size_t *)> && !calls_alike<int(void *
 #ifdef CHECK_DRIVER
 #include <cuda.h>
 GM_CUDA_FUNCTIONS(SAME_FUNCTION)
+GM_CUDA_GREEN_FUNCTIONS(SAME_FUNCTION)
 GM_CUDA_CONSTANTS(SAME_CONSTANT)
+SAME_PLACE(gm_cu_resource, sms, CUdevResource, sm.smCount)
 SAME_PLACE(gm_cu_launch_attribute, value, CUlaunchAttribute, value)
 SAME_PLACE(gm_cu_launch_config, block, CUlaunchConfig, blockDimX)
 SAME_PLACE(gm_cu_launch_config, shared_bytes, CUlaunchConfig, sharedMemBytes)

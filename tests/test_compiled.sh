@@ -71,4 +71,24 @@ test_a_cluster_multicasts() {
     expect_fast_format MULTICAST --config cluster=1x2
 }
 
+# The emulator fuses nothing, so only the code can show that a compiler had no choice: each scaled
+# promotion is one fused multiply-add, and a bias is never part of one.
+test_a_batch_invariant_kernel_fuses_the_same_operations_in_every_config() {
+    need_nvrtc
+    need nvdisasm
+    local options
+    for options in "16x256x512 --gpu h100 --config swap=1" "4096x4096x512 --gpu h100 --config swap=0" \
+        "200x250x520 --gpu l40s"; do
+        # shellcheck disable=SC2086
+        set -- gemmill compile gemm $options --batch-invariant --out-dtype fp32 -o kernel
+        expect_exit 0 "$@" --format fp8-128x128
+        nvdisasm -c kernel >listing
+        expect_text listing FFMA
+        expect_no_text listing FADD
+        expect_exit 0 "$@" --bias
+        nvdisasm -c kernel >listing
+        expect_no_text listing FFMA
+    done
+}
+
 run_tests

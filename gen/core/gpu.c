@@ -189,6 +189,10 @@ gm_gpu gm_gpu_part(const gm_gpu *whole, int sms) {
     part.max_cluster = (int)gm_min(part.max_cluster, sms);
     scale_peaks(&part, (double)sms / whole->sms);
     memset(part.resident_clusters, 0, sizeof part.resident_clusters);
+    /* A part of a part is named after the GPU. */
+    char *suffix = strstr(part.name, "-on-");
+    if (suffix)
+        *suffix = '\0';
     gm_append(part.name, sizeof part.name, "-on-%dsm", sms);
     return part;
 }

@@ -9,6 +9,11 @@ gemmill_status gm_check_invariance(const gm_lowering *gemm, const gm_config *con
                           "split=%d sums K in parts, but a batch-invariant GEMM sums it in one "
                           "order; try split=1",
                           config->split);
+    if (config->warps[GM_K] > 1)
+        return gm_invalid(error,
+                          "%d warps sum K in slices, but a batch-invariant GEMM sums it in one "
+                          "order; try warps=%dx%d",
+                          config->warps[GM_K], config->warps[GM_M], config->warps[GM_N]);
     if (config->tile[GM_K] != orderly_k)
         return gm_invalid(error,
                           "a tile's K is %d, which changes how k=%s is summed, but a "

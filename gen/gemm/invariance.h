@@ -2,7 +2,7 @@
  * problem and the GPU's architecture, and never from M or from a config. So
  *
  * - one family has the problem, since each has its own matrix instructions;
- * - one thread sums all of K, so no kind of split-K is allowed;
+ * - one thread sums all of K, so K is neither split among blocks nor sliced among warps;
  * - a tile's K is one that leaves the order of K, and the points of promotion, where they are;
  * - the epilogue leaves the compiler no choice of fusing a multiplication with an addition.
  *

@@ -8,6 +8,7 @@ import os
 import threading
 import warnings
 from collections.abc import Hashable
+from types import EllipsisType
 from typing import Any
 
 from ._emulation import emulated_gpu
@@ -17,10 +18,11 @@ from ._library import WarningHandler, api, c_text, call, spell
 _opening = threading.Lock()
 _heard = threading.local()
 
-# What `configure` chose, as options of gemmill_open.
-_sharing = "dependent-launch=1"
+# What `configure` chose: options of gemmill_open, and a key of every GEMM.
+_sharing: dict[str, object] = {"dependent_launch": True, "sms": None}
+is_batch_invariant = False
 
-# A device and those options. Each has its context, so a return to earlier options plans nothing.
+# A device and such options. Each has its context, so a return to earlier options plans nothing.
 _Owner = tuple[int, str]
 _contexts: dict[_Owner, ctypes.c_void_p] = {}
 plans: dict[tuple[_Owner, str], ctypes.c_void_p] = {}
@@ -49,22 +51,36 @@ def _load_nvrtc() -> None:
                     return
 
 
-def configure(*, sms: int | None = None, dependent_launch: bool = True) -> None:
-    """Sets how later ops share each GPU with other kernels. A call replaces both settings.
+def configure(
+    *,
+    sms: int | None | EllipsisType = ...,
+    dependent_launch: bool | EllipsisType = ...,
+    batch_invariant: bool | EllipsisType = ...,
+) -> None:
+    """Changes the settings that it is given, for all later ops but those of captured graphs.
 
-    With `sms`, kernels are planned for at most that many SMs. Without `dependent_launch`, none
-    starts before the one before it has ended. A captured graph keeps what it was captured with.
+    With `sms`, kernels are planned for at most that many SMs; None lifts the limit. Without
+    `dependent_launch`, none starts before the one before it has ended. With `batch_invariant`, a
+    row of a GEMM's result has the same bits in every batch.
     """
-    global _sharing
-    if not isinstance(dependent_launch, bool):
-        raise TypeError(f"dependent_launch is {dependent_launch!r}, but must be True or False")
-    count = None if sms is None else operator.index(sms)
-    if isinstance(sms, bool) or (count is not None and not 0 < count < 2**31):
+    global _sharing, is_batch_invariant
+    for name, flag in ("dependent_launch", dependent_launch), ("batch_invariant", batch_invariant):
+        if not isinstance(flag, bool | EllipsisType):
+            raise TypeError(f"{name} is {flag!r}, but must be True or False")
+    count = sms if sms is None or isinstance(sms, EllipsisType) else operator.index(sms)
+    if isinstance(sms, bool) or (isinstance(count, int) and not 0 < count < 2**31):
         raise ValueError(f"sms is {sms!r}, but must be a positive number of SMs, or None")
-    sharing = spell({"dependent_launch": dependent_launch, "sms": count})
-    if sharing != _sharing:
-        _sharing = sharing
+    before = _sharing, is_batch_invariant
+    given = {"dependent_launch": dependent_launch, "sms": count}
+    _sharing = _sharing | {name: value for name, value in given.items() if value is not ...}
+    if isinstance(batch_invariant, bool):
+        is_batch_invariant = batch_invariant
+    if (_sharing, is_batch_invariant) != before:
         derived.clear()
+
+
+def _owner(device: int, sm_limit: int = 0) -> _Owner:
+    return device, spell(_sharing | {"sms": sm_limit} if sm_limit else _sharing)
 
 
 def _context(owner: _Owner) -> ctypes.c_void_p:
@@ -83,12 +99,21 @@ def _context(owner: _Owner) -> ctypes.c_void_p:
         return _contexts[owner]
 
 
-def is_planned(device: int, problem: str) -> bool:
-    return ((device, _sharing), problem) in plans
+def context_of(device: int) -> ctypes.c_void_p:
+    """The one that plans where no green context has fewer SMs."""
+    context: ctypes.c_void_p | None = derived.get(device)
+    if context is None:
+        context = derived[device] = _context(_owner(device))
+    return context
 
 
-def plan(device: int, problem: str) -> ctypes.c_void_p:
-    owner = (device, _sharing)
+def is_planned(device: int, sm_limit: int, problem: str) -> bool:
+    return (_owner(device, sm_limit), problem) in plans
+
+
+def plan(device: int, sm_limit: int, problem: str) -> ctypes.c_void_p:
+    """`sm_limit` is what gemmill_sm_limit says now."""
+    owner = _owner(device, sm_limit)
     made = plans.get((owner, problem))
     if made is None:
         made = ctypes.c_void_p()

@@ -98,6 +98,7 @@ def _open() -> ctypes.CDLL:
         "plan_buffer_count": (size, [pointer]),
         "plan_buffer": (c_int, [pointer, pointer, size, size, pointer, pointer]),
         "launch": (c_int, None),  # Its caller converts the arguments, most of them only once.
+        "sm_limit": (c_int, None),  # The same.
         "read_verdict": (c_int, [pointer] * 3),
         "source": (c_int, [pointer] * 5),
         "free": (None, [pointer]),

@@ -9,6 +9,7 @@
     C(CUDA_ERROR_OUT_OF_MEMORY, GM_OUT_OF_MEMORY)                                                  \
     C(CUDA_ERROR_NO_DEVICE, GM_NO_DEVICE)                                                          \
     C(CUDA_ERROR_INVALID_CLUSTER_SIZE, 912)                                                        \
+    C(CU_DEV_RESOURCE_TYPE_SM, 1)                                                                  \
     C(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, 16)                                                \
     C(CU_DEVICE_ATTRIBUTE_INTEGRATED, 18)                                                          \
     C(CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE, 36)                                                   \
@@ -51,6 +52,13 @@ typedef struct gm_cu_launch_config {
     unsigned attribute_count;
 } gm_cu_launch_config;
 
+typedef struct gm_cu_resource {
+    int type;
+    unsigned char internal[92];
+    unsigned sms;
+    unsigned char rest[44];
+} gm_cu_resource;
+
 // clang-format off
 #define GM_CUDA_OWN_FUNCTIONS(F)                                                                   \
     F(int, cuDeviceGet, (int *, int))                                                              \
@@ -62,6 +70,7 @@ typedef struct gm_cu_launch_config {
     F(int, cuCtxGetDevice, (int *))                                                                \
     F(int, cuCtxPushCurrent, (void *))                                                             \
     F(int, cuCtxPopCurrent, (void **))                                                             \
+    F(int, cuStreamGetCtx, (void *, void **))                                                      \
     F(int, cuLibraryLoadData, (void **, const void *, int *, void **, unsigned, int *, void **,    \
                                unsigned))                                                          \
     F(int, cuKernelSetAttribute, (int, int, void *, int))                                          \
@@ -73,6 +82,10 @@ typedef struct gm_cu_launch_config {
                                     int, int, int))                                                \
     F(int, cuLaunchKernelEx, (const gm_cu_launch_config *, void *, void **, void **))
 // clang-format on
+
+/* These came with green contexts. An older driver lacks them. */
+enum { GM_CUDA_GREEN_VERSION = 12040 };
+#define GM_CUDA_GREEN_FUNCTIONS(F) F(int, cuCtxGetDevResource, (void *, gm_cu_resource *, int))
 
 #define GM_CUDA_FUNCTIONS(F) GM_DRIVER_FUNCTIONS(GM_NVIDIA_NAME, F) GM_CUDA_OWN_FUNCTIONS(F)
 #define GM_NVRTC_FUNCTIONS(F) GM_RTC_FUNCTIONS(GM_NVIDIA_NAME, F)

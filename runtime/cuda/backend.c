@@ -99,6 +99,7 @@ const gm_backend gm_cuda_backend = {
     .encode_map = encode_map,
     .launch = launch,
     .resident_clusters = gm_cuda_resident_clusters,
+    .sm_limit = gm_cuda_sm_limit,
     .admit = gm_cuda_admit,
     .synchronize = gm_cuda_synchronize,
     GM_DRIVER_ENTRIES,

@@ -1,7 +1,12 @@
 /* Working in whichever context is current: the primary one, a green one, or one of the caller's
  * own. A default stream means nothing but in its context, so switching would lose the caller's
  * order. Kernels are therefore loaded as libraries, whose handles serve in every context. */
+#include <limits.h>
+
 #include "runtime/cuda/cuda.h"
+
+/* The default streams are NULL, 1 for the legacy one, and this. */
+enum { PER_THREAD_STREAM = 2 };
 
 bool gm_cuda_is_primary_current(const gm_cuda_device *cuda) {
     void *current = NULL;
@@ -19,22 +24,49 @@ void gm_cuda_pop(const gm_cuda_device *cuda) {
     cuda->driver.cuCtxPopCurrent(&popped);
 }
 
-/* The entry says whether the primary context was pushed. It is, unless the thread has a context of
- * this device. Asking for the device of no context is an error that compute-sanitizer would report.
- */
+/* The thread's context if that is one of this device, or else NULL. Asking for the device of no
+ * context is an error that compute-sanitizer would report. */
+static void *own_context(const gm_cuda_device *cuda) {
+    void *context = NULL;
+    int device;
+    cuda->driver.cuCtxGetCurrent(&context);
+    return context && cuda->driver.cuCtxGetDevice(&device) == 0 && device == cuda->common.handle
+               ? context
+               : NULL;
+}
+
+/* The entry says whether the primary context was pushed. */
 gemmill_status gm_cuda_enter(gm_device *device, gm_entry *entry, gemmill_error *error) {
     const gm_cuda_device *cuda = device;
-    void *context = NULL;
-    int current;
-    cuda->driver.cuCtxGetCurrent(&context);
-    *entry =
-        !context || cuda->driver.cuCtxGetDevice(&current) != 0 || current != cuda->common.handle;
+    *entry = !own_context(cuda);
     return *entry ? gm_cuda_push_primary(cuda, error) : GEMMILL_OK;
 }
 
 void gm_cuda_leave(gm_device *device, gm_entry entry) {
     if (entry)
         gm_cuda_pop(device);
+}
+
+static int sms_of(const gm_cuda_device *cuda, void *context) {
+    gm_cu_resource resource = {0};
+    if (context == cuda->primary ||
+        cuda->driver.cuCtxGetDevResource(context, &resource, GM_CU_DEV_RESOURCE_TYPE_SM) != 0 ||
+        resource.sms == 0)
+        return INT_MAX;
+    return (int)resource.sms;
+}
+
+/* The count only makes plans quicker, so a driver that will not give it is no error. */
+int gm_cuda_sm_limit(gm_device *device, void *stream) {
+    const gm_cuda_device *cuda = device;
+    if (!cuda->driver.cuCtxGetDevResource)
+        return INT_MAX;
+    void *current = own_context(cuda);
+    int limit = current ? sms_of(cuda, current) : INT_MAX;
+    void *owner;
+    if ((uintptr_t)stream > PER_THREAD_STREAM && cuda->driver.cuStreamGetCtx(stream, &owner) == 0)
+        limit = (int)gm_min(limit, sms_of(cuda, owner));
+    return limit;
 }
 
 /* Waiting for the primary context waits for every green one too. */

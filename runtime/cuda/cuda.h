@@ -7,6 +7,7 @@
 
 typedef struct gm_cuda_driver {
     GM_CUDA_FUNCTIONS(GM_FUNCTION_MEMBER)
+    GM_CUDA_GREEN_FUNCTIONS(GM_FUNCTION_MEMBER) /* may be NULL */
 } gm_cuda_driver;
 
 typedef struct gm_cuda_device {
@@ -30,6 +31,7 @@ gemmill_status gm_cuda_enter(gm_device *device, gm_entry *entry, gemmill_error *
 void gm_cuda_leave(gm_device *device, gm_entry entry);
 gemmill_status gm_cuda_admit(gm_device *device, void *function, const gm_step *step, int *blocks,
                              gemmill_error *error);
+int gm_cuda_sm_limit(gm_device *device, void *stream);
 gemmill_status gm_cuda_synchronize(gm_device *device, gemmill_error *error);
 bool gm_cuda_is_primary_current(const gm_cuda_device *cuda);
 gemmill_status gm_cuda_push_primary(const gm_cuda_device *cuda, gemmill_error *error);

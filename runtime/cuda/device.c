@@ -9,18 +9,19 @@ enum { API_VERSION = 12000 };
 
 #define GM_FUNCTIONS gm_cuda_driver
 static const gm_symbol symbols[] = {GM_CUDA_FUNCTIONS(GM_FUNCTION_SYMBOL)};
+static const gm_symbol green_symbols[] = {GM_CUDA_GREEN_FUNCTIONS(GM_FUNCTION_SYMBOL)};
 static const gm_symbol common_symbols[] = {GM_DRIVER_FUNCTIONS(GM_NVIDIA_SYMBOL, gm_driver)};
 
 static const char remedy[] = "install NVIDIA's driver, version 525 or later";
 
 typedef int resolver(const char *name, void **address, int version, uint64_t flags, int *outcome);
 
-static gemmill_status bind(resolver *resolve, const gm_symbol *list, size_t count, void *functions,
-                           gemmill_error *error) {
+static gemmill_status bind(resolver *resolve, int version, const gm_symbol *list, size_t count,
+                           void *functions, gemmill_error *error) {
     for (size_t i = 0; i < count; i++) {
         void *address = NULL;
         int outcome;
-        if (resolve(list[i].name, &address, API_VERSION, 0, &outcome) != 0 || !address)
+        if (resolve(list[i].name, &address, version, 0, &outcome) != 0 || !address)
             return gm_fail(error, "the CUDA driver lacks %s; %s", list[i].name, remedy);
         memcpy((char *)functions + list[i].offset, &address, sizeof address);
     }
@@ -37,8 +38,16 @@ static gemmill_status bind_driver(gm_cuda_device *cuda, gemmill_error *error) {
     if (!address)
         return gm_fail(error, "the CUDA driver is older than CUDA 12.0; %s", remedy);
     memcpy(&resolve, &address, sizeof resolve);
-    GM_TRY(bind(resolve, symbols, GM_COUNT(symbols), &cuda->driver, error));
-    return bind(resolve, common_symbols, GM_COUNT(common_symbols), &cuda->common, error);
+    GM_TRY(bind(resolve, API_VERSION, symbols, GM_COUNT(symbols), &cuda->driver, error));
+    GM_TRY(
+        bind(resolve, API_VERSION, common_symbols, GM_COUNT(common_symbols), &cuda->common, error));
+    int version = 0;
+    cuda->common.get_version(&version);
+    cuda->version = (gm_version){version / 1000, version % 1000 / 10};
+    if (version >= GM_CUDA_GREEN_VERSION)
+        (void)bind(resolve, GM_CUDA_GREEN_VERSION, green_symbols, GM_COUNT(green_symbols),
+                   &cuda->driver, NULL);
+    return GEMMILL_OK;
 }
 
 static gemmill_status start(gm_cuda_device *cuda, int index, gemmill_error *error) {
@@ -46,9 +55,6 @@ static gemmill_status start(gm_cuda_device *cuda, int index, gemmill_error *erro
     GM_TRY(bind_driver(cuda, error));
     GM_TRY(
         gm_driver_start(&cuda->common, index, "check nvidia-smi and CUDA_VISIBLE_DEVICES", error));
-    int version = 0;
-    cuda->common.get_version(&version);
-    cuda->version = (gm_version){version / 1000, version % 1000 / 10};
     return gm_driver_check(&cuda->common, cuda->driver.cuDeviceGet(&cuda->common.handle, index),
                            "opening the device", error);
 }

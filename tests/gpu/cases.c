@@ -6,7 +6,7 @@
 #include "tests/gpu/cases.h"
 
 /* The small ones come early because other cases, and the sanitizers, use their kernels. */
-static const char *const first_groups[] = {"large", "training", "small"};
+static const char *const first_groups[] = {"large", "training", "small", "invariant"};
 
 test_case *test_cases_add(test_cases *cases, const char *group, test_check *check,
                           const char *format, ...) {
@@ -40,6 +40,7 @@ void test_cases_list(const gm_gpu *gpu, test_cases *cases) {
     test_list_casts(&found);
     test_list_sparse_preparation(&found);
     test_list_products(&found);
+    test_list_invariance(&found);
     test_list_random(&found);
     for (size_t rank = 0; rank <= GM_COUNT(first_groups); rank++)
         for (const test_case *item = found.items; item < found.items + found.count; item++)

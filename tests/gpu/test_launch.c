@@ -151,8 +151,7 @@ TEST(threads_with_no_context_share_a_plan) {
 }
 
 /* A kernel may start before the one ahead of it has finished, so it must wait before it reads. */
-TEST(a_launch_sees_the_result_of_the_one_before) {
-    gemmill_plan *plan = plan_of("op=gemm,m=16,n=4096,k=4096,a=bf16,b=bf16", NULL);
+static void launch_in_a_chain(const gemmill_plan *plan) {
     job first;
     job second;
     open_job(&first, plan, gm_shape_largest(&plan->problem.shape));
@@ -179,7 +178,27 @@ TEST(a_launch_sees_the_result_of_the_one_before) {
     driver()->cuStreamDestroy(first.stream);
     gm_trial_close(&first.trial);
     gm_trial_close(&second.trial);
-    gemmill_plan_destroy(plan);
+}
+
+static gemmill_context *open_with(const char *options) {
+    cuda();
+    gemmill_context *context;
+    assert_ok(gemmill_open(options, &context, &test_error));
+    return context;
+}
+
+TEST(a_launch_sees_the_result_of_the_one_before_with_or_without_dependent_launch) {
+    for (int dependent = 0; dependent <= 1; dependent++) {
+        gemmill_context *context = open_with(dependent ? NULL : "dependent-launch=0");
+        gemmill_plan *plan;
+        assert_ok(gemmill_plan_create(context, "op=gemm,m=16,n=4096,k=4096,a=bf16,b=bf16", NULL,
+                                      &plan, &test_error));
+        assert_int_equal(plan->parts->module->launch.steps[0].dependent_launch,
+                         dependent && gm_gpu_architecture(&context->gpu)->dependent_launch);
+        launch_in_a_chain(plan);
+        gemmill_plan_destroy(plan);
+        gemmill_close(context);
+    }
 }
 
 /* Free memory is the whole device's, so a try that another process disturbed is repeated. */
@@ -330,6 +349,57 @@ TEST(a_plan_takes_clusters_that_a_scattered_green_context_holds) {
     test_context_destroy(context);
 }
 
+/* Plans in the current context, checks a result, and returns the blocks of the persistent grid. */
+static int checked_grid(gemmill_context *context) {
+    gemmill_plan *plan;
+    job one;
+    assert_ok(gemmill_plan_create(context, "op=gemm,m=2048,n=4096,k=512,a=bf16,b=bf16",
+                                  "schedule=persistent", &plan, &test_error));
+    open_job(&one, plan, gm_shape_largest(&plan->problem.shape));
+    launch(&one);
+    judge_and_close(&one);
+    const gm_step *step = plan->parts->module->launch.steps;
+    const int blocks = step->max_clusters * step->cluster_blocks;
+    gemmill_plan_destroy(plan);
+    return blocks;
+}
+
+static int grid_on(int sms) {
+    gm_label options = {""};
+    gm_append(options.text, sizeof options.text, "sms=%d", sms);
+    gemmill_context *context = open_with(options.text);
+    const int blocks = checked_grid(context);
+    gemmill_close(context);
+    return blocks;
+}
+
+TEST(a_limit_on_sms_shrinks_the_grid_and_keeps_the_result) {
+    cuda();
+    const int whole = checked_grid(test_gpu);
+    assert_int_equal(grid_on(INT_MAX), whole);
+    assert_in_range(grid_on(test_gpu->gpu.sms / 8), 1, whole - 1);
+    assert_in_range(grid_on(1), 1, whole - 1);
+}
+
+/* The driver may round the count up. */
+TEST(a_green_contexts_sms_are_planned_for_unasked) {
+    const test_context green = test_context_create_green(cuda(), 8, false);
+    const int whole = checked_grid(test_gpu);
+    void *stream;
+    make_current(green.handle);
+    const int sms = gemmill_sm_limit(test_gpu, NULL);
+    assert_in_range(sms, 8, test_gpu->gpu.sms - 1);
+    const int part = checked_grid(test_gpu);
+    assert_int_equal(driver()->cuStreamCreate(&stream, GM_CU_STREAM_NON_BLOCKING), 0);
+    make_current(cuda()->primary);
+    assert_int_equal(gemmill_sm_limit(test_gpu, NULL), 0);
+    assert_int_equal(gemmill_sm_limit(test_gpu, stream), sms);
+    assert_int_equal(part, grid_on(sms));
+    assert_int_equal(checked_grid(test_gpu), whole);
+    driver()->cuStreamDestroy(stream);
+    test_context_destroy(green);
+}
+
 /* What an unlisted GPU is described by. */
 TEST(the_driver_counts_resident_clusters) {
     cuda();
@@ -351,7 +421,8 @@ int main(void) {
         cmocka_unit_test(a_captured_graph_outlives_its_plan),
         cmocka_unit_test(each_call_may_have_a_new_stream),
         cmocka_unit_test(threads_with_no_context_share_a_plan),
-        cmocka_unit_test(a_launch_sees_the_result_of_the_one_before),
+        cmocka_unit_test(
+            a_launch_sees_the_result_of_the_one_before_with_or_without_dependent_launch),
         cmocka_unit_test(launches_take_no_device_memory),
         cmocka_unit_test(a_second_gpu_serves_while_the_first_is_current),
         cmocka_unit_test_teardown(stream_order_holds_in_a_green_context, restore_primary),
@@ -359,6 +430,8 @@ int main(void) {
                                   restore_primary),
         cmocka_unit_test_teardown(a_plan_takes_clusters_that_a_scattered_green_context_holds,
                                   restore_primary),
+        cmocka_unit_test(a_limit_on_sms_shrinks_the_grid_and_keeps_the_result),
+        cmocka_unit_test_teardown(a_green_contexts_sms_are_planned_for_unasked, restore_primary),
         cmocka_unit_test(the_driver_counts_resident_clusters),
     };
     if (!test_gpu_open())

@@ -11,17 +11,19 @@
 
 enum { STAND_IN_DEVICES = 2, STAND_IN_MAX_ARGUMENTS = 32, STAND_IN_LAUNCH_MICROSECONDS = 250 };
 
-/* CUDA's contexts. The last two are further ones of device 0: one from cuCtxCreate, and a green one
- * that holds only small clusters. On HIP a device is its own context. */
+/* CUDA's contexts. The last three are further ones of device 0: one from cuCtxCreate, a green one
+ * that holds only small clusters, and a green one with few SMs. On HIP a device is its own context.
+ */
 enum {
     STAND_IN_NO_CONTEXT = -1,
     STAND_IN_PRIMARY,
     STAND_IN_OTHER_DEVICE,
     STAND_IN_SECOND,
     STAND_IN_NARROW,
+    STAND_IN_SMALL,
     STAND_IN_CONTEXTS
 };
-enum { STAND_IN_NARROW_CLUSTER = 2 };
+enum { STAND_IN_NARROW_CLUSTER = 2, STAND_IN_SMALL_UNITS = 24 };
 
 /* The default streams are NULL, 1 for the legacy one, and this. */
 enum { STAND_IN_PER_THREAD_STREAM = 2 };
@@ -46,8 +48,9 @@ typedef struct stand_in_state {
     /* Set by the test. At first they describe an MI300X. */
     int device_count;
     const char *name;
-    const char *arch; /* HIP's */
-    int major, minor; /* CUDA's */
+    const char *arch;  /* HIP's */
+    int major, minor;  /* CUDA's */
+    bool before_green; /* CUDA's driver is older than green contexts */
     int units, l2_bytes, shared_bytes;
     int gpc_units; /* 0 if a cluster may take any SMs */
     int memory_khz, bus_bits;

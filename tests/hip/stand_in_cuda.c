@@ -54,7 +54,7 @@ bool read_kernel(const char *image, size_t size, kernel *out) {
 }
 
 int hipRuntimeGetVersion(int *version) {
-    *version = 12080;
+    *version = stand_in.before_green ? 12020 : 12080;
     return 0;
 }
 
@@ -122,6 +122,19 @@ static int cuCtxPushCurrent(void *context) {
 static int cuCtxPopCurrent(void **context) {
     REQUIRE(depth > 0);
     *context = &contexts[stack[depth--]];
+    return 0;
+}
+
+static int cuStreamGetCtx(void *stream, void **context) {
+    REQUIRE(context_of(stream) >= 0);
+    *context = &contexts[context_of(stream)];
+    return 0;
+}
+
+static int cuCtxGetDevResource(void *context, gm_cu_resource *resource, int type) {
+    REQUIRE(context && type == GM_CU_DEV_RESOURCE_TYPE_SM);
+    const int units = context == &contexts[STAND_IN_SMALL] ? STAND_IN_SMALL_UNITS : stand_in.units;
+    *resource = (gm_cu_resource){.type = type, .sms = (unsigned)units};
     return 0;
 }
 
@@ -224,8 +237,10 @@ int cuGetProcAddress_v2(const char *name, void **address, int version, uint64_t 
     static const struct {
         const char *name;
         void (*function)(void);
-    } table[] = {GM_DRIVER_FUNCTIONS(SHARED, ) GM_CUDA_OWN_FUNCTIONS(OWN)};
-    REQUIRE(version == 12000 && flags == 0);
+    } table[] = {GM_DRIVER_FUNCTIONS(SHARED, ) GM_CUDA_OWN_FUNCTIONS(OWN)
+                     GM_CUDA_GREEN_FUNCTIONS(OWN)};
+    const bool green = strcmp(name, "cuCtxGetDevResource") == 0;
+    REQUIRE(version == (green ? 12040 : 12000) && flags == 0 && !(green && stand_in.before_green));
     for (size_t i = 0; i < GM_COUNT(table); i++)
         if (strcmp(table[i].name, name) == 0) {
             memcpy(address, &table[i].function, sizeof *address);

@@ -176,17 +176,84 @@ static void launch_once(const char *options, const char *text, const char *confi
     close_scene(&self);
 }
 
+static const char large[] = "op=gemm,m=4096,n=4096,k=128";
+static const char persistent[] = "tile=128x256x128,cluster=2x1,schedule=persistent";
+
 TEST(a_persistent_grid_fits_in_the_limit_on_sms) {
-    static const char large[] = "op=gemm,m=4096,n=4096,k=128";
-    static const char config[] = "tile=128x256x128,cluster=2x1,schedule=persistent";
     static const struct {
         const char *options;
         unsigned blocks;
     } cases[] = {{NULL, 132}, {"sms=1000", 132}, {"sms=120", 120}, {"device=0, sms=7", 6}};
     for (size_t i = 0; i < GM_COUNT(cases); i++) {
-        launch_once(cases[i].options, large, config);
+        launch_once(cases[i].options, large, persistent);
         assert_int_equal(last.blocks, cases[i].blocks);
     }
+}
+
+/* Plans again in the scene's gemmill_context, which has loaded the same kernel already. */
+static unsigned blocks_when_planned_in(scene *self, int context) {
+    gemmill_plan_destroy(self->plan);
+    make_current(context);
+    assert_ok(gemmill_plan_create(self->context, large, persistent, &self->plan, &test_error));
+    assert_ok(launch_in(self, STAND_IN_PRIMARY, NULL));
+    return last.blocks;
+}
+
+TEST(a_plan_is_for_the_sms_of_the_current_context_or_the_limit_if_that_is_less) {
+    static const struct {
+        const char *options;
+        unsigned elsewhere, in_small;
+    } cases[] = {
+        {NULL, 132, STAND_IN_SMALL_UNITS}, {"sms=120", 120, STAND_IN_SMALL_UNITS}, {"sms=8", 8, 8}};
+    for (size_t i = 0; i < GM_COUNT(cases); i++) {
+        scene self;
+        open_scene_with(&self, cases[i].options, STAND_IN_SMALL, large, persistent);
+        for (const int *caller = callers; caller < callers + GM_COUNT(callers); caller++) {
+            assert_int_equal(blocks_when_planned_in(&self, *caller), cases[i].elsewhere);
+            assert_int_equal(blocks_when_planned_in(&self, STAND_IN_SMALL), cases[i].in_small);
+        }
+        close_scene(&self);
+    }
+}
+
+TEST(a_green_context_has_the_tuning_entries_of_that_limit) {
+    gemmill_context *context;
+    assert_ok(gemmill_open("sms=120", &context, &test_error));
+    make_current(STAND_IN_SMALL);
+    const gm_gpu gpu = gm_context_gpu(context);
+    assert_string_equal(gpu.name, "h100-on-24sm");
+    make_current(STAND_IN_NO_CONTEXT);
+    gemmill_close(context);
+}
+
+TEST(the_limit_follows_the_thread_and_the_stream) {
+    gemmill_context *context;
+    void *stream;
+    assert_ok(gemmill_open(NULL, &context, &test_error));
+    const gm_driver *calls = context->device;
+    make_current(STAND_IN_SMALL);
+    assert_int_equal(calls->create_stream(&stream, GM_STREAM_NON_BLOCKING), 0);
+    assert_int_equal(gemmill_sm_limit(context, NULL), STAND_IN_SMALL_UNITS);
+    for (const int *caller = callers; caller < callers + GM_COUNT(callers); caller++) {
+        make_current(*caller);
+        for (uint64_t special = 0; special <= STAND_IN_PER_THREAD_STREAM; special++)
+            assert_int_equal(gemmill_sm_limit(context, gm_device_pointer(special)), 0);
+    }
+    make_current(STAND_IN_PRIMARY);
+    assert_int_equal(gemmill_sm_limit(context, stream), STAND_IN_SMALL_UNITS);
+    calls->destroy_stream(stream);
+    make_current(STAND_IN_NO_CONTEXT);
+    gemmill_close(context);
+    assert_int_equal(gemmill_sm_limit(NULL, NULL), 0);
+}
+
+TEST(an_older_driver_plans_for_the_whole_gpu) {
+    scene self;
+    driver->before_green = true;
+    open_scene(&self, STAND_IN_SMALL, large, persistent);
+    driver->before_green = false;
+    assert_int_equal(blocks_when_planned_in(&self, STAND_IN_SMALL), 132);
+    close_scene(&self);
 }
 
 TEST(no_cluster_is_larger_than_the_limit_on_sms) {
@@ -219,6 +286,10 @@ int main(void) {
         CASE(a_plan_takes_clusters_that_the_current_context_holds),
         CASE(a_persistent_grid_is_what_the_whole_device_runs_at_once),
         CASE(a_persistent_grid_fits_in_the_limit_on_sms),
+        CASE(a_plan_is_for_the_sms_of_the_current_context_or_the_limit_if_that_is_less),
+        CASE(a_green_context_has_the_tuning_entries_of_that_limit),
+        CASE(the_limit_follows_the_thread_and_the_stream),
+        CASE(an_older_driver_plans_for_the_whole_gpu),
         CASE(no_cluster_is_larger_than_the_limit_on_sms),
         CASE(dependent_launch_can_be_turned_off_for_every_step),
     };

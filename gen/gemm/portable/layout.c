@@ -81,11 +81,6 @@ static gemmill_status check_shape(const gm_lowering *gemm, const gm_config *conf
 /* A slice is no shorter than a k-block may be, and holds whole MMA Ks. */
 static gemmill_status check_slices(const gm_lowering *gemm, const gm_config *config,
                                    const gm_portable_layout *layout, gemmill_error *error) {
-    if (layout->slices > 1 && gemm->problem->batch_invariant)
-        return gm_invalid(error,
-                          "warps=%s sums K in slices, but a batch-invariant GEMM sums it in one "
-                          "order; try warps=%dx%d",
-                          warps_text(config).text, config->warps[GM_M], config->warps[GM_N]);
     const int least =
         (int)gm_max(gm_portable_least_k(gemm), layout->mma_k_bytes / gemm->mma->bytes);
     if (config->tile[GM_K] / layout->slices >= least)

@@ -112,7 +112,11 @@ def _assemble(
         codes, scales = parts[2 * index], parts[2 * index + 1]
         if known.is_two_level:
             scale_2 = parts[-1] if scale is None else scale.view(1, 1)
-    return Quantized(format, shape, codes, refuse_gradient(scales, x), scale_2, None, layout)
+    across_rows = scale is None and (known.block[0] != 1 or known.is_two_level)
+    scales = refuse_gradient(scales, x)
+    return Quantized(
+        format, shape, codes, scales, scale_2, scale_layout=layout, scaled_across_rows=across_rows
+    )
 
 
 def cast(

@@ -5,8 +5,9 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
+from .. import _contexts
 from .formats import BYTE_SCALED, FORMATS, has_fast_accum, wide_name
-from .launch import Operand, Request, run
+from .launch import Operand, Request, is_misaligned, run
 from .quantized import Quantized, as_quantized
 from .registry import refuse_gradient, register
 from .shortcut import shortcut
@@ -35,7 +36,19 @@ def gemm_keys(
         "out": wide_name("out_dtype", out_dtype),
         "bias": bias is not None,
         "accum": "fast" if fast else None,
+        "batch_invariant": _contexts.is_batch_invariant or None,
     }
+
+
+def breaks_invariance(matrix: Tensor | None) -> bool:
+    """Alignment decides the kernel family, and a batch's must not: a single row has no stride."""
+    if not _contexts.is_batch_invariant or matrix is None:
+        return False
+    return matrix.dim() == 2 and is_misaligned(matrix)
+
+
+def aligned_input(a: Tensor) -> Tensor:
+    return a.clone(memory_format=torch.contiguous_format) if breaks_invariance(a) else a
 
 
 def _describe(
@@ -87,7 +100,7 @@ _linear_op = register(
     "Tensor? weight_scale_2, Tensor? weight_indices, Tensor? bias, SymInt k, str input_format, "
     "str weight_format, str scale_layout, str weight_tag, str indices_tag, bool fast, "
     "ScalarType out_dtype) -> Tensor",
-    lambda *arguments: run(_describe, arguments[:7], *arguments[7:])[0],
+    lambda a, *rest: run(_describe, (aligned_input(a), *rest[:6]), *rest[6:])[0],
     lambda a, _, b, *rest: a.new_empty(a.shape[0], b.shape[0], dtype=rest[-1]),
 )
 
@@ -119,6 +132,12 @@ def _linear(
         raise ValueError(f"weight has the shape {b.shape}, but must have (N, {a.shape[-1]})")
     if a.tag:
         raise ValueError(f"input is packed as {a.tag}, which only weights may be")
+    if a.scaled_across_rows and _contexts.is_batch_invariant:
+        raise ValueError(
+            f"input was cast to {a.format} with a scale that depends on the batch, which "
+            "batch_invariant forbids; cast it to fp8-row or fp8-1x128, or give fp8-tensor a fixed "
+            "scale (a Linear's input_scale)"
+        )
     if a.scale_layout != b.scale_layout and has_layout(a) and has_layout(b):
         raise ValueError(
             f"input has {a.scale_layout} scales, but weight has {b.scale_layout} ones; cast input "

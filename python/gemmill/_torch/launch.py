@@ -1,7 +1,6 @@
 """From tensors to a launch. Checking and planning are done once for each layout of arguments."""
 
 import ctypes
-import functools
 import struct
 import threading
 from collections.abc import Callable, Hashable, Sequence
@@ -14,7 +13,7 @@ from torch import Tensor
 from .. import _contexts
 from .._library import BUFFER_TAIL, BufferInfo, Error, api, call, spell
 from . import device
-from .device import current_stream
+from .device import as_pointer, current_stream
 from .formats import DTYPES, holds
 
 FULL_ALIGNMENT = 16
@@ -23,7 +22,6 @@ FULL_ALIGNMENT = 16
 _MATRICES = {"a", "b", "d", "x", "q", "qt", "dense", "pruned"}
 
 _launch = api.gemmill_launch
-_as_pointer = functools.lru_cache(256)(c_void_p.from_param)
 
 
 class Operand(NamedTuple):
@@ -50,6 +48,12 @@ def _alignment(matrix: Tensor) -> int:
     stride = matrix.stride(0) * matrix.element_size() if matrix.shape[0] > 1 else 0
     bits = matrix.data_ptr() | stride | FULL_ALIGNMENT
     return bits & -bits
+
+
+def is_misaligned(matrix: Tensor) -> bool:
+    """Whether its rows are aligned worse than dense ones, and so take another kernel."""
+    dense = matrix.shape[1] * matrix.element_size() | FULL_ALIGNMENT
+    return _alignment(matrix) < dense & -dense
 
 
 def _check_layout(operand: Operand, info: BufferInfo) -> None:
@@ -82,6 +86,7 @@ class Launch:
         self._device = first.matrix.device
         self.index = device.index_of(first.argument, first.matrix)
         device.require_one_device([(each.argument, each.matrix) for each in request.operands])
+        self.sm_limit = device.sm_limit(self.index)
         self.buffers = self._plan_aligned(request)
         self._arguments = {operand.buffer: operand.argument for operand in request.operands}
         self._texts: list[ctypes.Array[ctypes.c_char]] = []
@@ -104,12 +109,13 @@ class Launch:
             extents = [int(str(keys[request.ranged]))]
             keys[request.ranged] = _band(extents[0])
         problem = spell(keys)
-        if not _contexts.is_planned(self.index, problem) and device.is_capturing(self.index):
+        wanted = self.index, self.sm_limit, problem
+        if not _contexts.is_planned(*wanted) and device.is_capturing(self.index):
             raise RuntimeError(
                 f"the kernel for {problem} cannot be compiled while a graph is being captured; "
                 "warm up first, by making this same call once outside the capture"
             )
-        self.plan = _contexts.plan(self.index, problem)
+        self.plan = _contexts.plan(*wanted)
         self._extents = struct.pack(f"{len(extents)}q", *extents)
         self._plan_pointer = c_void_p.from_param(self.plan.value)
         self._extent_count = c_size_t.from_param(len(extents))
@@ -165,7 +171,7 @@ class Launch:
             self._extent_count,
             self._pack(*fields),
             self._count,
-            _as_pointer(current_stream(self.index)),
+            as_pointer(current_stream(self.index)),
             self._error_pointer,
         ):
             raise self._exception()
@@ -210,6 +216,9 @@ def run(
             addresses.append(address)
             offset = address % FULL_ALIGNMENT
             layout += tensor.shape, tensor.stride(), tensor.dtype, tensor.device, offset
+    first = tensors[0]
+    if first is not None and device.is_gpu(first):
+        layout.append(device.sm_limit(device.index_of("", first)))
     key = tuple(layout)
     launch: Launch | None = _contexts.derived.get(key)
     if launch is None:

@@ -245,7 +245,8 @@ class Linear(nn.Module):
             return dequantize(q, wide).to(dtype)
         # Only a GEMM reads a packed layout.
         identity = torch.eye(q.shape[1], dtype=wide, device=q.codes.device)
-        [transposed] = _forward(identity, None, self.activations, None, "plain", *vars(q).values())
+        scale = identity.new_ones(1).float() if is_tensorwise(self.activations) else None
+        [transposed] = _forward(identity, None, self.activations, scale, "plain", *vars(q).values())
         return transposed.t().contiguous().to(dtype)
 
     @property

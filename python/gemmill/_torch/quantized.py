@@ -38,13 +38,16 @@ class Quantized:
     scale_layout: str = "plain"
     tag: str = ""  # names the layout of codes that are folded or sparse
     indices_tag: str = ""
+    scaled_across_rows: bool = False  # a cast measured some scale over several rows
 
     @property
     def is_folded(self) -> bool:
         return self.tag.startswith("folded")
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"version": SAVED_VERSION, "fields": dict(vars(self))}
+        """A scale that is stored is a fixed one, however it was found."""
+        fields = {name: each for name, each in vars(self).items() if name != "scaled_across_rows"}
+        return {"version": SAVED_VERSION, "fields": fields}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         """It only keeps the fields, which the ops check, so it is safe for any file."""

@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.compiler import is_dynamo_compiling
 
 from .formats import FORMATS, ceil_div, has_fast_accum, holds, is_mx
-from .gemm import bias_operand, gemm_keys, scales_by_row
+from .gemm import aligned_input, bias_operand, breaks_invariance, gemm_keys, scales_by_row
 from .internals import increment_versions
 from .launch import Operand, Request, run
 from .registry import refuse, refuse_gradient, refuse_tangents, register
@@ -146,11 +146,15 @@ def _repeat_scale_a(a: Tensor, mat2: Tensor, scale_a: Tensor, scale_b: Tensor) -
 def _run(a: Tensor, mat2: Tensor, scale_a: Tensor, scale_b: Tensor, *rest: Any) -> list[Tensor]:
     bias, out, out_dtype, fast = rest
     scale_a = _repeat_scale_a(a, mat2, scale_a, scale_b)
-    return run(_describe, (a, mat2, scale_a, scale_b, bias, out), out_dtype, fast)
+    return run(_describe, (aligned_input(a), mat2, scale_a, scale_b, bias, out), out_dtype, fast)
 
 
 def _run_into(*arguments: Any) -> None:
-    _run(*arguments)
+    *operands, out, out_dtype, fast = arguments
+    aligned = out.new_empty(out.shape) if breaks_invariance(out) else out
+    _run(*operands, aligned, out_dtype, fast)
+    if aligned is not out:
+        out.copy_(aligned)
 
 
 _OPERANDS = "Tensor input, Tensor mat2, Tensor scale_a, Tensor scale_b, Tensor? bias"

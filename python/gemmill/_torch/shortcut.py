@@ -13,7 +13,7 @@ import torch
 from torch import Tensor, is_grad_enabled
 
 from .._contexts import derived, remember
-from .device import current_index, empty_strided
+from .device import current_index, empty_strided, sm_limit
 from .internals import can_guard, guard, may_be_observed
 from .launch import FULL_ALIGNMENT, Launched, watcher
 from .quantized import Quantized
@@ -47,6 +47,10 @@ class _Replay:
         ]
         self._result_count = len(results)
         self._device = launches[0].launch.index
+        self._sm_limit = launches[0].launch.sm_limit
+
+    def has_its_sms(self) -> bool:
+        return sm_limit(self._device) == self._sm_limit
 
     def run(self, tensors: list[Tensor]) -> list[Tensor]:
         if current_index() != self._device:
@@ -124,7 +128,7 @@ def shortcut(function: _Function, *arguments: Any) -> list[Tensor]:
     key = tuple(outline)
     known: Sequence[tuple[Callable[..., bool], _Replay | None]] = derived.get(key, ())
     for recognizes, replay in known:
-        if recognizes(*tensors):
+        if recognizes(*tensors) and (not replay or replay.has_its_sms()):
             try:
                 if replay:
                     return replay.run(tensors)

@@ -4,7 +4,8 @@ import json
 import subprocess
 
 import torch
-from common import Case, gemmill, needs_gpu, normal
+from common import Case, device, gemmill, needs_gpu, normal
+from gemmill import _contexts
 from gemmill._files import COMMAND
 
 BF16 = torch.bfloat16
@@ -53,7 +54,7 @@ class OnAGpu(Case):
         torch.cuda.synchronize()
         self.assert_same_bits(scale, expected)
 
-    def test_a_green_context_keeps_the_order(self):
+    def test_a_green_context_keeps_the_order_and_has_plans_of_its_own(self):
         green = getattr(torch.cuda, "green_contexts", None)
         if not (green and green.SUPPORTED):
             self.skipTest("this PyTorch has no green contexts")
@@ -66,13 +67,19 @@ class OnAGpu(Case):
             torch.cuda.synchronize()
             context.set_context()
             try:
+                sms = device.sm_limit(0)
+                gemmill.scaled_mm(late, *rest, out_dtype=BF16)
                 torch.cuda._sleep(100_000_000)
                 late.copy_(a.codes)
                 found = gemmill.scaled_mm(late, *rest, out_dtype=BF16)
                 torch.cuda.synchronize()
             finally:
                 context.pop_context()
-            self.assert_same_bits(found, expected)
+            self.assert_near(found, expected)
+            self.assertIn(sms, range(32, 48))
+            self.assertEqual(device.sm_limit(0), 0)
+            planned = [options for (_, options), text in _contexts.plans if f"n={n},k={k}," in text]
+            self.assertIn(f"dependent-launch=1,sms={sms}", planned)
 
     def test_a_tensor_on_another_device_is_named(self):
         with self.assertRaisesRegex(ValueError, "^bias is on the device 'cpu'"):
