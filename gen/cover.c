@@ -37,10 +37,8 @@ static candidate *candidate_at(const field *self, size_t index) {
 
 static void list_cells(field *self) {
     const gm_extent band = self->problem->shape.axis[GM_M];
-    for (int64_t m = band.low; m <= band.high; m = self->cells[self->cell_count++].high + 1) {
-        const int64_t top = gm_has_cells(self->problem) ? gm_cell_of(m).high : band.high;
-        self->cells[self->cell_count] = (gm_extent){m, gm_min(top, band.high), band.ranged};
-    }
+    for (int64_t m = band.low; m <= band.high; m = self->cells[self->cell_count++].high + 1)
+        self->cells[self->cell_count] = gm_has_cells(self->problem) ? gm_cell_of(m) : band;
 }
 
 /* The samples are the cells' tops, largest first. A band of one cell is judged by its mean. */
@@ -201,39 +199,26 @@ static void cover_with(const field *self, const gm_kernel *blank, int budget,
     }
 }
 
-static gemmill_status cover_range(const gm_kernel *blank, const gm_pins *pins, int budget,
-                                  gm_band_cover *cover, gemmill_error *error) {
-    const gm_problem aimed = gm_problem_on(&blank->problem, &blank->gpu);
+gemmill_status gm_cover_band(const gm_problem *problem, int64_t m, const gm_gpu *gpu,
+                             const gm_pins *pins, gm_band_cover *cover, gemmill_error *error) {
+    const gm_band band = gm_band_of(m);
+    gm_kernel blank = {.problem = *problem, .gpu = *gpu};
+    if (problem->operation->varies_with_m && problem->shape.axis[GM_M].ranged)
+        blank.problem.shape.axis[GM_M] = band.m;
+    const gm_problem aimed = gm_problem_on(&blank.problem, gpu);
     field self = {.problem = &aimed};
     list_cells(&self);
-    gemmill_status status = gm_visit_configs(&aimed, &blank->gpu, pins, collect, &self, error);
+    gemmill_status status = gm_visit_configs(&aimed, gpu, pins, collect, &self, error);
     if (status == GEMMILL_OK && (self.failed || self.count == 0))
         status = gm_no_memory(error);
     if (status == GEMMILL_OK) {
         divide_by_best(&self);
-        cover_with(&self, blank, budget, cover);
-        if (cover->kernel_count > budget)
-            cover_with(&self, blank, budget - 1, cover);
+        cover_with(&self, &blank, band.kernels, cover);
+        if (cover->kernel_count > band.kernels)
+            cover_with(&self, &blank, band.kernels - 1, cover);
     }
     free(self.candidates);
     return status;
-}
-
-gemmill_status gm_cover_band(const gm_problem *problem, int64_t m, const gm_gpu *gpu,
-                             const gm_pins *pins, gm_band_cover *cover, gemmill_error *error) {
-    const gm_band band = gm_band_of(m);
-    const gm_extent asked = problem->shape.axis[GM_M];
-    gm_kernel blank = {.problem = *problem, .gpu = *gpu};
-    if (problem->operation->varies_with_m && asked.ranged) {
-        gm_extent *range = &blank.problem.shape.axis[GM_M];
-        *range = band.m;
-        const gemmill_status status = cover_range(&blank, pins, band.kernels, cover, error);
-        if (status != GEMMILL_INVALID)
-            return status;
-        /* Pinned keys may suit what was asked for, and not the top of the band. */
-        *range = (gm_extent){gm_max(asked.low, band.m.low), gm_min(asked.high, band.m.high), true};
-    }
-    return cover_range(&blank, pins, band.kernels, cover, error);
 }
 
 const gm_band_part *gm_band_part_for(const gm_band_cover *cover, int64_t m) {

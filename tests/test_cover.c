@@ -238,6 +238,64 @@ TEST(an_invalid_entry_warns_once_and_not_at_all_once_it_is_replaced) {
     gm_roster_free(&wider);
 }
 
+static const char split_layer[] = "op=gemm,m=1,n=64,k=8200,a=fp16,b=fp16,align=8";
+
+static bool needs_workspace(const gm_roster *roster, int kernel) {
+    return gm_kernel_workspace_parts(&roster->kernels[kernel]) > 0;
+}
+
+TEST(just_the_kernels_that_need_a_workspace_have_a_fallback_that_does_not) {
+    gm_roster roster = roster_of(split_layer, 1, GM_LARGE_EXTENT, NULL);
+    int fallbacks = 0;
+    for (const gm_roster_part *part = roster.parts; part < roster.parts + roster.part_count;
+         part++) {
+        assert_int_equal(part->fallback != GM_NO_KERNEL, needs_workspace(&roster, part->kernel));
+        assert_true(part->fallback == GM_NO_KERNEL || !needs_workspace(&roster, part->fallback));
+        fallbacks += part->fallback != GM_NO_KERNEL;
+    }
+    assert_true(fallbacks > 0 && roster.kernel_count <= 32);
+    gm_roster_free(&roster);
+}
+
+TEST(a_pinned_split_has_no_fallback) {
+    gm_roster roster = roster_of(split_layer, 1, 300, "split=2");
+    for (int i = 0; i < roster.part_count; i++)
+        assert_true(needs_workspace(&roster, roster.parts[i].kernel) &&
+                    roster.parts[i].fallback == GM_NO_KERNEL);
+    gm_roster_free(&roster);
+}
+
+static int split_of_one_kernel(const char *m, const char *config) {
+    gm_problem problem = test_problem_of(split_layer);
+    const gm_gpu gpu = gm_gpu_default();
+    gm_pins pins;
+    gm_selection selection;
+    assert_ok(gm_extent_parse("m", m, &problem.shape.axis[GM_M], &test_error));
+    assert_ok(gm_pins_parse(config, &pins, &test_error));
+    assert_ok(gm_select(&(gm_selector){.tuning = &table, .gpu = &gpu, .pins = &pins}, &problem,
+                        &selection, &test_error));
+    return selection.kernel.config.split;
+}
+
+TEST(an_entry_splits_only_if_it_says_so_and_one_kernel_only_if_pinned) {
+#define ENTRY(m, split)                                                                            \
+    "h100 op=gemm,m=*,n=64,k=8200,a=fp16,b=fp16,align=8 " m " family=portable,tile=16x16x32,"      \
+    "warps=1x1,stages=2,schedule=non-persistent," split "group=1 9.0 0000000000000000 all:1\n"
+    static const char text[] = "gemmill-tuning 1\n" ENTRY("1..16", "") ENTRY("17..64", "split=7,");
+    assert_ok(gm_tuning_parse(&table, "table", text, sizeof text - 1, &test_error));
+    gm_roster roster = roster_of(split_layer, 1, 64, NULL);
+    for (int i = 0; i < roster.part_count; i++) {
+        const gm_roster_part *part = &roster.parts[i];
+        assert_int_equal(part->chooser, GM_USER_TABLE);
+        assert_int_equal(roster.kernels[part->kernel].config.split, i ? 7 : 1);
+        assert_true(i ? !needs_workspace(&roster, part->fallback) : part->fallback == GM_NO_KERNEL);
+    }
+    gm_roster_free(&roster);
+    assert_int_equal(split_of_one_kernel("20", NULL), 1);
+    assert_int_equal(split_of_one_kernel("100", NULL), 1);
+    assert_int_equal(split_of_one_kernel("20", "split=7"), 7);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_bands_and_their_cells_make_up_every_m_within_32_kernels),
@@ -249,6 +307,10 @@ int main(void) {
         cmocka_unit_test_teardown(an_entry_serves_just_its_interval_and_the_narrowest_wins,
                                   clear_table),
         cmocka_unit_test_teardown(an_invalid_entry_warns_once_and_not_at_all_once_it_is_replaced,
+                                  clear_table),
+        cmocka_unit_test(just_the_kernels_that_need_a_workspace_have_a_fallback_that_does_not),
+        cmocka_unit_test(a_pinned_split_has_no_fallback),
+        cmocka_unit_test_teardown(an_entry_splits_only_if_it_says_so_and_one_kernel_only_if_pinned,
                                   clear_table),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -7,7 +7,9 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
+#include "runtime/parallel.h"
 #include "runtime/plan.h"
 
 static struct {
@@ -167,6 +169,58 @@ TEST(every_kind_of_problem_has_a_plan_on_few_sms) {
             for (int step = 0; step < module->launch.step_count; step++)
                 assert_in_range(module->launch.steps[step].cluster_blocks, 1, limits[i]);
     }
+}
+
+static const char long_k[] = "op=gemm,m=1..2048,n=64,k=16384,a=bf16,b=bf16";
+
+static uint64_t workspace_bytes(const gemmill_plan *plan, int64_t m) {
+    gemmill_buffer_info info;
+    assert_ok(gemmill_plan_buffer(plan, &m, 1, 3, &info, &test_error));
+    assert_string_equal(info.name, "workspace");
+    return info.bytes;
+}
+
+/* How many kernels it starts. A split K takes a second, to add the partial sums. */
+static int launches_with_workspace(const gemmill_plan *plan, int64_t m, uint64_t address,
+                                   uint64_t bytes) {
+    const gemmill_buffer buffers[] = {
+        {.name = "a", .data = gm_device_pointer(0x1000)},
+        {.name = "b", .data = gm_device_pointer(0x2000)},
+        {.name = "d", .data = gm_device_pointer(0x3000)},
+        {"workspace", gm_device_pointer(address), .rows = 1, .columns = (int64_t)bytes}};
+    seen.launches = 0;
+    assert_ok(gemmill_launch(plan, &m, 1, buffers, GM_COUNT(buffers), NULL, &test_error));
+    return seen.launches;
+}
+
+TEST(a_workspace_is_optional_and_one_for_a_larger_m_will_do) {
+    start_with_cache(__func__);
+    gemmill_plan *plan = plan_of(long_k, "family=portable");
+    int splits = 0;
+    for (int64_t m = 1; m < 2048; m++) {
+        assert_true(workspace_bytes(plan, m) <= workspace_bytes(plan, m + 1));
+        const int launches = launches_with_workspace(plan, m, 0x4000, workspace_bytes(plan, m));
+        assert_int_equal(launches, gm_plan_part_for(plan, m)->module->config.split > 1 ? 2 : 1);
+        splits += launches == 2;
+        assert_int_equal(launches_with_workspace(plan, m, 0, 0), 1);
+        assert_ok(launch_at(plan, m));
+        assert_int_equal(seen.launches, 2);
+    }
+    assert_true(splits > 0);
+    gemmill_plan_destroy(plan);
+}
+
+TEST(a_pinned_split_needs_its_workspace_and_never_stands_in_for_a_fallback) {
+    static const char problem[] = "op=gemm,m=1..16,n=64,k=16384,a=bf16,b=bf16";
+    start_with_cache(__func__);
+    gemmill_plan *plan = plan_of(problem, "family=portable,split=4");
+    assert_error(launch_at(plan, 5), GEMMILL_INVALID,
+                 "'workspace' is missing, and this launch needs one of");
+    gemmill_plan_destroy(plan);
+    seen.no_compiler = true;
+    reopen();
+    assert_error(gemmill_plan_create(context, problem, "family=portable", &plan, &test_error),
+                 GEMMILL_FAILED, "there is no compiler");
 }
 
 TEST(an_empty_or_refused_launch_reaches_no_device) {
@@ -375,6 +429,40 @@ TEST(a_full_disk_costs_one_warning_and_leaves_no_fragment) {
     assert_int_equal(cache_files(), 1);
 }
 
+static pthread_t planner;
+static atomic_int compiles_elsewhere;
+
+/* The planner's own waits for another thread's, so that it cannot do them all itself. */
+static gemmill_status compile_together(gm_compiler *compiler, const char *source, const char *arch,
+                                       gm_binary *binary, gemmill_error *error) {
+    compiles_elsewhere += !pthread_equal(pthread_self(), planner);
+    for (int i = 0; i < 1000 && compiles_elsewhere == 0; i++)
+        usleep(1000);
+    return compile(compiler, source, arch, binary, error);
+}
+
+static void count_warning_to_planner(const char *message, void *count) {
+    if (pthread_equal(pthread_self(), planner))
+        count_warning(message, count);
+}
+
+TEST(a_plan_compiles_in_parallel_and_warns_on_the_callers_thread) {
+    static gm_backend together;
+    if (gm_usable_cores() < 2)
+        skip();
+    together = counting;
+    together.compile = compile_together;
+    assert_int_equal(gm_replace_file(test_path_in("SCRATCH", "file").text, "", 0), 0);
+    start_with_cache("file/cache");
+    context->builder.backend = &together;
+    planner = pthread_self();
+    int warnings = 0;
+    gemmill_set_warning_handler(context, count_warning_to_planner, &warnings);
+    gemmill_plan_destroy(plan_of(ranged, NULL));
+    assert_true(compiles_elsewhere > 0 && seen.compiles == seen.modules);
+    assert_int_equal(warnings, 1);
+}
+
 static void *plan_and_destroy(void *status) {
     gemmill_plan *plan;
     *(gemmill_status *)status = gemmill_plan_create(context, fixed, NULL, &plan, NULL);
@@ -416,6 +504,8 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_m_in_turn_costs_a_handful_of_compiles),
         cmocka_unit_test(every_kind_of_problem_has_a_plan_on_few_sms),
+        cmocka_unit_test(a_workspace_is_optional_and_one_for_a_larger_m_will_do),
+        cmocka_unit_test(a_pinned_split_needs_its_workspace_and_never_stands_in_for_a_fallback),
         cmocka_unit_test(an_empty_or_refused_launch_reaches_no_device),
         cmocka_unit_test(a_grid_may_pass_65535_blocks_but_not_32_bits),
         cmocka_unit_test(a_plan_describes_itself),
@@ -426,6 +516,7 @@ int main(void) {
         cmocka_unit_test(with_no_compiler_any_entry_that_agrees_with_the_pins_serves),
         cmocka_unit_test(ranges_share_a_kernel_only_if_their_source_is_the_same),
         cmocka_unit_test(a_full_disk_costs_one_warning_and_leaves_no_fragment),
+        cmocka_unit_test(a_plan_compiles_in_parallel_and_warns_on_the_callers_thread),
         cmocka_unit_test(threads_that_plan_together_share_a_module),
         cmocka_unit_test(the_interface_refuses_what_is_missing),
     };

@@ -36,7 +36,8 @@ struct gm_family {
     /* NULL if it takes every problem of its operations. */
     gemmill_status (*accepts)(const gm_problem *problem, const gm_gpu *gpu, gemmill_error *error);
     /* Visits the configs worth trying that agree with the pins. If there is none, says why. NULL
-     * if it has a single config, which is taken to run at the roofline. */
+     * if it has a single config, which is taken to run at the roofline. A config that is valid for
+     * a range of M must be so for the whole of its bands, since plans choose for those. */
     gemmill_status (*search)(const gm_problem *problem, const gm_gpu *gpu, const gm_pins *pins,
                              gm_config_visitor *visit, void *user, gemmill_error *error);
     /* What that config needs, or if it is NULL the most that any does. NULL if none needs any. */

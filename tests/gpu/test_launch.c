@@ -102,6 +102,21 @@ TEST(a_captured_graph_outlives_its_plan) {
     }
 }
 
+TEST(a_launch_with_no_workspace_takes_the_fallback) {
+    gemmill_plan *plan = plan_of("op=gemm,m=17..32,n=72,k=16400,a=bf16,b=bf16", "family=portable");
+    assert_non_null(gm_plan_part_for(plan, 20)->fallback);
+    job one;
+    open_job(&one, plan, (gm_size){{20, 72, 16400}});
+    launch(&one);
+    assert_ok(judge(&one));
+    poison(&one);
+    gm_operands operands = gm_trial_operands(&one.trial, 0);
+    operands.buffers[GM_WORKSPACE] = (gm_buffer){0};
+    assert_ok(gm_plan_launch_on(plan, &operands, NULL, &test_error));
+    judge_and_close(&one);
+    gemmill_plan_destroy(plan);
+}
+
 TEST(each_call_may_have_a_new_stream) {
     gemmill_plan *plan = plan_of(problem, NULL);
     job jobs[JOBS];
@@ -419,6 +434,7 @@ TEST(the_driver_counts_resident_clusters) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_captured_graph_outlives_its_plan),
+        cmocka_unit_test(a_launch_with_no_workspace_takes_the_fallback),
         cmocka_unit_test(each_call_may_have_a_new_stream),
         cmocka_unit_test(threads_with_no_context_share_a_plan),
         cmocka_unit_test(

@@ -100,7 +100,7 @@ TEST(a_plan_takes_the_users_entry_and_warns_of_the_damaged_and_the_invalid) {
 /* All that the driver is told of each launch, as text. */
 static gm_text transcript;
 static const gm_launch *expected;
-static int launches;
+static int launches, fallbacks;
 
 static void transcribe(const stand_in_launch *launch) {
     const gm_step *step = expected->steps;
@@ -170,12 +170,25 @@ static const char *launch_exported(const exported *self, const gm_operands *oper
                              NULL);
 }
 
+static void compare_transcripts(const gemmill_plan *plan, const exported *launcher,
+                                const gm_module *module, const gm_operands *operands) {
+    expected = &module->launch;
+    gm_text_printf(&transcript, "launches:");
+    assert_ok(gm_plan_launch_on(plan, operands, NULL, &test_error));
+    gm_text library = transcript;
+    transcript = (gm_text){0};
+    gm_text_printf(&transcript, "launches:");
+    assert_null(launch_exported(launcher, operands));
+    assert_string_equal(transcript.data, library.data);
+    gm_text_free(&library);
+    gm_text_free(&transcript);
+}
+
 static void compare_launches(const gemmill_plan *plan, const exported *launcher, gm_size size) {
     gm_trial trial;
     assert_ok(gm_trial_open(&trial, plan->context, &plan->problem, size, GM_EXACT_DATA, false,
                             &test_error));
     gm_operands operands = gm_trial_operands(&trial, 0);
-    expected = &gm_plan_part_for(plan, size.axis[GM_M])->module->launch;
     int64_t extents[GM_AXES];
     size_t extent_count = 0;
     for (int axis = 0; axis < GM_AXES; axis++)
@@ -189,15 +202,14 @@ static void compare_launches(const gemmill_plan *plan, const exported *launcher,
             ? launcher->workspace_bytes.matrix(size.axis[GM_M], size.axis[GM_N])
             : launcher->workspace_bytes.gemm(size.axis[GM_M], size.axis[GM_N], size.axis[GM_K]),
         workspace.bytes);
-    gm_text_printf(&transcript, "launches:");
-    assert_ok(gm_plan_launch_on(plan, &operands, NULL, &test_error));
-    gm_text library = transcript;
-    transcript = (gm_text){0};
-    gm_text_printf(&transcript, "launches:");
-    assert_null(launch_exported(launcher, &operands));
-    assert_string_equal(transcript.data, library.data);
-    gm_text_free(&library);
-    gm_text_free(&transcript);
+    const gm_plan_part *part = gm_plan_part_for(plan, size.axis[GM_M]);
+    compare_transcripts(plan, launcher, part->module, &operands);
+    if (part->fallback) {
+        gm_operands bare = operands;
+        bare.buffers[GM_WORKSPACE].address = 0;
+        compare_transcripts(plan, launcher, part->fallback, &bare);
+        fallbacks++;
+    }
 
     gm_buffer *weights = &operands.buffers[GM_B];
     const char *tag = weights->tag;
@@ -256,7 +268,9 @@ TEST(an_exported_launcher_tells_cuda_just_what_the_library_does) {
                          "op=cast,rows=1..300,cols=64,prologue=layernorm,weight=1,both=1",
                          "op=cast,rows=1..3000,cols=1..70,prologue=rmsnorm,weight=1,keep=1",
                          "op=compress,rows=1..300,cols=1..300,b=bf16",
-                         "op=gemm,m=1..16,n=128,k=256,a=bf16,b=bf16,sparse=1", NULL});
+                         "op=gemm,m=1..16,n=128,k=256,a=bf16,b=bf16,sparse=1",
+                         "op=gemm,m=1..32,n=64,k=16388,a=bf16,b=bf16", NULL});
+    assert_true(fallbacks > 0);
 }
 
 TEST(an_exported_launcher_tells_hip_just_what_the_library_does) {

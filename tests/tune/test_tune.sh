@@ -129,6 +129,27 @@ test_a_spent_budget_leaves_the_other_parts_to_the_next_run() {
     expect_json '.[0].tried > 0'
 }
 
+test_a_split_that_wins_is_stored_and_gets_a_fallback() {
+    local ask=(gemm 1..8x32x1024 --format bf16 --json)
+    SIMULATED_FAST=split=4 expect_exit 0 gemmill tune "${ask[@]}" --config "$few,split=4"
+    expect_json '.[0] | .stored and .rejected == 0'
+    expect_exit 0 gemmill compile "${ask[@]}"
+    expect_json 'map([.kernel, .workspace, .chosen_by]) == [[1, "needed", "table"], [2, "absent", "model"]]'
+    expect_exit 0 gemmill compile "${ask[@]}" -o kernel
+    expect_json 'map(.workspace) == ["unused"]'
+}
+
+test_a_kernel_that_serves_two_parts_is_exported_once() {
+    local each
+    echo gemmill-tuning 1 >tuning.txt
+    for each in 1..4:2 5..8:3 9..16:2; do
+        echo "h100 op=gemm,m=*,n=32,k=64,a=bf16,b=bf16 ${each%:*} $few,stages=${each#*:} 1 0000000000000000 all:1"
+    done >>tuning.txt
+    expect_exit 0 gemmill export gemm 1..16x32x64 --format bf16 -o out --json
+    expect_json 'map([.m, .kernel, .bytes > 0]) == [["1..4", 1, true], ["5..8", 2, true], ["9..16", 1, false]]'
+    expect_equal "$(grep -c 'image_.*= {' out/kernels.c)" 2
+}
+
 test_a_limit_on_sms_has_entries_of_its_own() {
     expect_exit 0 gemmill tune "${small[@]}" "${pinned[@]}" --gpu h100 --sms 100 --json
     expect_equal "$(entries | cut -d' ' -f1)" h100-on-100sm

@@ -44,6 +44,19 @@ def error_of_a_layer(format, device="cpu"):
     return ((result - expected).norm() / expected.norm()).item()
 
 
+def workspaces_of_a_layer():
+    """The bytes of workspace that each launch of a bf16 layer gets, and the layer's error."""
+    import gemmill
+    from gemmill._torch.launch import watcher
+
+    model, x = _model("cpu")
+    watcher.launches = launches = []
+    result = gemmill.linear(x, model[0].weight.detach(), model[0].bias.detach())
+    expected = model(x).detach()
+    sizes = [sum(each.numel() for each in launched.results[1:]) for launched in launches]
+    return sizes, ((result - expected).norm() / expected.norm()).item()
+
+
 def run_on_each(*devices):
     for device in devices:
         error_of_a_layer("fp8-row", device)

@@ -5,6 +5,7 @@ import os
 import threading
 import unittest
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from unittest import mock
 
 import fresh
@@ -28,6 +29,18 @@ class TheVariable(Case):
                 self.assertLess(error, 0.06)
         with self.assertRaisesRegex(ValueError, "a100 .* no FP8"):
             fresh.run(fresh.error_of_a_layer, "fp8-row", GEMMILL_EMULATE="sm_80")
+
+    def test_a_kernel_that_splits_k_gets_its_workspace(self):
+        table = Path("split.txt").resolve()
+        table.write_text(
+            "gemmill-tuning 1\na100 op=gemm,m=*,n=48,k=64,a=bf16,b=bf16,bias=1 3..9 "
+            "family=portable,tile=16x16x32,split=2 1 0000000000000000 all:1\n"
+        )
+        sizes, error = fresh.run(
+            fresh.workspaces_of_a_layer, GEMMILL_EMULATE="sm_80", GEMMILL_TUNING=str(table)
+        )
+        self.assertGreaterEqual(sizes[0], 2 * 5 * 48 * 4)
+        self.assertLess(error, 0.01)
 
     def test_a_refusal_names_it(self):
         for target, message in [
