@@ -21,13 +21,12 @@ static const struct field {
     int count;
     int least;
     const char *example;
-    bool last_optional; /* its last number may be left out, which means 1, and is kept as 0 */
 } fields[GM_CONFIG_KEYS] = {
     [GM_KEY_FAMILY] = {0, 0, 0, NULL},
     [GM_KEY_TILE] = {offsetof(gm_config, tile), GM_AXES, 1, "128x128x128"},
     [GM_KEY_EACH] = {offsetof(gm_config, each), 2, 1, "4x16"},
     [GM_KEY_LANES] = {offsetof(gm_config, lanes), 2, 1, "1x32"},
-    [GM_KEY_WARPS] = {offsetof(gm_config, warps), GM_AXES, 1, "2x4, or with a third along K", true},
+    [GM_KEY_WARPS] = {offsetof(gm_config, warps), GM_AXES, 1, "2x4, or with a third along K"},
     [GM_KEY_STAGES] = {offsetof(gm_config, stages), 1, 1, "4"},
     [GM_KEY_CLUSTER] = {offsetof(gm_config, cluster), 2, 1, "2x1"},
     [GM_KEY_SCHEDULE] = {offsetof(gm_config, schedule), 1, 0, NULL},
@@ -44,6 +43,11 @@ static const int *const_values_of(const gm_config *config, int key) {
     return (const int *)((const char *)config + fields[key].offset);
 }
 
+/* The warps along K may be left out. That means 1, which is kept as 0. */
+static int needed_count(int key) {
+    return fields[key].count - (key == GM_KEY_WARPS);
+}
+
 static gemmill_status parse_key(int key, const char *text, int *values, gemmill_error *error) {
     if (key == GM_KEY_SCHEDULE)
         return GM_PARSE_CHOICE("schedule", text, schedules, values, error);
@@ -52,7 +56,7 @@ static gemmill_status parse_key(int key, const char *text, int *values, gemmill_
         return gm_parse_count(gm_config_keys[key], text, field->least,
                               key == GM_KEY_SWAP ? 1 : MAX_VALUE, values, error);
     const char *cursor = text;
-    const int needed = field->count - field->last_optional;
+    const int needed = needed_count(key);
     for (int i = 0; i < field->count; i++) {
         int64_t value;
         const bool valid =
@@ -120,7 +124,7 @@ void gm_pins_apply(const gm_pins *pins, gm_config *config) {
 
 static int written_count(const gm_config *config, int key) {
     const int count = fields[key].count;
-    return count - (fields[key].last_optional && !const_values_of(config, key)[count - 1]);
+    return const_values_of(config, key)[count - 1] ? count : needed_count(key);
 }
 
 gm_label gm_config_text(const gm_config *config) {

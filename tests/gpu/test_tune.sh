@@ -4,7 +4,7 @@
 
 export GEMMILL_TUNING=tuning.txt
 problem=(gemm 512x512x2048 --format bf16)
-pins=family=portable,tile=64x64x32,warps=2x2,schedule=non-persistent,group=1
+pins=family=portable,tile=64x64x32,warps=2x2,schedule=non-persistent,split=1,group=1
 
 # Templates in which 3 stages are fast and wrong, 4 hang, and 6 fault.
 sabotage() {
@@ -22,8 +22,8 @@ test_tune_skips_candidates_that_are_wrong_hang_or_fault() {
     sabotage
     expect_exit 0 gemmill tune "${problem[@]}" --config "$pins" --exhaustive --json
     expect_rows ok 1
-    expect_text stderr "stages=3,schedule=non-persistent,group=1 (wrong)" \
-        "stages=4,schedule=non-persistent,group=1 (hung)" "stages=6,schedule=non-persistent,group=1 (faulted)"
+    expect_text stderr "stages=3,schedule=non-persistent,split=1,group=1 (wrong)" \
+        "stages=4,schedule=non-persistent,split=1,group=1 (hung)" "stages=6,schedule=non-persistent,split=1,group=1 (faulted)"
     grep -q '"config":"[^"]*stages=[28],' stdout || fail "$(cat stdout)"
 }
 
