@@ -279,8 +279,9 @@ TEST(an_exported_launcher_tells_hip_just_what_the_library_does) {
     gemmill_context *context;
     assert_ok(gm_context_open(&gm_hip_backend, 0, &context, &test_error));
     compare_with_library(
-        context,
-        (const char *const[]){"op=gemm,m=0..16,n=200,k=136,a=fp8-row-fnuz,b=fp8-row-fnuz", NULL});
+        context, (const char *const[]){"op=gemm,m=0..16,n=200,k=136,a=fp8-row-fnuz,b=fp8-row-fnuz",
+                                       /* So few tiles that K is split. */
+                                       "op=gemm,m=1..16,n=64,k=32768,a=bf16,b=bf16", NULL});
 }
 
 static int verify(void **state) {
