@@ -122,13 +122,14 @@ static const candidate *best_for_place(const field *self, const pool *chosen, in
 /* Greedy. An early member was a compromise among cells that later ones now serve, so after each
  * addition the others are chosen again. */
 static pool pick_pool(const field *self, int budget) {
-    pool chosen = {0};
+    const candidate *first = best_for_place(self, &(pool){0}, 0);
+    pool chosen = {{first ? first : candidate_at(self, 0)}, 1};
     while (chosen.count < budget) {
         const candidate *added = best_for_place(self, &chosen, chosen.count);
         if (!added)
             break;
         chosen.members[chosen.count++] = added;
-        for (int place = 0; place < chosen.count && chosen.count > 1; place++) {
+        for (int place = 0; place < chosen.count; place++) {
             const candidate *better = best_for_place(self, &chosen, place);
             chosen.members[place] = better ? better : chosen.members[place];
         }
@@ -138,8 +139,8 @@ static pool pick_pool(const field *self, int budget) {
 
 static void assign_cells(const field *self, const pool *chosen, const candidate **assigned) {
     for (int cell = 0; cell < self->cell_count; cell++) {
-        leader fastest = {0};
-        for (int i = 0; i < chosen->count; i++)
+        leader fastest = {chosen->members[0], chosen->members[0]->ratios[cell]};
+        for (int i = 1; i < chosen->count; i++)
             challenge(&fastest, chosen->members[i], chosen->members[i]->ratios[cell]);
         const bool stays =
             cell > 0 && assigned[cell - 1]->ratios[cell] <= worth_a_part * fastest.cost;

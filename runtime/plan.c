@@ -145,7 +145,7 @@ size_t gemmill_plan_buffer_count(const gemmill_plan *plan) {
 /* Enough for every part up to this M, so that what suits a size suits every smaller one. */
 static gm_buffer workspace_at(const gemmill_plan *plan, gm_size size) {
     const int64_t m = size.axis[GM_M];
-    gm_buffer most = {0};
+    gm_buffer most = gm_workspace_at(&(gm_workspace){0}, size);
     for (int i = 0; i < plan->part_count && plan->parts[i].m.low <= m; i++) {
         size.axis[GM_M] = gm_min(m, plan->parts[i].m.high);
         const gm_buffer needed = gm_workspace_at(&plan->parts[i].module->launch.workspace, size);

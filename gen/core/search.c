@@ -37,9 +37,11 @@ static void sample_downwards(gm_search *search) {
 
 /* A sample's weight is inverse to the least time that it takes, so each counts about equally. */
 static void weigh_samples(gm_search *search) {
+    gm_gpu nominal = *search->gpu;
+    nominal.terabytes_per_second = nominal.nominal_terabytes_per_second;
     double total = 0;
     for (int i = 0; i < search->sample_count; i++) {
-        const gm_roofline bound = gm_roofline_of(search->problem, search->samples[i], search->gpu);
+        const gm_roofline bound = gm_roofline_of(search->problem, search->samples[i], &nominal);
         search->weights[i] = 1 / (GM_LAUNCH_MICROSECONDS + 1e6 * bound.seconds);
         total += search->weights[i];
     }
