@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "gen/core/band.h"
 #include "gen/core/operation.h"
 
 typedef struct gpu_job {
@@ -64,7 +65,7 @@ gemmill_status gm_request_open_rig(gm_rig *rig, const gm_request *request, gemmi
         fprintf(stderr, "%s (%s), emulated on the CPU\n", request->gpu.name, request->gpu.arch);
     gemmill_set_warning_handler(rig->context, gm_print_warning, NULL);
     gm_context_use_tuning(rig->context, request->tuning);
-    return GEMMILL_OK;
+    return gm_rig_time_as_called(rig, request->as_called, error);
 }
 
 void gm_row_check(json_t *row, const gm_check *check) {
@@ -128,12 +129,18 @@ static gemmill_status run_shape(gm_job *job, const gm_problem *problem, void *us
     }
     gemmill_context *context = self->rig.context;
     gemmill_plan *plan;
+    gm_problem planned = *problem;
+    gm_extent *m = &planned.shape.axis[GM_M];
+    const bool widens = request->as_called && !m->ranged && m->high > 0;
+    if (widens)
+        *m = gm_band_of(m->high).m;
     gemmill_status status =
-        gemmill_plan_create(context, gm_problem_text(problem).text, request->config, &plan, error);
+        gemmill_plan_create(context, gm_problem_text(&planned).text, request->config, &plan, error);
     if (status == GEMMILL_FAILED)
         job->hopeless = gm_builder_can_compile(&context->builder, NULL) != GEMMILL_OK;
     GM_TRY(status);
-    status = run_plan(job, self, plan, error);
+    status = widens ? run_size(job, self, plan, gm_shape_largest(&problem->shape), error)
+                    : run_plan(job, self, plan, error);
     gemmill_plan_destroy(plan);
     return status;
 }

@@ -98,6 +98,8 @@ static const struct group {
          "Draw a .svg or .png: over tile sizes for a list of configs, or else by shape", 4})},
     {GM_TAKES_TRIALS, OPTIONS(
         {"source", SOURCE, "FILE", 0, "Run this file, which gen wrote and you may have edited", 3},
+        {"as-called", AS_CALLED, NULL, 0,
+         "Time as a model calls it: in a plan for a range of M, and among other kernels", 3},
         {"no-check", NO_CHECK, NULL, 0, "Time without checking; the status is then 'unchecked'", 3},
         {"once", ONCE, NULL, 0, "Make a single launch, for a profiler, and time nothing", 3})},
     {GM_TAKES_SEARCH, OPTIONS(
@@ -113,9 +115,10 @@ static const struct group {
 };
 // clang-format on
 
-static const gm_option conflicts[][2] = {
-    {GPU, ARCH},       {JSON, CSV},  {PRESET, SHAPES}, {PRESET, MODEL},      {SHAPES, MODEL},
-    {EMULATE, DEVICE}, {ONCE, PLOT}, {EXPLAIN, PLOT},  {EXHAUSTIVE, BUDGET}, {FUSE, NO_FUSE}};
+static const gm_option conflicts[][2] = {{GPU, ARCH},     {JSON, CSV},      {PRESET, SHAPES},
+                                         {PRESET, MODEL}, {SHAPES, MODEL},  {EMULATE, DEVICE},
+                                         {ONCE, PLOT},    {EXPLAIN, PLOT},  {EXHAUSTIVE, BUDGET},
+                                         {FUSE, NO_FUSE}, {ONCE, AS_CALLED}};
 
 /* The first is of no use without the second. */
 static const gm_option dependencies[][2] = {{TOKENS, MODEL}, {TP, MODEL}};

@@ -24,6 +24,7 @@ typedef enum gm_option {
     SOURCE,
     NO_CHECK,
     ONCE,
+    AS_CALLED,
     BUDGET,
     EXHAUSTIVE,
     MERGE,

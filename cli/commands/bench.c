@@ -125,6 +125,7 @@ static gm_verdict run(sweep *self, const gm_request *request, const gm_build *bu
     gm_order order =
         request->configs.count > MOST_WITH_PEERS ? brief : (gm_order){.work = GM_BENCH};
     order.shape = *shape;
+    order.as_called = request->as_called;
     if (gm_worker_run(&self->worker, problem, &order, &build, 1, outcome) != GM_PASSED)
         return outcome->verdict;
     add_times(row, &outcome->bench, &build->kernel, size);

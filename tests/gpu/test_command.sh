@@ -17,9 +17,12 @@ test_check_agrees_with_the_peer() {
 
 test_bench_gives_every_figure() {
     need_gpu
-    expect_exit 0 gemmill bench gemm 16x1280x2048 --json
-    expect_rows ok 1
-    expect_text stdout '"us":' '"tflops":' '"gbps":' '"roofline_share":' '"read_us":'
+    local way
+    for way in --untuned --as-called --sms=100; do
+        expect_exit 0 gemmill bench gemm 16x1280x2048 "$way" --json
+        expect_rows ok 1
+        expect_text stdout '"us":' '"tflops":' '"gbps":' '"roofline_share":' '"read_us":'
+    done
 }
 
 test_a_sparse_bench_has_every_baseline() {

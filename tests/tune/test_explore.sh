@@ -25,6 +25,20 @@ test_a_long_list_is_timed_without_the_peers_and_keeps_its_order() {
     jq -r .config stdout | cmp - configs
 }
 
+# On this GPU the neighbour takes 100 us, and so does the bare read.
+test_as_called_has_a_neighbour_after_every_launch_and_the_kernel_of_a_band() {
+    expect_exit 0 gemmill bench "${small[@]}" --config "$few,stages=2" --json
+    local alone
+    alone=$(field us)
+    expect_exit 0 gemmill bench "${small[@]}" --config "$few,stages=2" --json --as-called
+    expect_json "length == 1 and (.[0] | .m == 32 and (.us - $alone | round) == 100 and (.read_us | round) == 200)"
+    expect_exit 0 gemmill compile gemm 17..32x32x256 --format bf16 --config "$few,stages=2" --json
+    expect_json 'all(.cached)'
+    echo "$few,stages=2" | expect_exit 0 gemmill bench "${small[@]}" --config - --json --as-called
+    expect_json "(.[0].us - $alone | round) == 100"
+    expect_refusal "--as-called" bench "${small[@]}" --as-called --once
+}
+
 test_csv_has_a_column_for_each_key() {
     stages 2 | expect_exit 0 gemmill bench "${small[@]}" --config - --no-check --csv
     python3 -c 'import csv; row = next(csv.DictReader(open("stdout"))); print(row["stages"], row["warps"], row["status"])' >cells
