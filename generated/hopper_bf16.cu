@@ -477,15 +477,19 @@ DEVICE void produce(const Params &params, Scheduler scheduler) {
     } while (scheduler.advance());
 }
 
-// ==== Boxes: a warp writes its results to shared memory, and TMA copies them out ====
+// ==== Boxes: warps write their results to shared memory, and TMA copies them out ====
 
-// A box holds a warp's 16 rows by BOX_COLS columns of the tile, laid out as D is. Each warp has its own
-// BOX_SLOTS slots for them, so warps never wait for one another.
+// A box holds the 16 rows of each of BOX_WARPS warps, by BOX_COLS columns of the tile, laid out as D is. Those
+// warps have their own BOX_SLOTS slots for boxes, and wait for no others.
+constexpr u32 BOX_WARPS = 1;
 constexpr u32 BOX_COLS = 64;
-constexpr u32 MMA_TILE_BOXES = TILE_COLS / BOX_COLS, BOXES = MMA_TILES * MMA_TILE_BOXES;
-constexpr u32 BOX_BYTES = 16 * BOX_COLS * sizeof(Out);
+constexpr u32 MMA_TILE_BOXES = (TILE_COLS + BOX_COLS - 1) / BOX_COLS, BOXES = MMA_TILES * MMA_TILE_BOXES;
+constexpr u32 BOX_BYTES = 16 * BOX_WARPS * BOX_COLS * sizeof(Out);
 constexpr u32 BOX_ROW_BYTES = 128;
 constexpr u32 BOX_SLOTS = 2;
+
+// Where a box begins in the tile. One that would cross the tile's edge is pulled in, and overlaps the one before.
+DEVICE u32 box_col(u32 index) { return min_u32(index % MMA_TILE_BOXES * BOX_COLS, TILE_COLS - BOX_COLS); }
 
 // Where an element of a box goes, under the swizzle that keeps stores free of bank conflicts.
 DEVICE u32 box_offset(u32 row, u32 col) {
@@ -512,33 +516,35 @@ struct Box {
 
 DEVICE Box box_of(const Results &results, u32 index) {
     Box box;
-    box.take(&results[index / MMA_TILE_BOXES][index % MMA_TILE_BOXES * BOX_COLS / 2]);
+    box.take(&results[index / MMA_TILE_BOXES][box_col(index) / 2]);
     return box;
 }
 
-// A warp's slots, which it uses in turn.
+// The slots of the warps that share boxes, which they use in turn.
 struct BoxSlots {
     const Params &params;
     Place place;
     Work work = {0, 0, params.m, params.n}; // whose boxes are being sent
     u32 slot = 0;
 
-    DEVICE Shared present() const { return SHARED(boxes) + (place.warp * BOX_SLOTS + slot) * BOX_BYTES; }
+    DEVICE Shared present() const { return SHARED(boxes) + (place.warp / BOX_WARPS * BOX_SLOTS + slot) * BOX_BYTES; }
+
+    DEVICE void sync() const { sync_warp(); }
 
     // Returns the present slot, once TMA has read it.
     DEVICE Shared acquire() const {
         tma_store_wait<BOX_SLOTS - 1>();
-        sync_warp();
+        sync();
         return present();
     }
 
     // Starts to copy it out, as the tile's box of that index.
     DEVICE void send(u32 index) {
         fence_for_tma();
-        sync_warp();
-        if (elect_one()) {
+        sync();
+        if (place.warp % BOX_WARPS == 0 && elect_one()) {
             const u32 row = work.row + place.warp_row(index / MMA_TILE_BOXES);
-            const u32 col = work.col + index % MMA_TILE_BOXES * BOX_COLS;
+            const u32 col = work.col + box_col(index);
             if (row < work.row_end && col < work.col_end)
                 tma_store(params.d, row, col, present());
             tma_store_commit();
@@ -708,7 +714,7 @@ DEVICE void load_scales_and_bias(const Params &params, Scheduler scheduler, Plac
 
 // ==== Consumers: multiply, finish and store each tile ====
 
-// Each warp finishes and stores its own rows, so nothing here waits for the whole block.
+// Each warp or warpgroup finishes and stores its own rows, so nothing here waits for the whole block.
 DEVICE void consume(const Params &params, Scheduler scheduler, Place place) {
     Pipeline pipeline;
     Output output = {params, place};

@@ -810,7 +810,7 @@ DEVICE void load_scales_and_bias(const Params &params, Scheduler scheduler, Plac
 // Memory would be idle from one kernel's last load to the next one's first. So it is the producer that
 // releases the next kernel, just before that last load. The next has the L2 fetch its first operands
 // while it waits.
-constexpr u32 PREFETCHED_K_BLOCKS = 6;
+constexpr u32 PREFETCHED_K_BLOCKS = 3;
 
 // The `sharers` that need the same rows take their atoms in turn.
 template <u32 ATOMS, u32 COLUMNS>
@@ -831,7 +831,7 @@ DEVICE void prefetch_operands(const Scheduler &scheduler) {
 
 // ==== Consumers: multiply, finish and store each tile ====
 
-// Each warp finishes and stores its own rows, so nothing here waits for the whole block.
+// Each warp or warpgroup finishes and stores its own rows, so nothing here waits for the whole block.
 DEVICE void consume(const Params &params, Scheduler scheduler, Place place) {
     Pipeline pipeline;
     Output output = {params, place};

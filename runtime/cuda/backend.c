@@ -45,13 +45,10 @@ static gemmill_status encode_map(gm_device *device, const gm_buffer *buffer,
     const uint64_t stride = (uint64_t)(buffer->row_stride * bytes);
     const uint32_t box[] = {(uint32_t)argument->box_columns, (uint32_t)argument->box_rows};
     const uint32_t steps[] = {1, 1};
-    /* Rows that straddle cache lines already fetch two at a time. */
-    const int promotion = stride % 128 ? GM_CU_TENSOR_MAP_L2_PROMOTION_L2_128B
-                                       : GM_CU_TENSOR_MAP_L2_PROMOTION_L2_256B;
     const int result = cuda->driver.cuTensorMapEncodeTiled(
         map, types[bytes], 2, gm_device_pointer(buffer->address), extents, &stride, box, steps,
-        GM_CU_TENSOR_MAP_INTERLEAVE_NONE, swizzles[argument->box_columns * bytes / 32], promotion,
-        GM_CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
+        GM_CU_TENSOR_MAP_INTERLEAVE_NONE, swizzles[argument->box_columns * bytes / 32],
+        GM_CU_TENSOR_MAP_L2_PROMOTION_L2_128B, GM_CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
     return gm_driver_check(&cuda->common, result, "describing a matrix to TMA", error);
 }
 

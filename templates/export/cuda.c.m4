@@ -69,7 +69,7 @@ GM_IF(GM_HAS_TENSOR_MAPS)
  * nothing is copied through one that would be. */
 static void encode_map(struct call *call, void *map, const struct matrix *matrix, int box_rows,
                        int box_columns) {
-    const int l2_promotion_128_bytes = 2, l2_promotion_256_bytes = 3;
+    const int l2_promotion_128_bytes = 2;
     const int width = box_columns * matrix->element_bytes;
     const uint64_t extents[] = {(uint64_t)matrix->columns, (uint64_t)matrix->rows};
     const uint64_t stride = (uint64_t)(matrix->row_stride * matrix->element_bytes);
@@ -79,7 +79,7 @@ static void encode_map(struct call *call, void *map, const struct matrix *matrix
         call->result = call->driver->encode(
             map, matrix->element_bytes / 2, 2, (void *)(uintptr_t)matrix->address, extents, &stride,
             box, steps, 0, width == 128 ? 3 : width / 32,
-            stride % 128 ? l2_promotion_128_bytes : l2_promotion_256_bytes, 0);
+            l2_promotion_128_bytes, 0);
 }
 
 GM_END

@@ -1,6 +1,6 @@
 // ==== Consumers: multiply, finish and store each tile ====
 
-// Each warp finishes and stores its own rows, so nothing here waits for the whole block.
+// Each warp or warpgroup finishes and stores its own rows, so nothing here waits for the whole block.
 DEVICE void consume(const Params &params, Scheduler scheduler, Place place) {
     Pipeline pipeline;
     Output output = {params, place};

@@ -20,6 +20,9 @@ DEVICE void sync_cluster() {
     asm volatile("barrier.cluster.wait.aligned;" ::: "memory");
 }
 
+// Waits for the four warps of a warpgroup, on a barrier of their own.
+DEVICE void sync_warpgroup(u32 warpgroup) { asm volatile("bar.sync %0, 128;" ::"r"(warpgroup + 1) : "memory"); }
+
 // All four warps of a warpgroup give up registers, or take those that others gave up.
 template <int COUNT> DEVICE void shrink_registers() {
     asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(COUNT));

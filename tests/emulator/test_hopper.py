@@ -34,6 +34,21 @@ PATHS = {
         "tile=256x128x64,stages=2",
         "a chunk ahead",
     ),
+    "the_last_box_is_pulled_in": (
+        "140x400x256 --bias --out-dtype fp32",
+        "tile=64x136x128,swap=0",
+        "BOX_COLS = 32",
+    ),
+    "a_warpgroup_shares_the_boxes_of_a_swapped_tile": (
+        "300x520x256 --bias",
+        "tile=136x128x128,swap=1,split=2",
+        "sync_warpgroup(place",
+    ),
+    "a_warpgroup_shares_held_boxes": (
+        "420x520x640 --format bf16",
+        "tile=200x128x64,swap=1",
+        "sync_warpgroup(place",
+    ),
     "operands_are_prefetched": ("140x72x640", "tile=64x64x128,swap=0", "prefetch_operands"),
     "warpgroups_step_over_several_laps_of_the_pipeline": (
         "600x264x896 --accum fast --bias",

@@ -44,7 +44,7 @@ typedef struct gm_hopper_layout {
     int threads;
 
     bool staged; /* stores go through TMA */
-    int box_cols, box_slots;
+    int box_warps, box_cols, box_slots;
     int boxes;         /* of a warp in a tile; 0 unless staged */
     int held_boxes;    /* of those, that a persistent kernel sends during the next tile */
     int line_elements; /* of a row of D, in one box */
@@ -63,6 +63,16 @@ static inline bool gm_hopper_must_swap(const gm_lowering *gemm) {
 /* A warpgroup keeps the tensor cores busy alone only if it does nothing but issue wgmmas. */
 static inline bool gm_hopper_can_ping_pong(const gm_lowering *gemm) {
     return !gemm->promoted && !gm_hopper_must_swap(gemm);
+}
+
+static inline int64_t gm_hopper_clusters_along(const gm_config *config, gm_size size,
+                                               gm_axis axis) {
+    return gm_ceil_div(size.axis[axis], (int64_t)config->tile[axis] * config->cluster[axis]);
+}
+
+static inline int64_t gm_hopper_clusters(const gm_config *config, gm_size size) {
+    return gm_hopper_clusters_along(config, size, GM_M) *
+           gm_hopper_clusters_along(config, size, GM_N);
 }
 
 /* Checks every rule but those on stages, and fills all that does not depend on their number. */

@@ -6,7 +6,8 @@
 enum {
     MAX_SIDE = 256,
     MAX_ATOMS = 4, /* of the narrower operand */
-    MAX_SHARERS = 4
+    MAX_SHARERS = 4,
+    BOX_UNIT = 16 /* the columns of one stmatrix */
 };
 
 static char side_name(gm_axis axis) {
@@ -141,18 +142,35 @@ static void arrange_operands(const gm_lowering *gemm, const gm_config *config,
     layout->pulls_cols_in = y->block_rows <= 1;
 }
 
-/* TMA writes whole 16-byte units, so it would overrun a row of D that ends within one. */
+/* A box costs as much as this many more columns would. Unless it is swapped, its width is that of
+ * a swizzle. */
+static int choose_box_cols(const gm_lowering *gemm, const gm_config *config, int cols) {
+    const int overhead = 12;
+    int best = BOX_UNIT;
+    for (int width = 2 * BOX_UNIT; width <= gm_min(cols, GM_ATOM_BYTES / gemm->out->bytes);
+         width += BOX_UNIT)
+        if ((config->swap || gm_is_power_of_two(width)) &&
+            gm_ceil_div(cols, width) * (width + overhead) <=
+                gm_ceil_div(cols, best) * (best + overhead))
+            best = width;
+    return best;
+}
+
+/* TMA writes whole 16-byte units, so it would overrun a row of D that ends within one. It takes as
+ * long over a short line as over one of 128 bytes, which a swapped tile fills only if a whole
+ * warpgroup shares its boxes. */
 static void choose_store(const gm_lowering *gemm, const gm_config *config,
                          gm_hopper_layout *layout) {
     const gm_extent n = gemm->shape.axis[GM_N];
     const bool whole_units = n.low == n.high && n.low * gemm->out->bytes % GM_MAX_ALIGN == 0;
-    layout->staged = whole_units && gemm->out_alignment == GM_MAX_ALIGN && layout->cols % 16 == 0 &&
-                     !(config->swap && layout->cols <= 16);
-    layout->box_cols = GM_ATOM_BYTES / gemm->out->bytes;
-    while (layout->cols % layout->box_cols != 0)
-        layout->box_cols /= 2;
-    layout->boxes = layout->staged ? layout->mma_tiles * layout->cols / layout->box_cols : 0;
-    layout->line_elements = config->swap ? GM_WARP_ROWS : layout->box_cols;
+    layout->staged = whole_units && gemm->out_alignment == GM_MAX_ALIGN &&
+                     layout->cols >= (config->swap ? 2 : 1) * BOX_UNIT;
+    layout->box_warps =
+        config->swap && gemm->out->bytes == 2 && layout->owned_warps % 4 == 0 ? 4 : 1;
+    layout->box_cols = choose_box_cols(gemm, config, layout->cols);
+    layout->boxes =
+        layout->staged ? layout->mma_tiles * (int)gm_ceil_div(layout->cols, layout->box_cols) : 0;
+    layout->line_elements = config->swap ? GM_WARP_ROWS * layout->box_warps : layout->box_cols;
 }
 
 gemmill_status gm_hopper_lay_out_tile(const gm_lowering *gemm, const gm_config *config,
@@ -173,10 +191,10 @@ gemmill_status gm_hopper_lay_out_tile(const gm_lowering *gemm, const gm_config *
         GM_TRY(check_ping_pong(gemm, config, layout, error));
     layout->mma_tiles = layout->tiles_in_flight * layout->rows == MAX_SIDE ? 2 : 1;
     layout->consumers = layout->tiles_in_flight * layout->rows / GM_WGMMA_ROWS / layout->mma_tiles;
+    layout->owned_warps = (int)gm_ceil_div(INT64_C(4) * layout->consumers, config->split);
     choose_store(gemm, config, layout);
     GM_TRY(gm_hopper_lay_out_registers(gemm, config, layout, error));
     GM_TRY(gm_check_invariance(gemm, config, orderly_k(gemm, config->tile[GM_K]), error));
     layout->cluster_blocks = layout->cluster_rows * layout->cluster_cols * config->split;
-    layout->owned_warps = (int)gm_ceil_div(INT64_C(4) * layout->consumers, config->split);
     return GEMMILL_OK;
 }

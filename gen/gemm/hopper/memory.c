@@ -44,10 +44,11 @@ static int storage_bytes(const gm_lowering *gemm, const gm_config *config,
                          gm_text *members) {
     const gm_epilogue *epilogue = &gemm->epilogue;
     const int warps = 4 * layout->consumers;
+    const int box_groups = warps / layout->box_warps;
     const int tiles = layout->tiles_in_flight;
     storage self = {0, members};
     add_member(&self, 1, "stages", stages, layout->stage_bytes, "the pipeline's tiles of X and Y");
-    add_member(&self, 1, "boxes", warps * box_slots, slot_bytes(gemm, layout) / warps,
+    add_member(&self, 1, "boxes", box_groups * box_slots, slot_bytes(gemm, layout) / box_groups,
                "results on their way to TMA");
     add_member(&self, 1, "indices", stages, layout->index_bytes, "of sparse X, in each stage");
     add_member(&self, WORD, "reduction", layout->owned_warps * (config->split - 1),

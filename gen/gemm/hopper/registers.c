@@ -5,6 +5,7 @@ enum {
     WIDEST_WITHOUT_LOOKAHEAD =
         128,                   /* columns of a wgmma; see hopper/main_loop/dequantizing.cu.m4 */
     SPARE_REGISTERS = 32,      /* beyond the accumulators: addresses, counters, scales */
+    SQUEEZED_REGISTERS = 4,    /* of those, that a loop with no scales can do without */
     SCALES_AMONG_THE_SPARE = 2 /* tile scales that those have room for */
 };
 
@@ -37,7 +38,9 @@ static int working_registers(const gm_hopper_layout *layout) {
  * stores. The addresses of fp32 results would spill. */
 static void spend_spare_registers(const gm_lowering *gemm, int left, gm_hopper_layout *layout) {
     const int chunk = working_registers(layout) + (layout->x_grain ? SCALES_AMONG_THE_SPARE : 0);
-    layout->overlaps_chunks = layout->promote && !gm_is_sparse(gemm) && chunk <= left;
+    const int squeezed =
+        layout->x_grain || layout->registers_allow_two_blocks ? 0 : SQUEEZED_REGISTERS;
+    layout->overlaps_chunks = layout->promote && !gm_is_sparse(gemm) && chunk <= left + squeezed;
     const int box = layout->box_cols * gemm->out->bytes / 8;
     const bool holds = layout->tiles_in_flight == 1 && !layout->promote &&
                        !layout->registers_allow_two_blocks && gemm->out->bytes == 2;

@@ -3,13 +3,18 @@
 #include "gen/core/search.h"
 #include "gen/gemm/hopper/hopper.h"
 
-enum { SHALLOW_PIPELINE = 3, SMALL_STAGE = 24 << 10, DEPTHS = 4, STRIP_ROWS = 2048 };
+enum {
+    SHALLOW_PIPELINE = 3,
+    SMALL_STAGE = 24 << 10,
+    DEPTHS = 4,
+    COL_UNIT = 8,
+    COL_SIDES = 32,
+    STRIP_ROWS = 2048
+};
 
 static const int row_sides[] = {128, 64, 192, 256};
-static const int col_sides[] = {128, 8,   16,  24,  32,  48,  64,  80, 96,
-                                112, 144, 160, 176, 192, 208, 224, 256};
 static const int clusters[][2] = {{1, 1}, {2, 1}, {1, 2}};
-static const int splits[] = {1, 2, 3, 4, 6, 8};
+static const int splits[] = {1, 2, 3, 4, 5, 6, 8};
 
 static const gm_lowering *gemm_of(const gm_search *self) {
     return self->lowering;
@@ -19,26 +24,42 @@ static int64_t tiles_along(const gm_search *self, const gm_config *config, gm_ax
     return gm_ceil_div(self->samples[0].axis[axis], config->tile[axis]);
 }
 
-/* Strips of about STRIP_ROWS rows make the tiles of one wave nearly a square. */
-static int default_group(const gm_hopper_layout *layout) {
-    return STRIP_ROWS / (layout->rows * layout->cluster_rows);
+static gm_size smallest(const gm_search *self) {
+    return self->samples[self->sample_count - 1];
 }
 
-static void offer(gm_search *self, gm_config config, gm_hopper_layout layout) {
-    config.group = default_group(&layout);
-    gm_pins_apply(self->pins, &config);
-    if (gm_hopper_lay_out_memory(gemm_of(self), self->gpu, &config, &layout, NULL) != GEMMILL_OK)
-        return;
-    /* The two common schedules have one layout. */
+/* The two common schedules have one layout. */
+static void offer(gm_search *self, gm_config config, const gm_hopper_layout *layout) {
     const size_t schedules =
-        layout.tiles_in_flight > 1 ? 1 : gm_search_choices(self, GM_KEY_SCHEDULE, 2);
+        layout->tiles_in_flight > 1 ? 1 : gm_search_choices(self, GM_KEY_SCHEDULE, 2);
     for (size_t i = 0; i < schedules; i++, config.schedule++) {
         double microseconds[GM_MAX_SAMPLES];
         for (int sample = 0; sample < self->sample_count; sample++)
-            microseconds[sample] = gm_hopper_predict(gemm_of(self), self->gpu, &config, &layout,
-                                                     self->samples[sample]);
+            microseconds[sample] =
+                gm_hopper_predict(gemm_of(self), self->gpu, &config, layout, self->samples[sample]);
         gm_search_offer(self, &config, microseconds);
     }
+}
+
+/* Strips of about STRIP_ROWS rows make the tiles of one wave nearly a square. With a smaller M
+ * than that, it matters more that the tiles which share weights run in one GPC. Consecutive blocks
+ * do, so they should go along M. Clusters are dealt to the GPCs in turn, and should go along N. */
+static void search_groups(gm_search *self, gm_config config, gm_hopper_layout layout) {
+    if (gm_hopper_lay_out_memory(gemm_of(self), self->gpu, &config, &layout, NULL) != GEMMILL_OK)
+        return;
+    const bool clustered = layout.cluster_blocks > 1;
+    const int64_t sharers = gm_hopper_clusters_along(&config, self->samples[0], GM_M);
+    config.group = STRIP_ROWS / (layout.rows * layout.cluster_rows);
+    if (config.swap && !clustered && sharers > 1 && self->samples[0].axis[GM_M] <= STRIP_ROWS)
+        config.group = sharers < 4 ? 1 : 2;
+    gm_pins_apply(self->pins, &config);
+    offer(self, config, &layout);
+    if (self->pins->given[GM_KEY_GROUP] || config.swap || !clustered || sharers == 1 ||
+        gm_hopper_clusters(&config, smallest(self)) >
+            gm_hopper_resident_clusters(self->gpu, &layout))
+        return;
+    config.group = 1;
+    offer(self, config, &layout);
 }
 
 /* The spare registers cover neither direct stores' addresses, nor two MMA tiles of many boxes. */
@@ -63,9 +84,10 @@ static void search_stages(gm_search *self, gm_config config) {
     for (size_t blocks = 1; blocks <= gm_search_choices(self, GM_KEY_STAGES, 2); blocks++) {
         config.stages =
             gm_hopper_most_stages(gemm_of(self), self->gpu, &config, &layout, (int)blocks);
+        gm_pins_apply(self->pins, &config);
         if (config.stages != previous &&
             !(gm_search_may_prune(self, GM_KEY_STAGES) && config.stages < SHALLOW_PIPELINE))
-            offer(self, config, layout);
+            search_groups(self, config, layout);
         previous = config.stages;
     }
 }
@@ -86,7 +108,8 @@ static void search_schedules(gm_search *self, gm_config config) {
 }
 
 static bool split_can_help(const gm_search *self, const gm_config *config) {
-    const int64_t tiles = tiles_along(self, config, GM_M) * tiles_along(self, config, GM_N);
+    const int64_t tiles = gm_ceil_div(smallest(self).axis[GM_M], config->tile[GM_M]) *
+                          gm_ceil_div(smallest(self).axis[GM_N], config->tile[GM_N]);
     return config->split == 1 || (tiles * config->split <= INT64_C(2) * self->gpu->sms &&
                                   config->split <= tiles_along(self, config, GM_K));
 }
@@ -129,18 +152,17 @@ static bool depth_can_help(const gm_lowering *gemm, int rows, int cols, int atom
 static bool tile_can_help(const gm_search *self, int rows, int cols, int atoms, bool swap) {
     const int64_t row_extent = self->samples[0].axis[swap ? GM_N : GM_M];
     const int64_t col_extent = self->samples[0].axis[swap ? GM_M : GM_N];
-    const int col_step = cols <= 32 ? 8 : cols <= 224 ? 16 : 32;
-    return rows - GM_WGMMA_ROWS < row_extent && cols - col_step < col_extent &&
+    return rows - GM_WGMMA_ROWS < row_extent && cols - COL_UNIT < col_extent &&
            (cols >= 32 || INT64_C(2) * cols >= col_extent) &&
            depth_can_help(gemm_of(self), rows, cols, atoms);
 }
 
 static void search_tiles(gm_search *self, bool swap) {
     const int atom = GM_ATOM_BYTES / gemm_of(self)->mma->bytes;
-    const size_t sides = GM_COUNT(row_sides) * GM_COUNT(col_sides);
+    const size_t sides = GM_COUNT(row_sides) * COL_SIDES;
     for (size_t i = 0; i < gm_search_choices(self, GM_KEY_TILE, DEPTHS * sides); i++) {
         const int rows = row_sides[i % GM_COUNT(row_sides)];
-        const int cols = col_sides[i % sides / GM_COUNT(row_sides)];
+        const int cols = COL_UNIT * (int)(i % sides / GM_COUNT(row_sides) + 1);
         const int atoms = 1 << (i / sides);
         if (gm_search_may_prune(self, GM_KEY_TILE) && !tile_can_help(self, rows, cols, atoms, swap))
             continue;

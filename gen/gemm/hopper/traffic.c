@@ -3,22 +3,13 @@
 
 enum {
     FEW_TOKENS = 128,
-    GAP_BYTES = 4 << 20,    /* what memory can deliver between two kernels */
+    GAP_BYTES = 2 << 20,    /* what memory can deliver between two kernels */
     SHORT_STREAM = 40 << 20 /* blocks that read more than this end far apart */
 };
 
 bool gm_hopper_streams_weights(const gm_lowering *gemm, const gm_config *config) {
     return gemm->shape.axis[GM_M].high <=
            gm_min(FEW_TOKENS, (int64_t)config->tile[GM_M] * config->cluster[GM_M]);
-}
-
-static bool takes_one_round(const gm_lowering *gemm, const gm_gpu *gpu, const gm_config *config,
-                            const gm_hopper_layout *layout) {
-    int64_t clusters = 1;
-    for (int axis = GM_M; axis <= GM_N; axis++)
-        clusters *= gm_ceil_div(gemm->shape.axis[axis].high,
-                                (int64_t)config->tile[axis] * config->cluster[axis]);
-    return clusters <= gm_hopper_resident_clusters(gpu, layout);
 }
 
 /* A kernel that prefetches also lets the next one start late. If some of its blocks have ended by
@@ -28,7 +19,7 @@ int gm_hopper_prefetched_k_blocks(const gm_lowering *gemm, const gm_gpu *gpu,
     const gm_size size = gm_shape_largest(&gemm->shape);
     const int64_t m = size.axis[GM_M];
     const int64_t n = size.axis[GM_N];
-    if (n == 0 || !takes_one_round(gemm, gpu, config, layout) ||
+    if (n == 0 || gm_hopper_clusters(config, size) > gm_hopper_resident_clusters(gpu, layout) ||
         (layout->blocks_per_sm > 1 && n * gm_b_bytes(gemm, size.axis[GM_K]) > SHORT_STREAM))
         return 0;
     const int k = config->split * config->tile[GM_K];

@@ -1,12 +1,16 @@
-// ==== Boxes: a warp writes its results to shared memory, and TMA copies them out ====
+// ==== Boxes: warps write their results to shared memory, and TMA copies them out ====
 
-// A box holds a warp's 16 rows by BOX_COLS columns of the tile, laid out as D is. Each warp has its own
-// BOX_SLOTS slots for them, so warps never wait for one another.
+// A box holds the 16 rows of each of BOX_WARPS warps, by BOX_COLS columns of the tile, laid out as D is. Those
+// warps have their own BOX_SLOTS slots for boxes, and wait for no others.
+constexpr u32 BOX_WARPS = GM_BOX_WARPS;
 constexpr u32 BOX_COLS = GM_BOX_COLS;
-constexpr u32 MMA_TILE_BOXES = TILE_COLS / BOX_COLS, BOXES = MMA_TILES * MMA_TILE_BOXES;
-constexpr u32 BOX_BYTES = 16 * BOX_COLS * sizeof(Out);
+constexpr u32 MMA_TILE_BOXES = (TILE_COLS + BOX_COLS - 1) / BOX_COLS, BOXES = MMA_TILES * MMA_TILE_BOXES;
+constexpr u32 BOX_BYTES = 16 * BOX_WARPS * BOX_COLS * sizeof(Out);
 constexpr u32 BOX_ROW_BYTES = GM_BOX_ROW_BYTES;
 constexpr u32 BOX_SLOTS = GM_BOX_SLOTS;
+
+// Where a box begins in the tile. One that would cross the tile's edge is pulled in, and overlaps the one before.
+DEVICE u32 box_col(u32 index) { return min_u32(index % MMA_TILE_BOXES * BOX_COLS, TILE_COLS - BOX_COLS); }
 
 // Where an element of a box goes, under the swizzle that keeps stores free of bank conflicts.
 DEVICE u32 box_offset(u32 row, u32 col) {
@@ -32,8 +36,8 @@ GM_IF(GM_OUT_BYTES == 2)
 #pragma unroll
         for (u32 col = 0; col < BOX_COLS; col += 16) {
 GM_IF(GM_SWAP)
-            const u32 row = col + place.lane / 16 * 8 + place.lane % 8;
-            store_matrices_transposed(slot + box_offset(place.lane / 8 % 2 * 8, row), pairs[col / 16]);
+            const u32 row = place.warp % BOX_WARPS * 16 + place.lane / 8 % 2 * 8;
+            store_matrices_transposed(slot + box_offset(row, col + place.lane / 16 * 8 + place.lane % 8), pairs[col / 16]);
 GM_ELSE
             store_matrices(slot + box_offset(place.lane % 16, col + place.lane / 16 * 8), pairs[col / 16]);
 GM_END
@@ -58,33 +62,35 @@ GM_END
 
 DEVICE Box box_of(const Results &results, u32 index) {
     Box box;
-    box.take(&results[index / MMA_TILE_BOXES][index % MMA_TILE_BOXES * BOX_COLS / 2]);
+    box.take(&results[index / MMA_TILE_BOXES][box_col(index) / 2]);
     return box;
 }
 
-// A warp's slots, which it uses in turn.
+// The slots of the warps that share boxes, which they use in turn.
 struct BoxSlots {
     const Params &params;
     Place place;
     Work work = {0, 0, params.GM_ROWS, params.GM_COLS}; // whose boxes are being sent
     u32 slot = 0;
 
-    DEVICE Shared present() const { return SHARED(boxes) + (place.warp * BOX_SLOTS + slot) * BOX_BYTES; }
+    DEVICE Shared present() const { return SHARED(boxes) + (place.warp / BOX_WARPS * BOX_SLOTS + slot) * BOX_BYTES; }
+
+    DEVICE void sync() const { m4_ifelse(GM_BOX_WARPS, 1, sync_warp(), «sync_warpgroup(place.warp / 4)»); }
 
     // Returns the present slot, once TMA has read it.
     DEVICE Shared acquire() const {
         tma_store_wait<BOX_SLOTS - 1>();
-        sync_warp();
+        sync();
         return present();
     }
 
     // Starts to copy it out, as the tile's box of that index.
     DEVICE void send(u32 index) {
         fence_for_tma();
-        sync_warp();
-        if (elect_one()) {
+        sync();
+        if (place.warp % BOX_WARPS == 0 && elect_one()) {
             const u32 row = work.row + place.warp_row(index / MMA_TILE_BOXES);
-            const u32 col = work.col + index % MMA_TILE_BOXES * BOX_COLS;
+            const u32 col = work.col + box_col(index);
             if (row < work.row_end && col < work.col_end)
                 tma_store(params.d, m4_ifelse(GM_SWAP, 1, «col, row», «row, col»), present());
             tma_store_commit();
