@@ -3,9 +3,15 @@ EXTRA_DIST += benchmarks/casts.csv benchmarks/held-out.csv benchmarks/measured.j
 	benchmarks/plots.py benchmarks/records.py benchmarks/render.py benchmarks/runs.py \
 	benchmarks/deepgemm.py \
 	benchmarks/tables.py benchmarks/README.md benchmarks/compare.py benchmarks/targets.csv \
-	benchmarks/targets.py
+	benchmarks/targets.py benchmarks/cost_model/fit.py benchmarks/cost_model/model.c \
+	benchmarks/cost_model/sample.py
 script_tests += tests/test_figures.py tests/test_targets.py
 
 .PHONY: figures
 figures: python
 	$(srcdir)/benchmarks/figures.py update --build . measured
+
+check_PROGRAMS += benchmarks/cost_model/sweep
+benchmarks_cost_model_sweep_SOURCES = benchmarks/cost_model/sweep.c benchmarks/cost_model/stock.c \
+	benchmarks/cost_model/stock.h
+benchmarks_cost_model_sweep_LDADD = $(gemmill_LDADD)

@@ -18,8 +18,8 @@ tests_gpu_test_launch_SOURCES = tests/gpu/test_launch.c tests/gpu/contexts.c tes
 	$(gpu_device)
 
 .PHONY: gpu-kit
-gpu-kit: gemmill python $(gpu_programs) $(examples)
-	$(AM_V_GEN)$(srcdir)/tests/gpu/pack $@ gemmill $(gpu_programs) $(examples)
+gpu-kit: gemmill python benchmarks/cost_model/sweep $(gpu_programs) $(examples)
+	$(AM_V_GEN)$(srcdir)/tests/gpu/pack $@ gemmill benchmarks/cost_model/sweep $(gpu_programs) $(examples)
 	$(AM_V_at)cp -R site $@
 
 clean-local:
