@@ -6,7 +6,7 @@
 
 enum { ROUNDS = 9, HOST_BATCHES = 8, HOST_LAUNCHES = 32 };
 
-static const double graph_seconds = 8e-3;
+static const double graph_seconds = 4e-3;
 
 const gm_baseline_name gm_baseline_names[GM_BASELINES] = {
     [GM_CUBLASLT] = {"cuBLASLt", "cublaslt_us", "cublaslt_ratio"},

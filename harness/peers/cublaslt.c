@@ -296,6 +296,8 @@ gemmill_status gm_matmul_enqueue(void *stream, int index, void *user, gemmill_er
 
 gemmill_status gm_matmul_choose_fastest(gm_matmul *matmul, const gm_neighbour *neighbour,
                                         gemmill_error *error) {
+    if (matmul->algorithm_count == 1)
+        return GEMMILL_OK;
     gm_matmul variants[GM_PEER_ALGORITHMS];
     gm_contender contenders[GM_PEER_ALGORITHMS];
     for (int i = 0; i < matmul->algorithm_count; i++) {
@@ -306,7 +308,7 @@ gemmill_status gm_matmul_choose_fastest(gm_matmul *matmul, const gm_neighbour *n
     bool disturbed;
     const gm_timing timing = {.period = matmul->trial->copies,
                               .rounds = 5,
-                              .graph_seconds = 2e-3,
+                              .graph_seconds = 1e-3,
                               .neighbour = neighbour};
     GM_TRY(gm_time(matmul->peer->context, timing, contenders, matmul->algorithm_count, &disturbed,
                    error));
