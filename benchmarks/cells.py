@@ -1,12 +1,14 @@
 """The pieces of a table in Markdown."""
 
 from collections.abc import Sequence
+from statistics import geometric_mean
 from typing import NamedTuple
 
 from records import Record, Records, Row
 from runs import matching
 
 NOT_MEASURED = "Not measured."
+USUAL_GPU = "H100"
 
 
 class Baseline(NamedTuple):
@@ -22,16 +24,22 @@ OUR_DENSE = Baseline("dense_ratio", "Our dense kernel")
 BARE_READ = Baseline("read_ratio", "Bare read")
 BARE_MOVE = Baseline("bare_ratio", "Bare move")
 PLAIN_SCALES = Baseline("plain_scales_ratio", "Plain scales")
+DEEPGEMM = Baseline("deepgemm_ratio", "DeepGEMM")
 VENDORS = (CUBLASLT, TENSORWISE, BF16, CUSPARSELT)
 
 
+def on_each_gpu(records: Records, *patterns: str) -> list[Record]:
+    """In the order of the patterns. Of a run's records, the usual GPU's is first."""
+    ordered = sorted(records.values(), key=lambda each: (USUAL_GPU not in each.gpu, each.gpu))
+    return [record for run in matching(*patterns) for record in ordered if record.name == run.name]
+
+
 def found(records: Records, *patterns: str) -> list[Record]:
-    return [records[run.name] for run in matching(*patterns) if run.name in records]
-
-
-def rowwise(records: Records, preset: str) -> list[Record]:
-    """The tuned run, or else the untuned one, or none."""
-    return found(records, f"row-{preset}", f"untuned-{preset}")[:1]
+    """One record of each run: the usual GPU's, if it has one."""
+    first: dict[str, Record] = {}
+    for record in on_each_gpu(records, *patterns):
+        first.setdefault(record.name, record)
+    return list(first.values())
 
 
 def shape(row: Row) -> str:
@@ -42,13 +50,16 @@ def number(row: Row, key: str, decimals: int = 2) -> str:
     return f"{row[key]:.{decimals}f}" if key in row else ""
 
 
-def spread(record: Record, baseline: Baseline) -> str:
-    """The mean, the worst and the best."""
-    ratios = record.values(baseline.key)
+def summary(ratios: Sequence[float]) -> str:
+    """The mean, the least and the greatest."""
     if not ratios:
         return ""
     extremes = f" ({min(ratios):.2f}–{max(ratios):.2f})" if len(ratios) > 1 else ""
-    return f"{record.mean(baseline.key):.3f}{extremes}"
+    return f"{geometric_mean(ratios):.3f}{extremes}"
+
+
+def spread(record: Record, baseline: Baseline) -> str:
+    return summary(record.values(baseline.key))
 
 
 def gpus(used: Sequence[Record]) -> str:
@@ -64,13 +75,17 @@ def gpus(used: Sequence[Record]) -> str:
 def table(
     headings: Sequence[str], lines: Sequence[Sequence[str]], used: Sequence[Record], labels: int = 1
 ) -> str:
-    """The first `labels` columns are text, and the others figures. An empty one is left out."""
+    """The first `labels` columns are text, and the others figures. An empty one is left out.
+
+    A last line names the GPUs, unless a column does.
+    """
     if not lines:
         return NOT_MEASURED
     columns = [i for i in range(len(headings)) if any(line[i] for line in lines)]
     texts = [f"| {' | '.join(line[i] for i in columns)} |" for line in (headings, *lines)]
     rule = "".join("|---" if i < labels else "|--:" for i in columns) + "|"
-    return "\n".join([texts[0], rule, *texts[1:], "", gpus(used)])
+    footer = [] if "GPU" in headings else ["", gpus(used)]
+    return "\n".join([texts[0], rule, *texts[1:], *footer])
 
 
 def by_run(
@@ -79,7 +94,7 @@ def by_run(
     """A table whose first column has what each command adds to the words that all begin with."""
     commands = [record.command.split() for record, _ in lines]
     common = 0
-    while len(commands) > 1 and all(
+    while any(words != commands[0] for words in commands) and all(
         len(words) > common + 1 and words[common] == commands[0][common] for words in commands
     ):
         common += 1

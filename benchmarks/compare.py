@@ -93,7 +93,7 @@ class Comparison:
 
 
 def open_machine(build: Path, scratch: str) -> Machine:
-    machine = Machine(build.resolve(), Path(tempfile.mkdtemp(dir=scratch)), None)
+    machine = Machine(build.resolve(), Path(tempfile.mkdtemp(dir=scratch)))
     # The vendors' baselines would take most of the time, and say nothing of either build.
     for library in ("GEMMILL_CUBLASLT", "GEMMILL_CUSPARSELT"):
         machine.environment[library] = f"{scratch}/absent.so"

@@ -22,7 +22,6 @@ def parse() -> argparse.Namespace:
     for each in (update, measuring):
         each.add_argument("folder", type=Path, help="gets the results and a log")
         each.add_argument("--build", type=Path, default=ROOT / "build", help="or a GPU kit")
-        each.add_argument("--table", type=Path, help="a tuning table to put before the shipped one")
     rendering.add_argument("folder", type=Path, nargs="?", help="what measure wrote")
     for each in (update, measuring, listing):
         each.add_argument("runs", nargs="*", metavar="RUN", help="a name or a glob; default all")
@@ -45,8 +44,7 @@ def act(given: argparse.Namespace) -> bool:
         return True
     if given.command == "update":
         plots.draw("")  # Without gnuplot, fail before the work.
-    table = given.table.resolve(strict=True) if given.table else None
-    passed = measure(runs, given.folder, given.build.resolve(), table)
+    passed = measure(runs, given.folder, given.build.resolve())
     if given.command == "update" and (given.folder / FILE_NAME).exists():
         render(ROOT, given.folder)
     return passed

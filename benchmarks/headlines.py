@@ -13,7 +13,6 @@ from cells import (
     VENDORS,
     Baseline,
     found,
-    rowwise,
     shape,
     table,
 )
@@ -24,15 +23,19 @@ from tables import totals
 
 class Headline(NamedTuple):
     title: str
-    prefix: str  # of its runs' names
+    prefix: str  # of its runs' names, or their suffix after "serving"
     baseline: Baseline
 
+
+# The presets, with their columns' headings.
+LISTS = {"serving": "`serving`, as called"} | {preset: f"`{preset}`" for preset in PRESETS}
 
 HEADLINES = [
     Headline("FP8 rowwise", "row", CUBLASLT),
     Headline("FP8 rowwise", "row", TENSORWISE),
     Headline("FP8 rowwise, `--accum fast`", "fast", CUBLASLT),
     Headline("FP8, 128-block scales", "block128", CUBLASLT),
+    Headline("bf16", "bf16", CUBLASLT),
     Headline("MXFP8", "mxfp8", BF16),
     Headline("MXFP8, folded", "folded", BF16),
     Headline("bf16 by MXFP4", "mxfp4", BF16),
@@ -44,10 +47,12 @@ HEADLINES = [
 
 def runs_of(headline: Headline, records: Records) -> Iterator[tuple[str, Record]]:
     """Each preset that it was measured on, with the run."""
-    for preset in PRESETS:
-        name = f"{headline.prefix}-{preset}"
+    for preset in LISTS:
+        name = (
+            f"serving-{headline.prefix}" if preset == "serving" else f"{headline.prefix}-{preset}"
+        )
         if any(run.name == name for run in RUNS):
-            runs = rowwise(records, preset) if headline.prefix == "row" else found(records, name)
+            runs = found(records, name)
             yield from ((preset, run) for run in runs if run.values(headline.baseline.key))
 
 
@@ -57,13 +62,10 @@ def gemms(records: Records) -> str:
     for headline in HEADLINES:
         runs = dict(runs_of(headline, records))
         means = {preset: run.mean(headline.baseline.key) for preset, run in runs.items()}
-        cells = [f"{means[preset]:.2f}×" if preset in means else "" for preset in PRESETS]
-        tuned = ", tuned" if any(run.is_tuned() for run in runs.values()) else ""
-        lines += [[headline.title + tuned, headline.baseline.title, *cells]] if runs else []
+        cells = [f"{means[preset]:.2f}×" if preset in means else "" for preset in LISTS]
+        lines += [[headline.title, headline.baseline.title, *cells]] if runs else []
         used += runs.values()
-    return table(
-        ["Ours", "Baseline", *(f"`{preset}`" for preset in PRESETS)], lines, used, labels=2
-    )
+    return table(["Ours", "Baseline", *LISTS.values()], lines, used, labels=2)
 
 
 def extent(values: list[float], form: str) -> str:

@@ -11,10 +11,12 @@ import time
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from pathlib import Path
 
-from records import FILE_NAME, ROOT, Record, json_rows
-from runs import Run
+from records import FILE_NAME, ROOT, Record, Row, json_rows
+from runs import SERVING_LAYERS, Run
 
 LIBRARIES = {"nvrtc": "NVRTC", "cublaslt": "cuBLASLt", "cusparselt": "cuSPARSELt"}
+PACKAGES = {"torch": "PyTorch", "sgl-deep-gemm": "DeepGEMM"}
+SERVED = "--preset serving --as-called"
 
 # Each uses every core, but not while it starts or waits for its last kernel.
 COMPILERS = 3
@@ -23,11 +25,11 @@ COMPILERS = 3
 class Machine:
     """Runs commands with a cache and tuning tables of their own, in the folder `scratch`."""
 
-    def __init__(self, build: Path, scratch: Path, table: Path | None) -> None:
+    def __init__(self, build: Path, scratch: Path) -> None:
         self.gemmill = build / "gemmill"
         if not self.gemmill.is_file():
             raise ValueError(f"{build} has no gemmill; give --build a build folder or a GPU kit")
-        self.table = table or scratch / "empty.txt"
+        self.table = scratch / "empty.txt"
         self.search_table = scratch / "searched.txt"
         self.environment = {"OMP_WAIT_POLICY": "passive", **os.environ}
         self.environment["GEMMILL_CACHE"] = str(scratch / "cache")
@@ -57,11 +59,12 @@ class Machine:
         for part, title in LIBRARIES.items():
             if part != "cusparselt" or "--sparse" in run.command:
                 names.append(f"{title} {self.require(part).split(',')[0]}")
-        if run.command.startswith("python3"):
-            try:
-                names.append(f"PyTorch {importlib.metadata.version('torch')}")
-            except importlib.metadata.PackageNotFoundError:
-                raise RuntimeError(f"{run.name} needs PyTorch in {sys.executable}") from None
+        for package, title in PACKAGES.items():
+            if run.command.startswith("python3") and (package == "torch" or run.name == "deepgemm"):
+                try:
+                    names.append(f"{title} {importlib.metadata.version(package)}")
+                except importlib.metadata.PackageNotFoundError:
+                    raise RuntimeError(f"{run.name} needs {package} in {sys.executable}") from None
         return ", ".join(names)
 
     def call(self, words: list[str], *before: str) -> subprocess.CompletedProcess[str]:
@@ -78,20 +81,31 @@ class Machine:
 
     def compile_ahead(self, run: Run) -> None:
         """Naming the GPU leaves the driver alone. The run itself reports what does not compile."""
-        words = run.command.split()
-        if words[1] != "bench":
+        if run.command.split()[1] != "bench":
             return
-        words = ["gemmill", "compile", *words[2:], "--gpu", self.gpu]
-        self.call(words, "nice", "-n", "19")
-        if "--sparse" in words:  # Our dense kernel is a baseline.
-            self.call([word for word in words if word != "--sparse"], "nice", "-n", "19")
+        command = f"{run.command.replace('bench', 'compile', 1)} --gpu {self.gpu}"
+        commands = [command]
+        if "--sparse" in command:  # Our dense kernel is a baseline.
+            commands.append(command.replace("--sparse", ""))
+        if SERVED in command:  # It takes the plans for bands of M.
+            commands = [command.replace(SERVED, shape) for shape in SERVING_LAYERS.values()]
+        for each in commands:
+            self.call(each.split(), "nice", "-n", "19")
+
+
+def cover_row(parts: list[Row], seconds: float) -> Row:
+    """Sums up the rows of `compile`, in which parts of a plan may share a kernel."""
+    return {"kernels": len({part["kernel"] for part in parts}), "wall_seconds": round(seconds, 3)}
 
 
 def record_run(machine: Machine, run: Run, folder: Path) -> bool:
+    words = run.command.split()
+    compiles = words[1] == "compile"
     start = time.monotonic()
-    result = machine.call([*run.command.split(), "--json"])
+    result = machine.call([*words, *(["--gpu", machine.gpu] if compiles else []), "--json"])
+    seconds = time.monotonic() - start
     outcome = f"FAILED with status {result.returncode}" if result.returncode else "done"
-    heading = f"== {run.name}: {outcome} in {time.monotonic() - start:.1f} s"
+    heading = f"== {run.name}: {outcome} in {seconds:.1f} s"
     with open(folder / "log.txt", "a", encoding="utf-8") as log:
         print(
             heading, result.stdout if result.returncode else "", result.stderr, sep="\n", file=log
@@ -101,16 +115,18 @@ def record_run(machine: Machine, run: Run, folder: Path) -> bool:
     if result.returncode:
         return False
     rows = json_rows(result.stdout)
+    if compiles:
+        rows = [cover_row(rows, seconds)]
     record = Record(run.name, run.command, machine.gpu_title, machine.versions(run), {}, rows)
     with open(folder / FILE_NAME, "a", encoding="utf-8") as file:
         file.write(record.text())
     return True
 
 
-def measure(runs: list[Run], folder: Path, build: Path, table: Path | None) -> bool:
+def measure(runs: list[Run], folder: Path, build: Path) -> bool:
     """Adds each run to the folder as it ends. One that fails is only logged, and the rest go on."""
     with tempfile.TemporaryDirectory(prefix="gemmill-figures-") as scratch:
-        machine = Machine(build, Path(scratch), table)
+        machine = Machine(build, Path(scratch))
         for run in runs:
             machine.versions(run)
         folder.mkdir(parents=True, exist_ok=True)

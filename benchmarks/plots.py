@@ -5,10 +5,9 @@ import subprocess
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from cells import NOT_MEASURED, gpus, rowwise, shape
-from headlines import HEADLINES, runs_of
+from cells import NOT_MEASURED, found, gpus, shape
+from headlines import HEADLINES, LISTS, runs_of
 from records import Records
-from runs import PRESETS
 
 # Okabe and Ito's, which stay apart for the colour-blind.
 COLOURS = ("#0072B2", "#E69F00", "#009E73", "#999999")
@@ -52,7 +51,7 @@ CONTENDERS = {
 
 
 def decode(records: Records) -> str:
-    used = rowwise(records, "decode")
+    used = found(records, "row-decode")
     if not used:
         return ""
     sizes = [(row["n"] * row["k"] / 1e6, row) for row in used[0].rows]
@@ -70,7 +69,7 @@ def decode(records: Records) -> str:
 
 
 def prefill(records: Records) -> str:
-    used = rowwise(records, "prefill") + rowwise(records, "ragged")
+    used = found(records, "row-prefill", "row-ragged")
     rows = sorted((row for record in used for row in record.rows), key=lambda row: row["us"])
     if not rows:
         return ""
@@ -107,13 +106,13 @@ def ratios(records: Records) -> str:
         )
         + points(
             {
-                preset: [
-                    (ratio, i + 0.2 * (place - 1))
+                LISTS[preset].replace("`", ""): [
+                    (ratio, i + 0.16 * (place - 1.5))
                     for i, (each, runs) in enumerate(lines)
                     if preset in runs
                     for ratio in runs[preset].values(each.baseline.key)
                 ]
-                for place, preset in enumerate(PRESETS)
+                for place, preset in enumerate(LISTS)
             }
         )
     )

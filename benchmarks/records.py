@@ -49,8 +49,20 @@ class Record(NamedTuple):
     def mean(self, key: str) -> float:
         return geometric_mean(self.values(key))
 
-    def is_tuned(self) -> bool:
-        return any(row.get("chosen_by") in ("shipped", "table") for row in self.rows)
+    def where(self, condition: str) -> "Record":
+        """With only the rows that meet a condition such as "m=129..1024", "m=1025.." or "name=x".
+
+        An empty condition keeps all.
+        """
+        if not condition:
+            return self
+        key, wanted = condition.split("=")
+        low, ranged, high = wanted.partition("..")
+
+        def meets(value: Any) -> bool:
+            return bool(int(low) <= value <= float(high or "inf") if ranged else value == wanted)
+
+        return self._replace(rows=[row for row in self.rows if key in row and meets(row[key])])
 
     def text(self) -> str:
         heading = {key: getattr(self, key) for key in ("command", "gpu", "versions", "maxima")}
@@ -60,20 +72,22 @@ class Record(NamedTuple):
         )
 
 
-Records = dict[str, Record]
+Records = dict[tuple[str, str], Record]  # by the run's name and the GPU
 
 
 def read(path: Path) -> Records:
-    """Of two runs with one name, the later counts."""
+    """Of two runs with one name on one GPU, the later counts."""
     records: Records = {}
+    gpu = ""
     for number, text in enumerate(path.read_text(encoding="utf-8").splitlines(), 1):
         try:
             line = dict(json.loads(text))
             name = line.pop("run")
             if "command" not in line:
-                records[name].rows.append(line)
+                records[name, gpu].rows.append(line)
             elif line.pop("version") == VERSION:
-                records[name] = Record(name, rows=[], **line)
+                gpu = line["gpu"]
+                records[name, gpu] = Record(name, rows=[], **line)
             else:
                 raise ValueError
         except (ValueError, KeyError, TypeError):

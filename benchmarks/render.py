@@ -7,7 +7,7 @@ from pathlib import Path
 import headlines
 import plots
 import tables
-from cells import found
+from cells import on_each_gpu
 from records import FILE_NAME, Record, Records, read
 from runs import RUNS
 
@@ -16,8 +16,8 @@ MARKED = re.compile(r"^(<!-- figures: (\S+) -->\n).*?^(<!-- end -->)$", re.MULTI
 
 # Of a row's keys, the source tree keeps these, and the baselines' times and ratios.
 KEPT = re.compile(
-    r"[mnk]|rows|cols|chosen_by|tile|swap|cluster|split|schedule|us|tflops|gbps|error|cusparselt_error"
-    r"|row|side|tokens|speedup|estimated_speedup|(?!host|predicted).*_us|.*_ratio"
+    r"name|[mnk]|rows|cols|tile|swap|cluster|split|schedule|us|tflops|gbps|error|cusparselt_error"
+    r"|kernels|wall_seconds|row|side|tokens|speedup|estimated_speedup|(?!host|predicted).*_us|.*_ratio"
 )
 # Of these figures, it keeps only the greatest.
 MAXIMA = ("compile_ms", "load_ms", "host_us", "spill_bytes", "seconds")
@@ -45,7 +45,7 @@ def filled(page: Path, makers: dict[str, Callable[[Records], str]], records: Rec
 
 def name_runs(title: str, names: list[str]) -> None:
     if names:
-        print(f"{title}: {' '.join(names)}")
+        print(f"{title}: {' '.join(dict.fromkeys(names))}")
 
 
 def render(tree: Path, folder: Path | None) -> None:
@@ -53,8 +53,9 @@ def render(tree: Path, folder: Path | None) -> None:
     store = tree / "benchmarks" / FILE_NAME
     before = read(store)
     new = read(folder / FILE_NAME) if folder else {}
-    records = before | {record.name: trimmed(record) for record in found(new, *new)}
-    texts = {store: "".join(record.text() for record in found(records, "*"))}
+    known = on_each_gpu(new, *(name for name, _ in new))
+    records = before | {(record.name, record.gpu): trimmed(record) for record in known}
+    texts = {store: "".join(record.text() for record in on_each_gpu(records, "*"))}
     texts |= {tree / page: filled(tree / page, makers, records) for page, makers in PAGES.items()}
     for name, script in plots.PLOTS.items():
         texts[tree / "docs" / "plots" / f"{name}.svg"] = plots.draw(script(records) or plots.BLANK)
@@ -65,5 +66,7 @@ def render(tree: Path, folder: Path | None) -> None:
             draft.replace(path)
             print(f"Wrote {path.relative_to(tree)}")
     if folder:
-        name_runs("Kept from before", [name for name in before if name not in new])
-    name_runs("Not measured", [run.name for run in RUNS if run.name not in records])
+        renewed = {name for name, _ in new}
+        name_runs("Kept from before", [name for name, _ in before if name not in renewed])
+    measured = {name for name, _ in records}
+    name_runs("Not measured", [run.name for run in RUNS if run.name not in measured])

@@ -31,13 +31,30 @@ SWEEPS = ("llama3-8b-w", "vit-mlp", "llama3-8b-a", "nvidia-fixed-mn", "nvidia-fi
 SPARSE_BF16 = "--sparse --format bf16"
 SPARSE_FP8 = "--sparse --format fp8-tensor --accum fast"
 SEARCH = "gemmill tune gemm --shapes benchmarks/held-out.csv"
+PORTABLE = "--format bf16 --config family=portable"
+
+# The layers of the preset `serving`, each for every M up to 16384.
+SERVING_LAYERS = {
+    "qkv": "1..16384x6144x4096",
+    "o": "1..16384x4096x4096",
+    "gate-up": "1..16384x28672x4096",
+    "down": "1..16384x4096x14336",
+}
 
 RUNS = [
+    *(
+        Run(f"cover-{layer}", f"gemmill compile gemm {shape}", cold=True)
+        for layer, shape in SERVING_LAYERS.items()
+    ),
+    Run("serving-row", "gemmill bench gemm --preset serving --as-called"),
+    Run("serving-bf16", "gemmill bench gemm --preset serving --as-called --format bf16"),
     gemm("row", "ragged", cold=True),
     gemm("fast", "prefill", "--accum fast"),
     gemm("block128", "prefill", "--format fp8-128x128"),
     gemm("row", "prefill", quiet=True),
     gemm("row", "decode", quiet=True),
+    gemm("invariant", "decode", "--batch-invariant"),
+    Run("deepgemm", "python3 benchmarks/deepgemm.py --preset decode --preset prefill"),
     gemm("folded", "prefill", "--format mxfp8 --mx folded"),
     *(
         Run(f"layer-{layer}-{recipe}", f"gemmill profile {layer} --recipe {recipe}")
@@ -50,12 +67,11 @@ RUNS = [
     gemm("mxfp8", "prefill", "--format mxfp8", quiet=True),
     gemm("mxfp4", "decode", "--format mxfp4"),
     gemm("mxfp4", "prefill", "--format mxfp4"),
-    gemm("portable", "prefill", "--format bf16 --config family=portable"),
+    *(gemm("portable", preset, PORTABLE) for preset in PRESETS[:2]),
     Run(
         "portable-sparse",
         f"gemmill bench gemm 4096x4096x4096 {SPARSE_BF16} --config family=portable",
     ),
-    *(gemm("untuned", preset, "--untuned") for preset in PRESETS),
     Run("search", SEARCH),
     cast("fp8-row", "fp8-row"),
     cast("fp8-1x128", "fp8-1x128"),
@@ -81,13 +97,7 @@ RUNS = [
         Run(f"prepare-{operation}", f"gemmill bench {operation} 8192x8192 --format bf16")
         for operation in ("prune", "validate", "compress", "decompress", "pack-indices")
     ),
-    gemm("untuned-fast", "prefill", "--untuned --accum fast"),
-    gemm("block128-untuned", "prefill", "--format fp8-128x128 --untuned"),
-    gemm("folded-untuned", "prefill", "--format mxfp8 --mx folded --untuned"),
-    *(
-        gemm("non-persistent", preset, "--untuned --config schedule=non-persistent")
-        for preset in PRESETS
-    ),
+    *(gemm("non-persistent", preset, "--config schedule=non-persistent") for preset in PRESETS),
     *(gemm("sweep", preset, SPARSE_BF16) for preset in SWEEPS),
     Run("exhaustive", f"{SEARCH} --exhaustive", after="search"),
 ]

@@ -8,6 +8,7 @@ from cells import (
     BARE_MOVE,
     BARE_READ,
     CUBLASLT,
+    DEEPGEMM,
     NOT_MEASURED,
     OUR_DENSE,
     PLAIN_SCALES,
@@ -16,13 +17,16 @@ from cells import (
     by_run,
     found,
     number,
-    rowwise,
+    on_each_gpu,
     shape,
     spread,
+    summary,
     table,
 )
 from records import Record, Records, Row
 from runs import PRESETS
+
+RANGES_OF_M = {"M to 128": "m=1..128", "129 to 1024": "m=129..1024", "Above": "m=1025.."}
 
 # The calls that examples/llama_block.py times, by their keys.
 EAGER_CALLS = {
@@ -38,29 +42,68 @@ EAGER_CALLS = {
 def versions(records: Records) -> str:
     """For each GPU, every version that a run on it used."""
     used: dict[str, dict[str, None]] = {}
-    for record in found(records, "*"):
+    for record in on_each_gpu(records, "*"):
         if record.versions:
             used.setdefault(record.gpu, {}).update(dict.fromkeys(record.versions.split(", ")))
     lines = [f"The {gpu} had {', '.join(parts)}." for gpu, parts in used.items()]
     return "\n".join(lines) or NOT_MEASURED
 
 
-def means(*patterns: str) -> Callable[[Records], str]:
+def means(*patterns: str, each_gpu: bool = False) -> Callable[[Records], str]:
     def make(records: Records) -> str:
         baselines = (*VENDORS, OUR_DENSE, BARE_READ)
+        labels = ["GPU"] if each_gpu else []
         lines = [
-            (
-                each,
-                [
-                    "yes" if each.is_tuned() else "no",
-                    *(spread(each, baseline) for baseline in baselines),
-                ],
-            )
-            for each in found(records, *patterns)
+            (each, [each.gpu for _ in labels] + [spread(each, baseline) for baseline in baselines])
+            for each in (on_each_gpu if each_gpu else found)(records, *patterns)
         ]
-        return by_run(["Tuned", *(baseline.title for baseline in baselines)], lines, labels=2)
+        return by_run(labels + [baseline.title for baseline in baselines], lines, 1 + len(labels))
 
     return make
+
+
+def as_called(records: Records) -> str:
+    races = [
+        ("`fp8-row`", "serving-row", TENSORWISE),
+        ("`fp8-row`", "serving-row", CUBLASLT),
+        ("`bf16`", "serving-bf16", CUBLASLT),
+    ]
+    lines = [
+        [ours, baseline.title, record.gpu]
+        + [spread(record.where(condition), baseline) for condition in RANGES_OF_M.values()]
+        for ours, run, baseline in races
+        for record in on_each_gpu(records, run)
+    ]
+    return table(["Format", "Baseline", "GPU", *RANGES_OF_M], lines, [], labels=3)
+
+
+def deepgemm(records: Records) -> str:
+    presets = PRESETS[:2]
+    lines = [
+        [record.gpu, *(spread(record.where(f"name={preset}"), DEEPGEMM) for preset in presets)]
+        for record in on_each_gpu(records, "deepgemm")
+    ]
+    return table(["GPU", *(f"`{preset}`" for preset in presets)], lines, [])
+
+
+def invariance(records: Records) -> str:
+    """It takes both runs on one GPU."""
+    lines = []
+    for record in on_each_gpu(records, "invariant-decode"):
+        if plain := records.get(("row-decode", record.gpu)):
+            times = {shape(row): row["us"] for row in plain.rows}
+            costs = [row["us"] / times[shape(row)] for row in record.rows]
+            lines.append([record.gpu, summary(costs), spread(record, TENSORWISE)])
+    return table(["GPU", "Time, over that without the option", TENSORWISE.title], lines, [])
+
+
+def cover(records: Records) -> str:
+    lines = [
+        (record, [record.gpu, str(row["kernels"]), number(row, "wall_seconds", 1)])
+        for record in on_each_gpu(records, "cover-*")
+        for row in record.rows
+    ]
+    return by_run(["GPU", "Kernels", "Seconds"], lines, labels=2)
 
 
 def tile(row: Row) -> str:
@@ -75,7 +118,7 @@ def tile(row: Row) -> str:
 def shapes(preset: str, records: Records) -> str:
     rate, unit = ("gbps", "GB/s") if preset == "decode" else ("tflops", "TFLOP/s")
     baselines = (CUBLASLT, TENSORWISE, BARE_READ)
-    used = rowwise(records, preset)
+    used = found(records, f"row-{preset}")
     lines = [
         [shape(row), tile(row), number(row, "us", 1), number(row, rate, 0)]
         + [number(row, baseline.key) for baseline in baselines]
@@ -193,8 +236,7 @@ def tuning(records: Records) -> str:
 
 def host(records: Records) -> str:
     launch = ("host_us", max, " µs")
-    gemms = [record for preset in PRESETS for record in rowwise(records, preset)]
-    cold = rowwise(records, "ragged")
+    gemms, cold = found(records, "row-*"), found(records, "row-ragged")
     return greatest(
         [
             ("A new kernel, from request to loaded", cold, "compile_ms", max, " ms"),
@@ -208,14 +250,18 @@ def host(records: Records) -> str:
 
 TABLES: dict[str, Callable[[Records], str]] = {
     "versions": versions,
-    "rowwise": means("row-decode", "row-*", "fast-*", "untuned-*", "non-persistent-*"),
+    "as-called": as_called,
+    "rowwise": means("row-decode", "row-*", "fast-*", "non-persistent-*"),
     **{preset: partial(shapes, preset) for preset in PRESETS},
     "block-scales": means("block128-decode", "block128-*", "mxfp8-*", "folded-*", "mxfp4-*"),
+    "deepgemm": deepgemm,
+    "invariance": invariance,
+    "cover": cover,
     "sparse": means("sparse-bf16-*", "sparse-fp8-*"),
     "sparse-error": sparse_error,
-    "sweeps": means("sweep-*"),
+    "sweeps": means("sweep-*", each_gpu=True),
     "preparing": partial(moves, "prepare-*"),
-    "portable": means("portable-*"),
+    "portable": means("portable-*", each_gpu=True),
     "casts": partial(moves, "cast-*"),
     "prologues": partial(moves, "prologue-*"),
     "layers": layers,

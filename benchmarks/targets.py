@@ -17,11 +17,12 @@ from records import FILE_NAME, Record, Records, json_rows, read
 from runs import RUNS
 
 FOLDER = Path(__file__).resolve().parent
-LINE = "{:32}{:24}{:6}{:>9}  {:10}{:8}{}"
+LINE = "{:32}{:16}{:14}{:24}{:6}{:>9}  {:10}{:8}{}"
 
 
 class Target(NamedTuple):
     runs: str
+    rows: str  # a condition for Record.where
     key: str
     of: str
     floor: str  # ">=" or "<=" and a number, or empty
@@ -46,17 +47,23 @@ def margin(figure: float, bound: str) -> float:
 
 
 def check(target: Target, records: Records) -> bool:
-    """Prints a line for each run; of a target for all runs, only the misses or the worst."""
-    runs = [run for run in records.values() if target.covers(run.name) and run.values(target.key)]
-    figures = [(target.figure(run), run.name) for run in runs]
+    """Prints a line for each run on each GPU. Of a target for all, only the misses or the worst."""
+
+    def say(run: str, gpu: str, figure: str, verdict: str) -> None:
+        wanted = target.rows, target.key, target.of
+        print(LINE.format(run, gpu, *wanted, figure, target.floor, target.goal, verdict))
+
+    runs = [run.where(target.rows) for run in records.values() if target.covers(run.name)]
+    figures = [(target.figure(run), run.name, run.gpu) for run in runs if run.values(target.key)]
     figures.sort(key=lambda each: margin(each[0], target.floor or target.goal))
     missed = [each for each in figures if target.floor and margin(each[0], target.floor) < 0]
-    for figure, name in (missed or figures[:1]) if target.runs == "*" else figures:
+    for each in (missed or figures[:1]) if target.runs == "*" else figures:
+        figure, name, gpu = each
         short = target.goal and margin(figure, target.goal) < 0
-        verdict = "MISSED" if (figure, name) in missed else "short of the goal" if short else "met"
-        print(LINE.format(name, target.key, target.of, f"{figure:.4g}", *target[3:], verdict))
+        verdict = "MISSED" if each in missed else "short of the goal" if short else "met"
+        say(name, gpu, f"{figure:.4g}", verdict)
     if not figures:
-        print(LINE.format(target.runs, target.key, target.of, "", *target[3:], "not measured"))
+        say(target.runs, "", "", "not measured")
     return not missed
 
 
@@ -76,7 +83,7 @@ def main() -> int:
                 row.get("status", "ok") in ("wrong", "failed", "invalid") for row in rows
             ):
                 raise ValueError("the input must be the --json output of a run that succeeded")
-            records = {given.run: Record(given.run, "", "", "", {}, rows)}
+            records = {(given.run, ""): Record(given.run, "", "", "", {}, rows)}
             targets = [each for each in targets if each.covers(given.run)]
             if given.run not in ("embeddings", *(run.name for run in RUNS)):
                 raise ValueError(f"no run is named {given.run}; 'figures.py list' names them")
@@ -85,7 +92,7 @@ def main() -> int:
     except (ValueError, OSError) as error:
         print(f"targets.py: {error}", file=sys.stderr)
         return 2
-    print(LINE.format("run", "key", "of", "measured", "floor", "goal", "").rstrip())
+    print(LINE.format("run", "GPU", "rows", "key", "of", "measured", "floor", "goal", "").rstrip())
     met = [check(target, records) for target in targets]
     return 0 if all(met) else 1
 

@@ -17,15 +17,17 @@ STAND_IN = r"""#!/bin/sh
 echo "$*" >>"$(dirname "$0")/calls"
 part() { printf '{"part":"%s","status":"%s","detail":"%s"}\n' "$@"; }
 row() {
-    printf '{"m":%s,"n":64,"k":64,"chosen_by":"shipped","tile":"8x64x128","split":2,' "$1"
+    printf '{"m":%s,"n":64,"k":64,"name":"decode","tile":"8x64x128","split":2,' "$1"
     printf '"schedule":"persistent","us":2,"host_us":%s,"tflops":1,"cublaslt_ratio":%s}\n' "$1" "$2"
 }
 case $* in
 doctor*)
-    part gpu ok "NVIDIA Z9 (h100, sm_90a, 132 SMs), driver for CUDA 14.1"
+    part gpu ok "NVIDIA $(cat "$(dirname "$0")/gpu") (h100, sm_90a, 132 SMs), driver for CUDA 14.1"
     part nvrtc ok "14.2, libnvrtc.so"
     part cublaslt ok "14.3, libcublasLt.so"
     part cusparselt missing "cuSPARSELt was not found" ;;
+compile*) printf '{"kernel":%s}\n' 1 2 1 3 ;;
+bench*invariant*) row 300 1 | sed 's/"us":2/"us":3/' ;;
 bench*mxfp4*) echo "a wrong result" >&2; exit 1 ;;
 bench*)
     row 300 0.5
@@ -45,6 +47,10 @@ class Figures(unittest.TestCase):
         self.command.parent.mkdir()
         self.command.write_text(STAND_IN)
         self.command.chmod(0o755)
+        self.use_gpu("H100 80GB HBM3")
+
+    def use_gpu(self, name: str) -> None:
+        (self.command.parent / "gpu").write_text(name)
 
     def figures(self, *arguments: str, status: int = 0) -> str:
         command = [sys.executable, "benchmarks/figures.py", *arguments]
@@ -77,20 +83,49 @@ class Figures(unittest.TestCase):
         self.assertRegex(said, "Kept from before: .*-decode")
         self.assertEqual(self.text("docs/plots/decode.svg"), plot)
         page = self.text("docs/benchmarks.md")
-        self.assertIn("| yes | 2.000 (0.50–8.00) |", page)
+        self.assertIn("| `--preset prefill` | 2.000 (0.50–8.00) |", page)
         self.assertIn("| 301x64x64 | 8x64x128, split 2 | 2.0 | 1 | 8.00 |", page)
         self.assertIn("| `gemmill bench gemm --preset prefill` | 301 µs |", page)
-        self.assertIn("`row-prefill` on the Z9", page)
-        self.assertIn("The Z9 had a driver for CUDA 14.1, NVRTC 14.2, cuBLASLt 14.3.", page)
+        self.assertRegex(page, "The H100 80GB HBM3 had .*CUDA 14.1, NVRTC 14.2, cuBLASLt 14.3")
         self.assertIn("down to 0.50× at 300x64x64", self.text("README.md"))
         self.assertIn("301x64x64", self.text("docs/plots/prefill.svg"))
         before = (SOURCE / "docs/benchmarks.md").read_text(encoding="utf-8")
         self.assertIn(before[before.index("## Block scales") : before.index("## Host")], page)
 
+    def test_a_run_has_a_record_for_each_gpu(self) -> None:
+        self.need_gnuplot()
+        (self.tree / "benchmarks/measured.jsonl").write_text("")
+        for gpu in ("A9", "H100"):
+            self.use_gpu(gpu)
+            self.figures("update", gpu, "serving-bf16", "row-decode", "invariant-*", "cover-o")
+        self.use_gpu("Z9")
+        self.figures("update", "Z9", "row-decode", "row-prefill")
+        page = self.text("docs/benchmarks.md")
+        for gpu in ("A9", "H100"):
+            self.assertIn(f"| `bf16` | cuBLASLt | {gpu} | 2.000 (0.50–8.00) |", page)
+            self.assertIn(f"| {gpu} | 1.500 |", page)
+            self.assertIn(f"| `gemmill compile gemm 1..16384x4096x4096` | {gpu} | 3 | ", page)
+        self.assertIn("| Format | Baseline | GPU | 129 to 1024 |", page)
+        self.assertIn("On the H100; `row-prefill` on the Z9.", page)
+        self.assertIn("| bf16 | cuBLASLt | 2.00× |", self.text("README.md"))
+
+    def test_deepgemm_has_a_figure_for_each_list(self) -> None:
+        self.need_gnuplot()
+        lines = [
+            {"command": "python3", "gpu": "Z9", "versions": "", "maxima": {}, "version": 2},
+            {"name": "decode", "deepgemm_ratio": 1.2},
+            {"name": "prefill", "deepgemm_ratio": 0.9},
+            {"name": "prefill", "status": "skipped"},
+        ]
+        text = "\n".join(json.dumps({"run": "deepgemm"} | line) for line in lines)
+        (self.tree / "measured.jsonl").write_text(text)
+        self.figures("render", ".")
+        self.assertIn("| Z9 | 1.200 | 0.900 |", self.text("docs/benchmarks.md"))
+
     def test_no_figure_outlives_its_run(self) -> None:
         self.need_gnuplot()
         (self.tree / "benchmarks/measured.jsonl").write_text("")
-        self.assertIn("Not measured: row-ragged", self.figures("render"))
+        self.assertRegex(self.figures("render"), "Not measured: .* row-ragged")
         for page in PAGES[:2]:
             parts = re.findall(r"<!-- figures: \S+ -->(.*?)<!-- end", self.text(page), re.DOTALL)
             self.assertEqual({part.strip() for part in parts}, {"Not measured."})
@@ -100,7 +135,7 @@ class Figures(unittest.TestCase):
     def test_the_llama_example_is_read_from_its_rows(self) -> None:
         self.need_gnuplot()
         lines = [
-            {"command": "python3", "gpu": "Z9", "versions": "", "maxima": {}, "version": 2},
+            {"command": "python3", "gpu": "H100", "versions": "", "maxima": {}, "version": 2},
             {"tokens": 1, "bf16_us": 160, "us": 100, "speedup": 1.6},
             {"scaled_mm_us": 16},
         ]
@@ -113,16 +148,30 @@ class Figures(unittest.TestCase):
         self.assertIn("decode 1.60× as fast", self.text("README.md"))
 
     def test_a_failed_run_is_logged_and_the_others_are_kept(self) -> None:
-        self.figures("measure", "out", "mxfp4-decode", "untuned-ragged", status=1)
+        self.figures("measure", "out", "mxfp4-decode", "row-ragged", status=1)
         self.assertIn("a wrong result", self.text("out/log.txt"))
         lines = self.text("out/measured.jsonl").splitlines()
-        self.assertEqual([json.loads(line)["run"] for line in lines], ["untuned-ragged"] * 3)
+        self.assertEqual([json.loads(line)["run"] for line in lines], ["row-ragged"] * 3)
 
     def test_kernels_are_compiled_ahead_but_for_the_run_that_times_compiling(self) -> None:
         self.figures("measure", "out", "row-decode", "row-ragged")
         calls = [" ".join(line.split()[:4]) for line in self.text("build/calls").splitlines()[1:]]
         wanted = [("bench", "ragged"), ("compile", "decode"), ("bench", "decode")]
         self.assertEqual(calls, [f"{verb} gemm --preset {preset}" for verb, preset in wanted])
+
+    def test_a_run_as_called_has_its_bands_compiled_ahead(self) -> None:
+        self.figures("measure", "out", "serving-bf16")
+        calls = self.text("build/calls").splitlines()[1:]
+        self.assertEqual(calls[0], "compile gemm 1..16384x6144x4096 --format bf16 --gpu h100")
+        self.assertEqual([call.split()[0] for call in calls], ["compile"] * 4 + ["bench"])
+
+    def test_the_covered_layers_are_those_of_the_preset(self) -> None:
+        command = [os.environ["GEMMILL"], "roofline", "--gpu=h100", "--json", "--preset=serving"]
+        rows = map(
+            json.loads, subprocess.run(command, capture_output=True, check=True).stdout.splitlines()
+        )
+        covered = {line.split()[-1] for line in self.figures("list", "cover-*").splitlines()}
+        self.assertEqual(covered, {f"1..16384x{row['n']}x{row['k']}" for row in rows})
 
     def test_what_cannot_work_is_refused_before_any_run(self) -> None:
         self.assertIn("no run is named rows", self.figures("measure", "out", "rows", status=2))

@@ -55,6 +55,29 @@ class Targets(Case):
         self.assertIn("read_ratio mean 0.5 >=0.90 short of the goal", said)
         self.assertIn("cublaslt_tensor_ratio mean >=1.00 not measured", said)
 
+    def test_a_floor_may_hold_for_some_of_the_rows(self):
+        ratios = {128: 1.3, 129: 0.9, 1024: 1.6, 8192: 1.05}
+        rows = [{"m": m, "cublaslt_tensor_ratio": ratio} for m, ratio in ratios.items()]
+        said = self.check("serving-row", rows, 1)
+        self.assertIn("m=1..128 cublaslt_tensor_ratio each 1.3 >=0.97 met", said)
+        self.assertIn("m=129..1024 cublaslt_tensor_ratio mean 1.2 >=1.02 >=1.12 met", said)
+        self.assertIn("m=129..1024 cublaslt_tensor_ratio each 0.9 >=0.92 MISSED", said)
+        self.assertIn("m=1025.. cublaslt_tensor_ratio mean 1.05 >=1.02 >=1.10 short", said)
+        said = self.check("deepgemm", [{"name": "prefill", "deepgemm_ratio": 1}], 1)
+        self.assertIn("name=decode deepgemm_ratio mean >=1.05 not measured", said)
+        self.assertIn("name=prefill deepgemm_ratio mean 1 >=1.05 MISSED", said)
+
+    def test_each_gpu_is_checked(self):
+        lines = []
+        for gpu, kernels in (("H100", 32), ("H200", 33)):
+            heading = {"command": "", "gpu": gpu, "versions": "", "maxima": {}, "version": 2}
+            lines += [heading | {"run": "cover-o"}, {"run": "cover-o", "kernels": kernels}]
+        folder = Path(tempfile.mkdtemp(dir="."))
+        (folder / "measured.jsonl").write_text("\n".join(map(json.dumps, lines)))
+        said = self.script("targets.py", folder, status=1)
+        self.assertIn("cover-o H100 kernels each 32 <=32 met", said)
+        self.assertIn("cover-o H200 kernels each 33 <=32 MISSED", said)
+
     def test_derived_figures(self):
         rows = [{"plan_ms": 400, "cached": False}, {"plan_ms": 11, "cached": True}]
         said = self.check("cast-mxfp4", rows, 1)
