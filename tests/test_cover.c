@@ -98,12 +98,12 @@ TEST(the_bands_and_their_cells_make_up_every_m_within_32_kernels) {
 TEST(the_interface_gives_the_band_of_an_m) {
     static const int64_t cases[][3] = {{-1, 0, 0},
                                        {0, 0, 0},
-                                       {1, 1, 16},
-                                       {16, 1, 16},
-                                       {17, 17, 32},
-                                       {4096, 2049, 4096},
-                                       {4097, 4097, INT32_MAX},
-                                       {INT64_MAX, 4097, INT32_MAX}};
+                                       {1, 1, 32},
+                                       {32, 1, 32},
+                                       {33, 33, 128},
+                                       {512, 129, 512},
+                                       {513, 513, INT32_MAX},
+                                       {INT64_MAX, 513, INT32_MAX}};
     for (size_t i = 0; i < GM_COUNT(cases); i++) {
         int64_t band[2];
         gemmill_band(cases[i][0], &band[0], &band[1]);

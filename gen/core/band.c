@@ -2,23 +2,20 @@
 
 #include "gen/core/operation.h"
 
-/* The kernels go where the last wave matters most, and add up to 32. Every band has at least two,
- * because one may need a workspace, and then another must do without. */
-// clang-format off
+/* The kernels go where the last wave matters most, and add up to 32. A band is wide, so that a tile
+ * which suits several M counts once. Each has at least two kernels, because one may need a
+ * workspace, and then another must do without. */
 static const gm_band bands[] = {
-    /* M                           cell  kernels */
-    {{0,    16,            true},  8,    2},
-    {{17,   32,            true},  8,    2},
-    {{33,   64,            true},  8,    2},
-    {{65,   128,           true},  8,    3},
-    {{129,  256,           true},  8,    4},
-    {{257,  512,           true},  16,   5},
-    {{513,  1024,          true},  32,   4},
-    {{1025, 2048,          true},  64,   4},
-    {{2049, 4096,          true},  64,   3},
-    {{4097, GM_MAX_EXTENT, true},  256,  3},
+    {{0, 32, true}, 2},
+    {{33, 128, true}, 5},
+    {{129, 512, true}, 11},
+    {{513, GM_MAX_EXTENT, true}, 14},
 };
-// clang-format on
+
+/* The last wave changes at multiples of a tile's side, so cells must stay narrower than tiles. */
+static int64_t cell_width(int64_t m) {
+    return m <= 256 ? 8 : m <= 512 ? 16 : m <= 1024 ? 32 : m <= 4096 ? 64 : 256;
+}
 
 gm_band gm_band_of(int64_t m) {
     const gm_band *band = bands;
@@ -28,7 +25,7 @@ gm_band gm_band_of(int64_t m) {
 }
 
 gm_extent gm_cell_of(int64_t m) {
-    const int64_t width = gm_band_of(m).cell_width;
+    const int64_t width = cell_width(m);
     const int64_t top = gm_round_up(gm_max(1, gm_min(m, GM_LARGE_EXTENT)), width);
     return (gm_extent){top == width ? 0 : top - width + 1,
                        top == GM_LARGE_EXTENT ? GM_MAX_EXTENT : top, true};

@@ -6,14 +6,13 @@
 #include "gen/core/problem.h"
 
 enum {
-    GM_MAX_BAND_KERNELS = 8, /* more than any band may have */
-    GM_MAX_BAND_CELLS = 48,
+    GM_MAX_BAND_KERNELS = 16, /* more than any band may have */
+    GM_MAX_BAND_CELLS = 112,
     GM_LARGE_EXTENT = 16384 /* stands for any larger one, where a time is predicted or measured */
 };
 
 typedef struct gm_band {
     gm_extent m;
-    int cell_width;
     int kernels; /* the most that it may have */
 } gm_band;
 

@@ -28,6 +28,10 @@ gm_search gm_search_begin(const gm_problem *problem, const gm_gpu *gpu, const gm
 /* Visits a config, given its predicted microseconds at each sample. */
 void gm_search_offer(gm_search *search, const gm_config *config, const double *microseconds);
 
+static inline gm_size gm_search_smallest(const gm_search *search) {
+    return search->samples[search->sample_count - 1];
+}
+
 /* How many of a key's `count` values to try. */
 static inline size_t gm_search_choices(const gm_search *search, gm_config_key key, size_t count) {
     return search->pins->given[key] ? 1 : count;

@@ -32,7 +32,7 @@ test_as_called_has_a_neighbour_after_every_launch_and_the_kernel_of_a_band() {
     alone=$(field us)
     expect_exit 0 gemmill bench "${small[@]}" --config "$few,stages=2" --json --as-called
     expect_json "length == 1 and (.[0] | .m == 32 and (.us - $alone | round) == 100 and (.read_us | round) == 200)"
-    expect_exit 0 gemmill compile gemm 17..32x32x256 --format bf16 --config "$few,stages=2" --json
+    expect_exit 0 gemmill compile gemm 1..32x32x256 --format bf16 --config "$few,stages=2" --json
     expect_json 'all(.cached)'
     echo "$few,stages=2" | expect_exit 0 gemmill bench "${small[@]}" --config - --json --as-called
     expect_json "(.[0].us - $alone | round) == 100"

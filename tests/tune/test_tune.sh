@@ -107,7 +107,7 @@ test_a_budget_ends_the_search_and_the_next_run_goes_deeper() {
 
 test_a_range_is_tuned_for_each_part_of_its_plan() {
     expect_exit 0 gemmill tune gemm 1..100x32x64 --format bf16 "${pinned[@]}" --json
-    expect_json 'map(.m) | join(" ") | test("^1[.].*16 17[.].*32 33[.].*64 65[.].*100$")'
+    expect_json 'map(.m) | join(" ") | test("^1[.].*32 33[.].*100$")'
     local intervals
     intervals=$(jq -r .m stdout | xargs)
     expect_equal "$(entries | cut -d' ' -f3 | xargs)" "$intervals"
@@ -119,9 +119,9 @@ test_a_range_is_tuned_for_each_part_of_its_plan() {
 }
 
 test_a_spent_budget_leaves_the_other_parts_to_the_next_run() {
-    local ask=(tune gemm 9..24x32x64 --format bf16 "${pinned[@]}" --budget 0.001 --json)
+    local ask=(tune gemm 25..40x32x64 --format bf16 "${pinned[@]}" --budget 0.001 --json)
     expect_exit 0 gemmill "${ask[@]}"
-    expect_json 'map([.m, .tried > 0]) == [["9..16", true], ["17..24", false]]'
+    expect_json 'map([.m, .tried > 0]) == [["25..32", true], ["33..40", false]]'
     expect_text stderr "did not reach 1 "
     expect_exit 0 gemmill "${ask[@]}"
     expect_json 'map(.tried > 0) == [false, true]'

@@ -1,6 +1,6 @@
 /* The cost model of the portable kernel. Its constants were set from bf16 on an H100 at its power
- * cap; other GPUs differ only by their data sheets. Those of a small M and of
- * split-K are estimates. */
+ * cap; other GPUs differ only by their data sheets. Those of a small M and of split-K are
+ * estimates, which a fit by benchmarks/cost_model/ did not improve on. */
 #include "gen/core/search.h"
 #include "gen/gemm/portable/portable.h"
 
@@ -10,10 +10,10 @@ static const double memory_latency = 0.6;
 static const double barrier_time = 0.07;
 static const double drifting_share = 0.3; /* of that, if warps may drift */
 static const double issue_time = 0.006;
-static const double dequantize_rate = 24 * 1700; /* in elements */
-static const double shared_rate = 128 * 1700;
-static const double fetch_rate = 64 * 1700;
-static const double store_rate = 12 * 1700;
+static const double dequantize_rate = 4.08e4; /* in elements */
+static const double shared_rate = 2.18e5;
+static const double fetch_rate = 1.09e5;
+static const double store_rate = 2.04e4;
 static const double mma_k_time = 0.02; /* the least: a warp's MMA Ks depend on one another */
 static const double blank_share = 0.5; /* of a fetch, that a row of zeros costs */
 
@@ -28,7 +28,7 @@ static const double lone_warp_slowdown = 1.15;    /* if a partition has no secon
 /* Memory. */
 static const double dram_efficiency = 0.96;
 static const double idle_stages = 1.5;     /* of a pipeline, that have no load in flight */
-static const double l2_rate = 32 * 1700;   /* for each SM, when all of them read */
+static const double l2_rate = 5.44e4;      /* for each SM, when all of them read */
 static const double queueing_share = 0.15; /* of the latency, that bytes in flight never hide */
 static const double idle_sm_penalty = 0.1; /* on reading, if all SMs were idle */
 static const double short_row_bytes = 8;   /* what each row of a k-block costs beyond its own */
@@ -42,7 +42,7 @@ static const double prefetch_time = 0.9;   /* gained */
 /* The kernel that adds the ranges of K. */
 static const double reduce_time = 1.5;
 static const double serial_reduce_time = 1.5; /* more, without programmatic dependent launch */
-static const double reduce_rate = 20 * 1700;
+static const double reduce_rate = 3.4e4;
 
 /* A config at one size. */
 typedef struct model {

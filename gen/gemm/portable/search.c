@@ -78,7 +78,7 @@ static void search_stages(gm_search *self, gm_config config, gm_portable_layout 
 }
 
 static bool has_few_blocks(const gm_search *self, const gm_config *config) {
-    return gm_portable_tiles(config, self->samples[0]) * config->split <=
+    return gm_portable_tiles(config, gm_search_smallest(self)) * config->split <=
            (int64_t)FEW_BLOCKS * self->gpu->sms;
 }
 
@@ -127,7 +127,7 @@ static void search_warps(gm_search *self, gm_config config) {
 /* Only if the tiles leave SMs idle, and then only if the blocks come near to filling the GPU, or
  * could hardly be more. */
 static bool split_can_help(const gm_search *self, const gm_config *config) {
-    const int64_t tiles = gm_portable_tiles(config, self->samples[0]);
+    const int64_t tiles = gm_portable_tiles(config, gm_search_smallest(self));
     const int64_t range = gm_max(SHORTEST_RANGE, INT64_C(2) * config->tile[GM_K]);
     const int64_t most = gm_min(GM_PORTABLE_MAX_SPLIT, self->samples[0].axis[GM_K] / range);
     return tiles < self->gpu->sms && has_few_blocks(self, config) && config->split <= most &&

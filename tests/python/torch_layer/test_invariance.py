@@ -75,6 +75,7 @@ class Invariance(Case):
 
     def test_a_scale_that_depends_on_the_batch_is_refused(self):
         x, layer = normal(2, K), layer_of("fp8-tensor", "fp8-tensor")
+        self.addCleanup(torch.compiler.reset)  # A refusal marks frames as not to be traced again.
         compiled = torch.compile(layer, backend=BACKEND)
         gemmill.configure(batch_invariant=False)
         for _ in range(2):
