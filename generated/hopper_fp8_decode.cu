@@ -266,8 +266,8 @@ struct Params {
     Vector<const float> a_scale; // the buffer 'a.scale'
     Vector<const float> b_scale; // the buffer 'b.scale'
     Matrix<Out> d; // the buffer 'd'
+    TensorMap a; // the buffer 'a', in boxes of 16 rows (or all, if it has fewer) by 128 columns, swizzled over their width
     TensorMap b; // the buffer 'b', in boxes of 64 rows by 128 columns, swizzled over their width
-    TensorMap a; // the buffer 'a', in boxes of 16 rows by 128 columns, swizzled over their width
 };
 static_assert(sizeof(Params) == 320);
 
@@ -498,8 +498,14 @@ DEVICE void load_y(Shared to, const TensorMap &map, u32 row, u32 column, Shared 
 
 // ==== Producer: one thread fills the pipeline ====
 
+// TMA is slow to fill rows past the end with zeros, so a box of A has at most M rows. The rest of the tile
+// then holds anything, which reaches only results that are not stored.
+constexpr u32 A_BOX_ROWS = 16, A_BOXES = 1;
+
+DEVICE u32 clipped_bytes(const Params &params) { return (A_BOX_ROWS - min_u32(params.m, A_BOX_ROWS)) * A_BOXES * 128; }
+
 DEVICE void load_k_block(const Params &params, Pipeline pipeline, Work work, u32 k_block) {
-    barrier_expect(pipeline.full(), STAGE_BYTES);
+    barrier_expect(pipeline.full(), STAGE_BYTES - clipped_bytes(params));
 #pragma unroll
     for (u32 atom = 0; atom < X_ATOMS; atom++)
         load_x<TILE_ROWS, X_SWIZZLE_BYTES>(pipeline.data() + atom * X_ATOM_BYTES, params.b, work.row,

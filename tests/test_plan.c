@@ -366,7 +366,7 @@ TEST(ranges_share_a_kernel_only_if_their_source_is_the_same) {
     static const char config[] = "family=hopper,tile=128x128x128,stages=4,cluster=1x1,swap=0,"
                                  "split=1,schedule=persistent,group=8";
     static const char few[] = "op=gemm,m=65..128,n=8192,k=8192";
-    static const char more[] = "op=gemm,m=257..1024,n=8192,k=8192";
+    static const char more[] = "op=gemm,m=513..1024,n=8192,k=8192";
     start_with_cache(__func__);
     gemmill_plan_destroy(plan_of(more, config));
     gemmill_plan_destroy(plan_of("op=gemm,m=1025..4096,n=8192,k=8192", config));

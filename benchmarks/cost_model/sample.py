@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
-"""Prints points for sweep to time: random layers, each at a few M of one band.
+"""Prints points for sweep to time: random layers, each at a few M of one range.
 
-The configs are the cost model's first guesses, and some that it thinks less of. The layers of the
+The configs are the cost model's first guesses, those of its best tiles, and some that it thinks less of. The layers of the
 preset serving are left out, so that they can judge the model.
 """
 
@@ -27,15 +27,15 @@ FORMATS = {
     "a=bf16,b=mxfp4": 6,
     "a=bf16,b=mxfp8": 3,
 }
-# The tops of bands, likewise.
-BANDS = {16: 6, 32: 4, 64: 6, 128: 8, 256: 10, 512: 10, 1024: 8, 2048: 6, 4096: 3, 16384: 3}
+# The tops of ranges of M, likewise.
+RANGES = {16: 6, 32: 4, 64: 6, 128: 8, 256: 10, 512: 10, 1024: 8, 2048: 6, 4096: 3, 16384: 3}
 SERVING = {(6144, 4096), (4096, 4096), (28672, 4096), (4096, 14336)}
-SIZES, GUESSES, OTHERS = 4, 4, 2
+SIZES, GUESSES, TILES = 4, 2, 4
 MOST_OPERATIONS = 3e12
 
 
 def side(draw: random.Random, least: int, most: int) -> int:
-    unit = draw.choice([16, 128, 128, 256, 256, 256, 512, 512, 1024, 1024])
+    unit = draw.choice([16, 16, 128, 128, 256, 256, 256, 512, 512, 1024, 1024])
     return unit * math.ceil(least * (most / least) ** draw.random() / unit)
 
 
@@ -53,19 +53,23 @@ def ranking(options: argparse.Namespace, keys: str, shape: str) -> list[Row]:
 
 def print_layer(options: argparse.Namespace, draw: random.Random) -> None:
     keys = options.keys or draw.choices([*FORMATS], [*FORMATS.values()])[0]
-    tops = [top for top in BANDS if top <= options.most]
-    top = draw.choices(tops, [BANDS[top] for top in tops])[0]
-    low = max([0, *(each for each in BANDS if each < top)]) + 1
+    tops = [top for top in RANGES if top <= options.most]
+    top = draw.choices(tops, [RANGES[top] for top in tops])[0]
+    low = max([0, *(each for each in RANGES if each < top)]) + 1
     least_k = 32 if "sparse" in keys or "mx" in keys else 16
     n, k = side(draw, 768, 30000), side(draw, 1024, 20000)
     while (n, k) in SERVING or k % least_k or 2 * top * n * k > MOST_OPERATIONS:
         n, k = side(draw, 768, 30000), side(draw, 1024, 20000)
     sizes = sorted({top, *draw.sample(range(low, top), SIZES - 1)})
-    rankings = [ranking(options, keys, f"{m}x{n}x{k}") for m in sizes]
+    rankings = [ranking(options, keys, f"{m}..{m}x{n}x{k}") for m in sizes]
     chosen: set[str] = set()
     for rows in rankings:
         others = [row for row in rows if row["predicted_us"] < 1.25 * rows[0]["predicted_us"]]
-        chosen |= {row["config"] for row in rows[:GUESSES] + draw.choices(others, k=OTHERS)}
+        tiles: dict[tuple[int, int], Row] = {}
+        for row in others:
+            tiles.setdefault((row["tile_m"], row["tile_n"]), row)
+        some = rows[:GUESSES] + [*tiles.values()][:TILES] + draw.choices(others, k=options.others)
+        chosen |= {row["config"] for row in some}
     for m, rows in zip(sizes, rankings, strict=True):
         for row in draw.sample(rows, len(rows)):
             if row["config"] in chosen and row["predicted_us"] < 1.5 * rows[0]["predicted_us"]:
@@ -78,7 +82,8 @@ def main() -> None:
     parser.add_argument("layers", type=int)
     parser.add_argument("--gpu", default="h100")
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--most", type=int, default=max(BANDS), help="the largest M")
+    parser.add_argument("--most", type=int, default=max(RANGES), help="the largest M")
+    parser.add_argument("--others", type=int, default=2, help="random configs for each M")
     parser.add_argument("--keys", help="one kind of problem, such as a=bf16,b=bf16")
     parser.add_argument("--gemmill", default=Path(__file__).resolve().parents[2] / "build/gemmill")
     options = parser.parse_args()

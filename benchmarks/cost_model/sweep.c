@@ -73,7 +73,10 @@ static gemmill_status read_points(sweep *self, gemmill_error *error) {
         GM_TRY(gm_problem_parse(text.text, &problem, error));
         GM_TRY(gm_extent_parse("m", m.text, &extent, error));
         GM_TRY(gm_pins_parse(config.text, &pins, error));
-        GM_TRY(gm_choose(&problem, &self->rig.context->gpu, &pins, &kernel, error));
+        if (gm_choose(&problem, &self->rig.context->gpu, &pins, &kernel, error) != GEMMILL_OK) {
+            fprintf(stderr, "sweep: skipped a point: %s\n", error->message);
+            continue;
+        }
         self->points[self->count++] = (point){build_of(&self->batch, &kernel), .m = extent.high};
     }
     return GEMMILL_OK;

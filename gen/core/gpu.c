@@ -85,6 +85,7 @@ static gm_gpu gpu_of(const struct row *row) {
                   .fp4_tflops = row->fp4_tflops,
                   .terabytes_per_second = row->terabytes_per_second,
                   .nominal_terabytes_per_second = row->terabytes_per_second,
+                  .nominal_l2_mib = row->l2_mib,
                   .max_cluster = GM_MAX_CLUSTER};
     gm_append(gpu.name, sizeof gpu.name, "%s", row->name);
     return gpu;
@@ -175,6 +176,7 @@ gemmill_status gm_gpu_for_device(const gm_device_facts *facts, gm_gpu *gpu, gemm
     gpu->shared_kib = facts->shared_kib;
     if (!gpu->listed) {
         gpu->nominal_terabytes_per_second = gpu->terabytes_per_second;
+        gpu->nominal_l2_mib = (int)gm_max(1, gpu->l2_mib);
         name_after(facts, gpu->name);
     }
     return GEMMILL_OK;

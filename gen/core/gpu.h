@@ -21,9 +21,10 @@ typedef struct gm_gpu {
     double byte_tflops; /* the same for 8-bit elements */
     double fp4_tflops;  /* 0 without MX instructions */
     double terabytes_per_second;
-    /* What the cost model assumes. For a listed GPU it is the table's, whatever the driver says, so
-     * that the device gets the configs that were compiled for its name. */
+    /* What the cost model assumes. For a listed GPU they are the table's, whatever the driver says,
+     * so that the device gets the configs that were compiled for its name. */
     double nominal_terabytes_per_second;
+    int nominal_l2_mib;
     int max_cluster; /* in blocks */
     /* How many clusters of 1, 2, ... blocks run at once, at one block an SM and at two. Where the
      * driver was not asked they are 0, and the cost model estimates them. */

@@ -38,6 +38,13 @@ void gm_pass_map(gm_launch *launch, const char *name, gm_buffer_id buffer, int b
                                        .box_rows = box_rows, .box_columns = box_columns});
 }
 
+void gm_pass_clipped_map(gm_launch *launch, const char *name, gm_buffer_id buffer, int box_rows,
+                         int box_columns) {
+    add_argument(launch,
+                 (gm_argument){GM_TENSOR_MAP, name, "", .buffer = buffer, .box_rows = box_rows,
+                               .box_columns = box_columns, .clips_box = true});
+}
+
 void gm_pass_shape(gm_launch *launch, const gm_shape *shape) {
     const int axes = gm_shape_axes(shape);
     for (gm_axis axis = 0; (int)axis < axes; axis++)
@@ -147,8 +154,9 @@ void gm_params_declare(const gm_launch *launch, gm_text *text) {
         if (each->kind > GM_EXTENT)
             gm_text_printf(text, " // the buffer '%s'", gm_buffer_names[each->buffer]);
         if (each->kind == GM_TENSOR_MAP)
-            gm_text_printf(text, ", in boxes of %d rows by %d columns, swizzled over their width",
-                           each->box_rows, each->box_columns);
+            gm_text_printf(text, ", in boxes of %d rows%s by %d columns, swizzled over their width",
+                           each->box_rows, each->clips_box ? " (or all, if it has fewer)" : "",
+                           each->box_columns);
         gm_text_printf(text, "\n");
     }
 }

@@ -38,7 +38,8 @@ typedef struct gm_argument {
     int value;        /* of a constant */
     gm_buffer_id buffer;
     int box_rows, box_columns;
-    int offset; /* in Params */
+    bool clips_box; /* to the rows of the buffer, if it has fewer */
+    int offset;     /* in Params */
 } gm_argument;
 
 /* One kernel, on a one-dimensional grid. */
@@ -73,6 +74,14 @@ void gm_pass(gm_launch *launch, gm_argument_kind kind, const char *type, const c
              gm_buffer_id buffer);
 void gm_pass_map(gm_launch *launch, const char *name, gm_buffer_id buffer, int box_rows,
                  int box_columns);
+
+/* The same, with a box that has no more rows than the buffer. */
+void gm_pass_clipped_map(gm_launch *launch, const char *name, gm_buffer_id buffer, int box_rows,
+                         int box_columns);
+
+static inline int gm_box_rows(const gm_argument *map, const gm_buffer *buffer) {
+    return map->clips_box ? (int)gm_min(map->box_rows, buffer->rows) : map->box_rows;
+}
 
 /* And these one for each axis, under its name. The first compiles in those that it can. */
 void gm_pass_shape(gm_launch *launch, const gm_shape *shape);

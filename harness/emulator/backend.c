@@ -89,7 +89,9 @@ static gemmill_status encode_map(gm_device *device, const gm_buffer *buffer,
                                     .row_bytes = buffer->columns * bytes,
                                     .stride = buffer->row_stride * bytes,
                                     .element_bytes = bytes,
-                                    .box_rows = argument->box_rows,
+                                    .box_rows = gm_box_rows(argument, buffer),
+                                    .clipped_rows =
+                                        argument->box_rows - gm_box_rows(argument, buffer),
                                     .box_row_bytes = argument->box_columns * bytes};
     const char *name = gm_buffer_names[argument->buffer];
     if (tensor.address % 16 != 0 || tensor.stride % 16 != 0)

@@ -19,6 +19,8 @@ typedef struct gm_emulated_map {
     int64_t rows, row_bytes, stride;
     int element_bytes;
     int box_rows, box_row_bytes; /* a box is swizzled over the width of its rows */
+    int clipped_rows; /* that the kernel has room for after the box, and that a load leaves
+                         undefined */
 } gm_emulated_map;
 
 #define GM_TENSOR_SIGNATURE UINT64_C(0x70616d726f736e74)

@@ -52,7 +52,8 @@ static inline uint32_t gm_swizzle(uint32_t address, uint32_t row_bytes) {
 }
 
 /* Starts to write `span`. The mbarrier at `barrier`, in the same block, counts the bytes when they
- * land, which is as late as can be. */
-void gm_mbarrier_copy(gm_thread *thread, gm_span span, const void *from, uint32_t barrier);
+ * land, which is as late as can be, but for `uncounted` of them. */
+void gm_mbarrier_copy(gm_thread *thread, gm_span span, const void *from, uint32_t barrier,
+                      uint32_t uncounted);
 
 #endif

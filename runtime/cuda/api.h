@@ -31,6 +31,7 @@
     C(CU_TENSOR_MAP_SWIZZLE_64B, 2)                                                                \
     C(CU_TENSOR_MAP_SWIZZLE_128B, 3)                                                               \
     C(CU_TENSOR_MAP_L2_PROMOTION_L2_128B, 2)                                                       \
+    C(CU_TENSOR_MAP_L2_PROMOTION_L2_256B, 3)                                                       \
     C(CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE, 0)
 
 enum { GM_CUDA_CONSTANTS(GM_VENDOR_CONSTANT) };

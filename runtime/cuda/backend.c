@@ -4,6 +4,8 @@
 
 #include "runtime/cuda/cuda.h"
 
+enum { LONG_STREAM_BYTES = 32 << 20 };
+
 static void unload(gm_device *device, void *module) {
     const gm_driver *driver = device;
     driver->unload_module(module);
@@ -43,12 +45,19 @@ static gemmill_status encode_map(gm_device *device, const gm_buffer *buffer,
     const int bytes = buffer->element->bytes;
     const uint64_t extents[] = {(uint64_t)buffer->columns, (uint64_t)buffer->rows};
     const uint64_t stride = (uint64_t)(buffer->row_stride * bytes);
-    const uint32_t box[] = {(uint32_t)argument->box_columns, (uint32_t)argument->box_rows};
+    const uint32_t box[] = {(uint32_t)argument->box_columns,
+                            (uint32_t)gm_box_rows(argument, buffer)};
     const uint32_t steps[] = {1, 1};
+    /* Fetching two cache lines at a time delays the first bytes, but DRAM streams faster. Rows that
+     * straddle lines already fetch two. */
+    const bool streams =
+        stride % 128 == 0 && extents[0] * extents[1] * (uint64_t)bytes > LONG_STREAM_BYTES;
+    const int promotion =
+        streams ? GM_CU_TENSOR_MAP_L2_PROMOTION_L2_256B : GM_CU_TENSOR_MAP_L2_PROMOTION_L2_128B;
     const int result = cuda->driver.cuTensorMapEncodeTiled(
         map, types[bytes], 2, gm_device_pointer(buffer->address), extents, &stride, box, steps,
-        GM_CU_TENSOR_MAP_INTERLEAVE_NONE, swizzles[argument->box_columns * bytes / 32],
-        GM_CU_TENSOR_MAP_L2_PROMOTION_L2_128B, GM_CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
+        GM_CU_TENSOR_MAP_INTERLEAVE_NONE, swizzles[argument->box_columns * bytes / 32], promotion,
+        GM_CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
     return gm_driver_check(&cuda->common, result, "describing a matrix to TMA", error);
 }
 

@@ -68,18 +68,19 @@ GM_IF(GM_HAS_TENSOR_MAPS)
 /* A box's row is 32, 64 or 128 bytes, and is swizzled over that width. A map cannot be empty, but
  * nothing is copied through one that would be. */
 static void encode_map(struct call *call, void *map, const struct matrix *matrix, int box_rows,
-                       int box_columns) {
-    const int l2_promotion_128_bytes = 2;
+                       int box_columns, bool clips_box) {
+    const int l2_promotion_128_bytes = 2, l2_promotion_256_bytes = 3;
     const int width = box_columns * matrix->element_bytes;
     const uint64_t extents[] = {(uint64_t)matrix->columns, (uint64_t)matrix->rows};
     const uint64_t stride = (uint64_t)(matrix->row_stride * matrix->element_bytes);
-    const uint32_t box[] = {(uint32_t)box_columns, (uint32_t)box_rows};
+    const uint32_t box[] = {(uint32_t)box_columns, (uint32_t)(clips_box ? min(box_rows, matrix->rows) : box_rows)};
     const uint32_t steps[] = {1, 1};
+    const bool streams = stride % 128 == 0 && extents[0] * extents[1] * (uint64_t)matrix->element_bytes > 32 << 20;
     if (call->result == 0 && matrix->columns > 0)
         call->result = call->driver->encode(
             map, matrix->element_bytes / 2, 2, (void *)(uintptr_t)matrix->address, extents, &stride,
             box, steps, 0, width == 128 ? 3 : width / 32,
-            l2_promotion_128_bytes, 0);
+            streams ? l2_promotion_256_bytes : l2_promotion_128_bytes, 0);
 }
 
 GM_END

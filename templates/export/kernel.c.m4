@@ -9,7 +9,7 @@ GM_FOR_EACH(«GM_MATRICES», «    call->$1 = (struct matrix){.rows = $2, .colum
 
 static void fill_params_«»GM_INDEX«»(struct call *call) {
 GM_FOR_EACH(«GM_SCALARS», «    memcpy(call->params + $1, &call->$2, $3);»)
-GM_FOR_EACH(«GM_TENSOR_MAPS», «    encode_map(call, call->params + $1, &call->$2, $3, $4);»)
+GM_FOR_EACH(«GM_TENSOR_MAPS», «    encode_map(call, call->params + $1, &call->$2, $3, $4, $5);»)
 }
 
 static const struct kernel kernel_«»GM_INDEX = {

@@ -1,11 +1,17 @@
 // ==== Producer: one thread fills the pipeline ====
 
+GM_IF(GM_CLIPS_A)
+// TMA is slow to fill rows past the end with zeros, so a box of A has at most M rows. The rest of the tile
+// then holds anything, which reaches only results that are not stored.
+constexpr u32 A_BOX_ROWS = GM_A_BOX_ROWS, A_BOXES = GM_A_BOXES;
+
+DEVICE u32 clipped_bytes(const Params &params) { return (A_BOX_ROWS - min_u32(params.m, A_BOX_ROWS)) * A_BOXES * 128; }
+
+GM_END
 DEVICE void load_k_block(const Params &params, Pipeline pipeline, Work work, u32 k_block) {
+    barrier_expect(pipeline.full(), STAGE_BYTES«»m4_ifelse(GM_SPARSE, 1, « + INDEX_BYTES»)«»m4_ifelse(GM_CLIPS_A, 1, « - clipped_bytes(params)»));
 GM_IF(GM_SPARSE)
-    barrier_expect(pipeline.full(), STAGE_BYTES + INDEX_BYTES);
     load_indices(params, pipeline, work, k_block);
-GM_ELSE
-    barrier_expect(pipeline.full(), STAGE_BYTES);
 GM_END
 #pragma unroll
     for (u32 atom = 0; atom < X_ATOMS; atom++)

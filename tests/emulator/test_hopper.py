@@ -49,6 +49,16 @@ PATHS = {
         "tile=200x128x64,swap=1",
         "sync_warpgroup(place",
     ),
+    "boxes_of_a_are_clipped": (
+        "1..40x264x640 --format fp8-128x128 --bias",
+        "tile=64x64x256,swap=0,cluster=2x2,split=2",
+        "clipped_bytes",
+    ),
+    "boxes_of_a_are_clipped_beside_sparse_weights": (
+        "5x264x320 --format bf16 --sparse",
+        "tile=32x64x128,cluster=2x1",
+        "clipped_bytes",
+    ),
     "operands_are_prefetched": ("140x72x640", "tile=64x64x128,swap=0", "prefetch_operands"),
     "warpgroups_step_over_several_laps_of_the_pipeline": (
         "600x264x896 --accum fast --bias",

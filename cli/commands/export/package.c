@@ -101,8 +101,8 @@ static bool define_arguments(gm_composition *composition, const gm_tensors *tens
         if (each->kind <= GM_EXTENT || !*matrix.text)
             continue;
         if (each->kind == GM_TENSOR_MAP) {
-            gm_text_printf(&maps, "GM_ITEM(%d, %s, %d, %d)", each->offset, matrix.text,
-                           each->box_rows, each->box_columns);
+            gm_text_printf(&maps, "GM_ITEM(%d, %s, %d, %d, %s)", each->offset, matrix.text,
+                           each->box_rows, each->box_columns, boolean(each->clips_box));
             continue;
         }
         gm_text_printf(&scalars, "GM_ITEM(%d, %s.address, 8)", each->offset, matrix.text);

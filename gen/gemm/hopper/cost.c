@@ -5,61 +5,59 @@
  * as called on an H100 and an H200. They rank well, but none is a measurement. */
 #include "gen/gemm/hopper/cost.h"
 
-enum { SECTOR_BYTES = 32 };
-
 static const double cycles_per_us = 1750;
 
 /* Cycles of an SM for one atom. */
-static const double fill_cycles_per_row = 0.331; /* of shared memory, while TMA writes it */
-static const double copy_cycles_per_row = 1.33;  /* of TMA */
-static const double blank_cycles_per_row = 3.41; /* that it fills with zeros, past an edge */
-static const double promotion_cycles = 79.8;
-static const double promotion_cycles_per_col = 0.675;
-static const double overlapped_promotion_share = 0.674; /* that the next chunk does not hide */
-static const double tile_scale_cycles = 17.4;           /* for each one that a thread reads */
-static const double scale_copy_cycles = 0.448;          /* for each one that the stage holds */
-static const double dequantize_cycles = 167; /* of the SM, for an MMA tile of weight-only X */
-static const double dequantize_k_block_cycles = 68.6;
-static const double dequantize_warp_cycles = 160; /* of the warps that dequantize it */
-static const double exposed_wgmma_share = 0.492;  /* that dequantizing does not hide */
-static const double index_k_block_cycles = 189;   /* to drain the wgmmas and load sparse indices */
+static const double fill_cycles_per_row = 0.366; /* of shared memory, while TMA writes it */
+static const double copy_cycles_per_row = 1.43;  /* of TMA */
+static const double blank_cycles_per_row = 2.54; /* that it fills with zeros, past an edge */
+static const double promotion_cycles = 65.8;
+static const double promotion_cycles_per_col = 0.75;
+static const double overlapped_promotion_share = 0.727; /* that the next chunk does not hide */
+static const double tile_scale_cycles = 17.5;           /* for each one that a thread reads */
+static const double scale_copy_cycles = 0.532;          /* for each one that the stage holds */
+static const double dequantize_cycles = 171; /* of the SM, for an MMA tile of weight-only X */
+static const double dequantize_k_block_cycles = 48.8;
+static const double dequantize_warp_cycles = 126; /* of the warps that dequantize it */
+static const double exposed_wgmma_share = 0.556;  /* that dequantizing does not hide */
+static const double index_k_block_cycles = 172;   /* to drain the wgmmas and load sparse indices */
 static const double load_latency_cycles = 1460;
 
 /* A long launch runs into the power limit. Then the clock falls with every SM that works, and with
- * every row that is loaded from the L2, or read from shared memory. */
-static const double warming_operations = 1.78e11;
-static const double hot_slowdown = 0.183;
-static const double hot_cycles_per_load = 0.217;
-static const double hot_cycles_per_read = 0.0925;
+ * every row that is loaded from the L2, or read from shared memory. A sweep runs cooler than a
+ * model does, so the first and the third are set by hand. */
+static const double warming_operations = 6e10;
+static const double hot_slowdown = 0.198;
+static const double hot_cycles_per_load = 0.3;
+static const double hot_cycles_per_read = 0.0963;
 
 /* Cycles of an SM for one tile. */
-static const double store_cycles_per_byte = 0.0439;
-static const double store_cycles_per_line = 0.409;
-static const double store_cycles_per_box = 34.5;
-static const double direct_store_cycles_per_value = 0.0747;
-static const double split_sector_penalty = 0.389; /* on storing a tile that ends within a sector */
-static const double reduce_cycles_per_value = 0.0815;
-static const double reduce_cycles_per_split = 125;
-static const double held_store_share = 0.701; /* when boxes wait in registers */
-static const double ping_pong_store_share = 0.305;
-static const double new_block_cycles = 3430;
+static const double store_cycles_per_byte = 0.0397;
+static const double store_cycles_per_line = 0.304;
+static const double store_cycles_per_box = 40.2;
+static const double direct_store_cycles_per_value = 0.141;
+static const double split_sector_penalty = 0.382; /* on storing a tile that ends within a sector */
+static const double reduce_cycles_per_value = 0.111;
+static const double reduce_cycles_per_split = 112;
+static const double held_store_share = 0.658; /* when boxes wait in registers */
+static const double ping_pong_store_share = 0.233;
+static const double new_block_cycles = 3630;
 
 /* Memory is slower for few SMs. It serves all alike, so those with two blocks end late, unless
  * nearly all have two. */
-static const double idle_sm_penalty = 0.172;
-static const double uneven_sm_penalty = 0.147;
+static const double idle_sm_penalty = 0.0462;
+static const double uneven_sm_penalty = 0.113;
 static const double smallest_gpc_share = 0.85; /* of the mean */
 
 /* Once for each launch. */
-static const double launch_us = 2.29;
-static const double cluster_launch_us = 0.0447;
-static const double launch_us_per_stage = 0.0168;
-static const double prefetch_us = 0.131; /* gained */
-static const double first_k_block_bytes_per_us = 4.81e7;
-static const double last_k_block_share = 0.201; /* of a k-block's time, when no load overlaps it */
+static const double launch_us = 2.22;
+static const double launch_us_per_stage = 0.0215;
+static const double prefetch_us = 0.13; /* gained */
+static const double first_k_block_bytes_per_us = 4.41e7;
+static const double last_k_block_share = 0.281; /* of a k-block's time, when no load overlaps it */
 
-static const double sm_interference = 0.241;
-static const double memory_interference = 0.153;
+static const double sm_interference = 0.232;
+static const double memory_interference = 0.172;
 
 /* From 0 to 1: how far the power limit sets the clock. */
 static double heat(const gm_hopper_work *work) {
@@ -76,6 +74,8 @@ static double blank_rows(const gm_hopper_work *work, gm_axis axis, bool pulled_i
     const int64_t extent = work->size.axis[axis];
     const int tile = config->tile[axis];
     const int sharers = config->cluster[axis == GM_M ? GM_N : GM_M];
+    if (axis == GM_M && extent <= tile / sharers) /* the box ends with A */
+        return sharers > 1 ? (double)extent : 0;
     const int64_t covered = pulled_in ? gm_max(extent, tile)
                                       : gm_round_up(extent, (int64_t)tile * config->cluster[axis]);
     if (work->down * work->across <= 2 * work->gpu->sms / work->layout->cluster_blocks)
@@ -153,8 +153,7 @@ static double wave_us(const gm_hopper_work *work, int64_t clusters, atom cycles,
     const double occupancy = (double)gm_min(clusters * work->layout->cluster_blocks, sms) / sms;
     const int64_t busiest = blocks_on_busiest_sm(work, clusters);
     const double uneven = (double)(busiest - 1) * (1 - (double)clusters / (double)work->resident);
-    const double penalty =
-        idle_sm_penalty * (1 - occupancy) * (1 - occupancy) + uneven_sm_penalty * uneven;
+    const double penalty = idle_sm_penalty * (1 - occupancy) + uneven_sm_penalty * uneven;
     return gm_overlap(work->atoms * atom_us(cycles, busiest) *
                           (1 + hot_slowdown * heat(work) * occupancy),
                       (double)clusters * memory_us * (1 + penalty), memory_interference);
@@ -170,7 +169,7 @@ static double store_cycles(const gm_hopper_work *work) {
                                           store_cycles_per_line / layout->line_elements) +
                                     store_cycles_per_box * layout->boxes
                               : direct_store_cycles_per_value * layout->rows * layout->cols;
-    const bool splits_sectors = !work->config->swap && layout->cols * bytes % SECTOR_BYTES != 0;
+    const bool splits_sectors = !work->config->swap && layout->cols * bytes % GM_SECTOR_BYTES != 0;
     return cycles * (1 + splits_sectors * split_sector_penalty);
 }
 
@@ -191,11 +190,10 @@ static double exposed_store_share(const gm_config *config, const gm_hopper_layou
 static double start_us(const gm_hopper_work *work) {
     const gm_hopper_layout *layout = work->layout;
     const bool prefetches =
-        gm_hopper_prefetched_k_blocks(work->gemm, work->gpu, work->config, layout) > 0;
+        gm_hopper_prefetched_k_blocks(work->gemm, work->gpu, work->config, layout, work->size) > 0;
     const int64_t blocks =
         gm_min(work->down * work->across, work->resident) * layout->cluster_blocks;
-    return launch_us + (layout->cluster_blocks > 1) * cluster_launch_us +
-           launch_us_per_stage * layout->stages - prefetches * prefetch_us +
+    return launch_us + launch_us_per_stage * layout->stages - prefetches * prefetch_us +
            (double)blocks * layout->stage_bytes / first_k_block_bytes_per_us;
 }
 

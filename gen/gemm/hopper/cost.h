@@ -5,7 +5,7 @@
 #include "gen/core/search.h"
 #include "gen/gemm/hopper/hopper.h"
 
-enum { GM_GPCS = 8, GM_SMS_IN_FULL_GPC = 18 };
+enum { GM_GPCS = 8, GM_SMS_IN_FULL_GPC = 18, GM_SECTOR_BYTES = 32 };
 
 /* A config at one size. */
 typedef struct gm_hopper_work {

@@ -5,21 +5,25 @@
 
 enum { BLOCKS_DEALT_TOGETHER = 8 }; /* to one GPC. Clusters are dealt to the GPCs in turn */
 
-static const double dram_efficiency = 0.939;
-static const double reread_penalty = 0.227; /* on an operand that both halves of the L2 fetch */
-static const double written_byte_weight = 1.3;
-static const double kept_l2_share = 0.265; /* of the L2: what can wait there for the next wave */
+static const double dram_efficiency = 0.96;
+static const double reread_penalty = 0.305; /* on an operand that both halves of the L2 fetch */
+static const double written_byte_weight = 1.69;
+static const double kept_l2_share = 0.268; /* of the L2: what can wait there for the next wave */
 static const double drift_per_l2 = 0.002;  /* of persistent blocks, for each L2 full of operands */
 
-static const double crossing_bytes_per_us = 1.59e6;  /* between the halves of the L2 */
-static const double strided_cluster_scatter = 0.455; /* of clusters that should meet in a GPC */
+static const double crossing_bytes_per_us = 1.65e6;  /* between the halves of the L2 */
+static const double strided_cluster_scatter = 0.451; /* of clusters that should meet in a GPC */
 
-static const double l2_bytes_per_us = 9.18e6;
-static const double unmerged_share = 0.479;      /* of clusters' requests, wherever they run */
-static const double mergeable_share = 0.423;     /* of the same, unless they meet in a GPC */
-static const double unaligned_row_penalty = 1.1; /* on rows that straddle L2 lines */
+static const double l2_bytes_per_us = 9.16e6;
+static const double unmerged_share = 0.416;  /* of clusters' requests, wherever they run */
+static const double mergeable_share = 0.476; /* of the same, unless they meet in a GPC */
 
-static const double level_interference = 0.146;
+/* Fewer requests merge if rows straddle the L2's lines, and none if they straddle its sectors. */
+static const double split_line_requests = 0.519; /* for each row that is loaded */
+static const double split_line_share = 0.53;     /* of the requests that aligned rows would take */
+static const double split_sector_requests = 1.45;
+
+static const double level_interference = 0.138;
 
 /* A wave is a patch of the grid of clusters, as tall as a strip, or as several if they are short.
  */
@@ -44,17 +48,17 @@ static double operand_bytes(const gm_hopper_work *work, gm_axis axis) {
 
 /* The share of an operand that has left the L2 once so many bytes have passed through it. */
 static double evicted(const gm_gpu *gpu, double bytes) {
-    const double fills = bytes / (kept_l2_share * gpu->l2_mib * (1 << 20));
+    const double fills = bytes / (kept_l2_share * gpu->nominal_l2_mib * (1 << 20));
     return fills * fills / (1 + fills * fills);
 }
 
 /* From 0 to 1: how widely `readers` clusters, whose indices are `stride` apart, are spread over the
  * GPCs. */
-static double scatter(const gm_hopper_layout *layout, double readers, double stride) {
-    const double apart = layout->cluster_blocks == 1 ? gm_smaller(1, stride / BLOCKS_DEALT_TOGETHER)
-                         : (int64_t)stride % GM_GPCS == 0 ? strided_cluster_scatter
-                                                          : 1;
-    return 1 - 1 / (1 + (readers - 1) * apart);
+static double scatter(const gm_hopper_layout *layout, double readers, int64_t stride) {
+    if (layout->cluster_blocks > 1)
+        return 1 - 1 / (1 + (readers - 1) * (stride % GM_GPCS == 0 ? strided_cluster_scatter : 1));
+    return 1 -
+           1 / gm_smaller(readers, gm_larger(1, readers * (double)stride / BLOCKS_DEALT_TOGETHER));
 }
 
 /* The rows of one atom that a block asks of the L2. Blocks of a GPC that load the same rows at
@@ -77,11 +81,17 @@ static double requested_rows(const gm_hopper_work *work, double strip) {
 }
 
 static double l2_us(const gm_hopper_work *work, double strip) {
-    const bool unaligned =
-        gm_code_bytes(work->gemm->mma, work->size.axis[GM_K]) % GM_ATOM_BYTES != 0;
-    const double blocks = (double)(work->down * work->across) * work->layout->cluster_blocks;
-    return blocks * work->atoms * requested_rows(work, strip) * GM_ATOM_BYTES *
-           (unaligned ? unaligned_row_penalty : 1) / l2_bytes_per_us;
+    const gm_hopper_layout *layout = work->layout;
+    const int64_t row_bytes = gm_code_bytes(work->gemm->mma, work->size.axis[GM_K]);
+    const double loaded =
+        work->x_rows / layout->cluster_cols + (double)layout->cols / layout->cluster_rows;
+    const double rows =
+        row_bytes % GM_SECTOR_BYTES ? split_sector_requests * loaded
+        : row_bytes % GM_ATOM_BYTES
+            ? split_line_requests * loaded + split_line_share * requested_rows(work, strip)
+            : requested_rows(work, strip);
+    const double blocks = (double)(work->down * work->across) * layout->cluster_blocks;
+    return blocks * work->atoms * rows * GM_ATOM_BYTES / l2_bytes_per_us;
 }
 
 double gm_hopper_memory_us(const gm_hopper_work *work) {
@@ -97,13 +107,13 @@ double gm_hopper_memory_us(const gm_hopper_work *work) {
     const double wave_bytes = x / waves_down + y / waves_across;
     const double x_read = x * (1 + (waves_across - 1) * evicted(gpu, wave_bytes));
     const double y_read = y * (1 + (waves_down - 1) * evicted(gpu, x / waves_down + y));
-    const double scattered =
-        x_read * scatter(layout, wave.wide, wave.strip) +
-        y_read * scatter(layout, wave.tall, wave.strip > 1 ? 1 : (double)work->across);
+    const double scattered = x_read * scatter(layout, wave.wide, (int64_t)wave.strip) +
+                             y_read * scatter(layout, wave.tall, wave.strip > 1 ? 1 : work->across);
 
     /* Persistent blocks drift apart, until they no longer find each other's operands in the L2. */
     const double drift = (work->config->schedule != GM_NON_PERSISTENT) * drift_per_l2 *
-                         (waves_down * waves_across - 1) * wave_bytes / (gpu->l2_mib * (1 << 20));
+                         (waves_down * waves_across - 1) * wave_bytes /
+                         (gpu->nominal_l2_mib * (1 << 20));
     const double drifted =
         (x * (double)work->across + y * (double)work->down) * drift / (1 + drift);
 

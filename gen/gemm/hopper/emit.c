@@ -44,6 +44,15 @@ static int x_atom_columns(const gm_lowering *gemm, const gm_hopper_layout *layou
     return layout->x_swizzle_bytes / gemm->b.format->element->bytes;
 }
 
+/* Of the blocks that share a tile's rows of A, each loads this many. */
+static int a_box_rows(const gm_config *config) {
+    return config->tile[GM_M] / config->cluster[GM_N];
+}
+
+static bool clips_a(const gm_lowering *gemm, const gm_config *config) {
+    return gemm->shape.axis[GM_M].low < a_box_rows(config);
+}
+
 /* The widest word that a lane's share of the weights' scales, and a row of them, are made of. */
 static const char *scale_word(const gm_lowering *gemm, const gm_hopper_layout *layout) {
     const gm_extent k = gemm->shape.axis[GM_K];
@@ -132,11 +141,18 @@ void gm_hopper_compose(const gm_kernel *kernel, gm_composition *composition) {
     const gm_hopper_layout layout = lay_out(gemm, kernel);
     const bool streams = gm_hopper_streams_weights(gemm, config);
     const bool has_epilogue = gemm->epilogue.operations;
-    const int prefetched = gm_hopper_prefetched_k_blocks(gemm, &kernel->gpu, config, &layout);
+    /* A prefetch that suits the smallest M does the others no harm. */
+    gm_size least = gm_shape_largest(&gemm->shape);
+    least.axis[GM_M] = gemm->shape.axis[GM_M].low;
+    const int prefetched =
+        gm_hopper_prefetched_k_blocks(gemm, &kernel->gpu, config, &layout, least);
     const int held_boxes = config->schedule == GM_PERSISTENT ? layout.held_boxes : 0;
     const gm_parameter numbers[] = {
         {"X_READ_ONCE", streams && config->swap},
         {"Y_READ_ONCE", streams && !config->swap},
+        {"A_BOX_ROWS", a_box_rows(config)},
+        {"A_BOXES", (int64_t)config->cluster[GM_N] * layout.atoms},
+        {"CLIPS_A", clips_a(gemm, config)},
         {"PREFETCHED_K_BLOCKS", prefetched},
         {"HELD_BOXES", held_boxes},
         {"PACE", gm_hopper_pace(gemm, config, &layout)},
@@ -185,10 +201,13 @@ void gm_hopper_launch(const gm_kernel *kernel, gm_launch *launch) {
         gm_pass_map(launch, "d", GM_D, swap ? layout.box_cols : GM_WARP_ROWS, layout.line_elements);
     else
         gm_pass(launch, GM_ROW_MAJOR_VIEW, "Out", "d", GM_D);
-    gm_pass_map(launch, swap ? "b" : "a", (swap ? gemm->b : gemm->a).codes,
-                layout.rows / layout.cluster_cols, x_atom_columns(gemm, &layout));
-    gm_pass_map(launch, swap ? "a" : "b", (swap ? gemm->a : gemm->b).codes,
-                layout.cols / layout.cluster_rows, GM_ATOM_BYTES / gemm->mma->bytes);
+    const int atom_columns = GM_ATOM_BYTES / gemm->mma->bytes;
+    if (clips_a(gemm, config))
+        gm_pass_clipped_map(launch, "a", gemm->a.codes, a_box_rows(config), atom_columns);
+    else
+        gm_pass_map(launch, "a", gemm->a.codes, a_box_rows(config), atom_columns);
+    gm_pass_map(launch, "b", gemm->b.codes, config->tile[GM_N] / config->cluster[GM_M],
+                x_atom_columns(gemm, &layout));
     if (gm_is_sparse(gemm))
         gm_pass_map(launch, "b_indices", GM_B_INDICES,
                     layout.rows / GM_WARP_ROWS / layout.cluster_cols, GM_ATOM_BYTES);

@@ -98,9 +98,11 @@ int gm_hopper_resident_clusters(const gm_gpu *gpu, const gm_hopper_layout *layou
 /* Whether each weight is loaded by one cluster only, and few tokens make that the whole cost. */
 bool gm_hopper_streams_weights(const gm_lowering *gemm, const gm_config *config);
 
-/* The k-blocks whose operands a block prefetches before the previous kernel ends. May be 0. */
+/* The k-blocks whose operands a block prefetches before the previous kernel ends. It is 0 if that
+ * size would not gain. */
 int gm_hopper_prefetched_k_blocks(const gm_lowering *gemm, const gm_gpu *gpu,
-                                  const gm_config *config, const gm_hopper_layout *layout);
+                                  const gm_config *config, const gm_hopper_layout *layout,
+                                  gm_size size);
 
 /* The k-blocks from one held box to the next. */
 int gm_hopper_pace(const gm_lowering *gemm, const gm_config *config,

@@ -24,10 +24,6 @@ static int64_t tiles_along(const gm_search *self, const gm_config *config, gm_ax
     return gm_ceil_div(self->samples[0].axis[axis], config->tile[axis]);
 }
 
-static gm_size smallest(const gm_search *self) {
-    return self->samples[self->sample_count - 1];
-}
-
 /* The two common schedules have one layout. */
 static void offer(gm_search *self, gm_config config, const gm_hopper_layout *layout) {
     const size_t schedules =
@@ -43,22 +39,23 @@ static void offer(gm_search *self, gm_config config, const gm_hopper_layout *lay
 
 /* Strips of about STRIP_ROWS rows make the tiles of one wave nearly a square. With a smaller M
  * than that, it matters more that the tiles which share weights run in one GPC. Consecutive blocks
- * do, so they should go along M. Clusters are dealt to the GPCs in turn, and should go along N. */
+ * do, so they should go along M. Clusters are dealt to the GPCs in turn, and should go along N.
+ * Where tall strips run the other way, short ones are offered too. */
 static void search_groups(gm_search *self, gm_config config, gm_hopper_layout layout) {
     if (gm_hopper_lay_out_memory(gemm_of(self), self->gpu, &config, &layout, NULL) != GEMMILL_OK)
         return;
     const bool clustered = layout.cluster_blocks > 1;
-    const int64_t sharers = gm_hopper_clusters_along(&config, self->samples[0], GM_M);
+    const gm_size least = gm_search_smallest(self);
     config.group = STRIP_ROWS / (layout.rows * layout.cluster_rows);
-    if (config.swap && !clustered && sharers > 1 && self->samples[0].axis[GM_M] <= STRIP_ROWS)
-        config.group = sharers < 4 ? 1 : 2;
     gm_pins_apply(self->pins, &config);
     offer(self, config, &layout);
-    if (self->pins->given[GM_KEY_GROUP] || config.swap || !clustered || sharers == 1 ||
-        gm_hopper_clusters(&config, smallest(self)) >
-            gm_hopper_resident_clusters(self->gpu, &layout))
+    const int64_t sharers = gm_hopper_clusters_along(&config, self->samples[0], GM_M);
+    if (self->pins->given[GM_KEY_GROUP] || sharers == 1 || least.axis[GM_M] > STRIP_ROWS ||
+        clustered == config.swap ||
+        (clustered &&
+         gm_hopper_clusters(&config, least) > gm_hopper_resident_clusters(self->gpu, &layout)))
         return;
-    config.group = 1;
+    config.group = clustered || sharers < 4 ? 1 : 2;
     offer(self, config, &layout);
 }
 
@@ -108,8 +105,8 @@ static void search_schedules(gm_search *self, gm_config config) {
 }
 
 static bool split_can_help(const gm_search *self, const gm_config *config) {
-    const int64_t tiles = gm_ceil_div(smallest(self).axis[GM_M], config->tile[GM_M]) *
-                          gm_ceil_div(smallest(self).axis[GM_N], config->tile[GM_N]);
+    const int64_t tiles = gm_ceil_div(gm_search_smallest(self).axis[GM_M], config->tile[GM_M]) *
+                          gm_ceil_div(gm_search_smallest(self).axis[GM_N], config->tile[GM_N]);
     return config->split == 1 || (tiles * config->split <= INT64_C(2) * self->gpu->sms &&
                                   config->split <= tiles_along(self, config, GM_K));
 }
@@ -153,7 +150,7 @@ static bool tile_can_help(const gm_search *self, int rows, int cols, int atoms, 
     const int64_t row_extent = self->samples[0].axis[swap ? GM_N : GM_M];
     const int64_t col_extent = self->samples[0].axis[swap ? GM_M : GM_N];
     return rows - GM_WGMMA_ROWS < row_extent && cols - COL_UNIT < col_extent &&
-           (cols >= 32 || INT64_C(2) * cols >= col_extent) &&
+           (cols >= 32 || INT64_C(2) * cols >= gm_search_smallest(self).axis[swap ? GM_M : GM_N]) &&
            depth_can_help(gemm_of(self), rows, cols, atoms);
 }
 

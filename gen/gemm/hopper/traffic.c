@@ -15,8 +15,8 @@ bool gm_hopper_streams_weights(const gm_lowering *gemm, const gm_config *config)
 /* A kernel that prefetches also lets the next one start late. If some of its blocks have ended by
  * then, and two fit an SM, the next one's double up there. */
 int gm_hopper_prefetched_k_blocks(const gm_lowering *gemm, const gm_gpu *gpu,
-                                  const gm_config *config, const gm_hopper_layout *layout) {
-    const gm_size size = gm_shape_largest(&gemm->shape);
+                                  const gm_config *config, const gm_hopper_layout *layout,
+                                  gm_size size) {
     const int64_t m = size.axis[GM_M];
     const int64_t n = size.axis[GM_N];
     if (n == 0 || gm_hopper_clusters(config, size) > gm_hopper_resident_clusters(gpu, layout) ||

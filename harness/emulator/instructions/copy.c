@@ -1,6 +1,7 @@
 /* Asynchronous copies: TMA, st.async and cp.async. */
 #include <string.h>
 
+#include "harness/dataset.h"
 #include "harness/emulator/instruction.h"
 #include "harness/emulator/memory.h"
 
@@ -51,8 +52,10 @@ static void tma_load(gm_thread *thread) {
     const tma_box box = box_of(thread, 1);
     const uint32_t to = gm_get32(thread, 0, 0);
     const uint32_t barrier = gm_get32(thread, 2, 0);
-    const gm_span span = gm_cluster_span(thread, to, box.bytes, BOX_ALIGNMENT);
+    const uint32_t undefined = (uint32_t)(box.tensor.clipped_rows * box.tensor.box_row_bytes);
+    const gm_span span = gm_cluster_span(thread, to, box.bytes + undefined, BOX_ALIGNMENT);
     memset(data, 0, box.bytes);
+    memset(data + box.bytes, GM_POISON, undefined);
     for (uint32_t offset = 0; offset < box.bytes; offset += GM_UNIT_BYTES) {
         uint64_t address;
         const uint32_t bytes = locate_unit(&box, offset, &address);
@@ -61,15 +64,15 @@ static void tma_load(gm_thread *thread) {
             gm_global_read(thread, address, data + place, bytes, GM_UNIT_BYTES);
     }
     if (!gm_opcode_has(thread, ".multicast")) {
-        gm_mbarrier_copy(thread, span, data, barrier);
+        gm_mbarrier_copy(thread, span, data, barrier, undefined);
         return;
     }
     const uint16_t ranks = (uint16_t)gm_get(thread, 3, 0);
     for (uint32_t rank = 0; ranks >> rank; rank++)
         if (ranks >> rank & 1)
             gm_mbarrier_copy(thread,
-                             gm_cluster_span(thread, in_rank(to, rank), box.bytes, BOX_ALIGNMENT),
-                             data, in_rank(barrier, rank));
+                             gm_cluster_span(thread, in_rank(to, rank), span.bytes, BOX_ALIGNMENT),
+                             data, in_rank(barrier, rank), undefined);
 }
 
 /* A unit that begins inside the matrix is written whole. */
@@ -126,7 +129,7 @@ static void store_async(gm_thread *thread) {
         words[i] = gm_get32(thread, 1, i);
     const uint32_t bytes = 4 * (uint32_t)count;
     gm_mbarrier_copy(thread, gm_cluster_span(thread, gm_get(thread, 0, 0), bytes, bytes), words,
-                     gm_get32(thread, 2, 0));
+                     gm_get32(thread, 2, 0), 0);
 }
 
 /* A fourth operand says how many bytes to read; the rest are zeros. */

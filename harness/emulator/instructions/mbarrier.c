@@ -130,12 +130,14 @@ static void arrive_after_copies(gm_thread *thread) {
     account(thread, barrier, gm_opcode_has(thread, ".noinc"), -bytes);
 }
 
-void gm_mbarrier_copy(gm_thread *thread, gm_span span, const void *from, uint32_t barrier) {
+void gm_mbarrier_copy(gm_thread *thread, gm_span span, const void *from, uint32_t barrier,
+                      uint32_t uncounted) {
     gm_mbarrier *counter = find(thread, barrier, true);
     if (counter->span.block != span.block)
         gm_fault(thread, "writes to block %u, but counts the bytes in block %u", span.block->index,
                  counter->span.block->index);
     gm_shared_begin_write(thread, span, from);
+    counter->bytes_left += uncounted;
     gm_schedule_event(thread->machine, (gm_event){land, thread, thread->primitive, span, counter});
 }
 

@@ -75,7 +75,11 @@ struct BoxSlots {
 
     DEVICE Shared present() const { return SHARED(boxes) + (place.warp / BOX_WARPS * BOX_SLOTS + slot) * BOX_BYTES; }
 
-    DEVICE void sync() const { m4_ifelse(GM_BOX_WARPS, 1, sync_warp(), «sync_warpgroup(place.warp / 4)»); }
+GM_IF(GM_BOX_WARPS == 1)
+    DEVICE void sync() const { sync_warp(); }
+GM_ELSE
+    DEVICE void sync() const { sync_warpgroup(place.warp / 4); }
+GM_END
 
     // Returns the present slot, once TMA has read it.
     DEVICE Shared acquire() const {
