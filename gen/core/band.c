@@ -7,8 +7,8 @@
  * workspace, and then another must do without. */
 static const gm_band bands[] = {
     {{0, 32, true}, 2},
-    {{33, 128, true}, 5},
-    {{129, 512, true}, 11},
+    {{33, 128, true}, 4},
+    {{129, 512, true}, 12},
     {{513, GM_MAX_EXTENT, true}, 14},
 };
 

@@ -8,56 +8,58 @@
 static const double cycles_per_us = 1750;
 
 /* Cycles of an SM for one atom. */
-static const double fill_cycles_per_row = 0.366; /* of shared memory, while TMA writes it */
-static const double copy_cycles_per_row = 1.43;  /* of TMA */
-static const double blank_cycles_per_row = 2.54; /* that it fills with zeros, past an edge */
-static const double promotion_cycles = 65.8;
-static const double promotion_cycles_per_col = 0.75;
-static const double overlapped_promotion_share = 0.727; /* that the next chunk does not hide */
-static const double tile_scale_cycles = 17.5;           /* for each one that a thread reads */
-static const double scale_copy_cycles = 0.532;          /* for each one that the stage holds */
-static const double dequantize_cycles = 171; /* of the SM, for an MMA tile of weight-only X */
-static const double dequantize_k_block_cycles = 48.8;
-static const double dequantize_warp_cycles = 126; /* of the warps that dequantize it */
-static const double exposed_wgmma_share = 0.556;  /* that dequantizing does not hide */
-static const double index_k_block_cycles = 172;   /* to drain the wgmmas and load sparse indices */
-static const double load_latency_cycles = 1460;
+static const double fill_cycles_per_row = 0.341; /* of shared memory, while TMA writes it */
+static const double copy_cycles_per_row = 1.38;  /* of TMA */
+static const double blank_cycles_per_row = 3.01; /* that it fills with zeros, past an edge */
+static const double promotion_cycles = 39.9;
+static const double promotion_cycles_per_col = 0.82;
+static const double overlapped_promotion_share = 0.781; /* that the next chunk does not hide */
+static const double tile_scale_cycles = 17.6;           /* for each one that a thread reads */
+static const double scale_copy_cycles = 0.591;          /* for each one that the stage holds */
+static const double dequantize_cycles = 177; /* of the SM, for an MMA tile of weight-only X */
+static const double dequantize_k_block_cycles = 44.5;
+static const double dequantize_warp_cycles = 103; /* of the warps that dequantize it */
+static const double exposed_wgmma_share = 0.546;  /* that dequantizing does not hide */
+static const double index_k_block_cycles = 164;   /* to drain the wgmmas and load sparse indices */
+static const double second_block_slowdown = 0.0347; /* of one block, when two promote on an SM */
+static const double half_width_cycles = 6.94;       /* for a chunk that has half of the columns */
+static const double load_latency_cycles = 1430;
 
 /* A long launch runs into the power limit. Then the clock falls with every SM that works, and with
  * every row that is loaded from the L2, or read from shared memory. A sweep runs cooler than a
- * model does, so the first and the third are set by hand. */
-static const double warming_operations = 6e10;
-static const double hot_slowdown = 0.198;
+ * model does, so the cost of a load is set by hand. */
+static const double warming_operations = 1.78e11;
+static const double hot_slowdown = 0.247;
 static const double hot_cycles_per_load = 0.3;
-static const double hot_cycles_per_read = 0.0963;
+static const double hot_cycles_per_read = 0.037;
 
 /* Cycles of an SM for one tile. */
-static const double store_cycles_per_byte = 0.0397;
-static const double store_cycles_per_line = 0.304;
-static const double store_cycles_per_box = 40.2;
-static const double direct_store_cycles_per_value = 0.141;
-static const double split_sector_penalty = 0.382; /* on storing a tile that ends within a sector */
-static const double reduce_cycles_per_value = 0.111;
-static const double reduce_cycles_per_split = 112;
-static const double held_store_share = 0.658; /* when boxes wait in registers */
-static const double ping_pong_store_share = 0.233;
-static const double new_block_cycles = 3630;
+static const double store_cycles_per_byte = 0.0412;
+static const double store_cycles_per_line = 0.256;
+static const double store_cycles_per_box = 65.1;
+static const double direct_store_cycles_per_value = 0.0957;
+static const double split_sector_penalty = 0.321; /* on storing a tile that ends within a sector */
+static const double reduce_cycles_per_value = 0.101;
+static const double reduce_cycles_per_split = 121;
+static const double held_store_share = 0.671; /* when boxes wait in registers */
+static const double ping_pong_store_share = 0.289;
+static const double new_block_cycles = 2820;
 
 /* Memory is slower for few SMs. It serves all alike, so those with two blocks end late, unless
  * nearly all have two. */
-static const double idle_sm_penalty = 0.0462;
-static const double uneven_sm_penalty = 0.113;
-static const double smallest_gpc_share = 0.85; /* of the mean */
+static const double idle_sm_penalty = 0.08;
+static const double uneven_sm_penalty = 0.11;
+static const double odd_width_penalty = 0.0209; /* on a swapped tile of 8, 24, 40, ... columns */
+static const double smallest_gpc_share = 0.85;  /* of the mean */
 
 /* Once for each launch. */
-static const double launch_us = 2.22;
-static const double launch_us_per_stage = 0.0215;
-static const double prefetch_us = 0.13; /* gained */
-static const double first_k_block_bytes_per_us = 4.41e7;
-static const double last_k_block_share = 0.281; /* of a k-block's time, when no load overlaps it */
+static const double launch_us = 2.17;
+static const double launch_us_per_stage = 0.0272;
+static const double prefetch_us = 0.13;         /* gained */
+static const double last_k_block_share = 0.544; /* of a k-block's time, when no load overlaps it */
 
-static const double sm_interference = 0.232;
-static const double memory_interference = 0.172;
+static const double sm_interference = 0.229;
+static const double memory_interference = 0.149;
 
 /* From 0 to 1: how far the power limit sets the clock. */
 static double heat(const gm_hopper_work *work) {
@@ -108,7 +110,8 @@ static atom atom_of(const gm_hopper_work *work) {
     const double chunk = gm_larger(2 * density * layout->mma_cols, rows_read);
     const double rows = work->x_rows + layout->cols;
     const double multiplying =
-        gm_larger(chunks * chunk, chunks * rows_read + fill_cycles_per_row * rows);
+        gm_larger(chunks * chunk, chunks * rows_read + fill_cycles_per_row * rows) +
+        (layout->mma_cols < layout->cols) * chunks * half_width_cycles;
     const double dequantizing = layout->dequantizes * chunks *
                                 (dequantize_cycles + dequantize_k_block_cycles / layout->atoms +
                                  exposed_wgmma_share * chunk);
@@ -132,8 +135,11 @@ static atom atom_of(const gm_hopper_work *work) {
                   gm_larger(in_turn, load_latency_cycles / ((layout->stages - 1) * layout->atoms))};
 }
 
-static double atom_us(atom cycles, int64_t blocks_on_sm) {
-    return gm_overlap((double)blocks_on_sm * cycles.busy, cycles.chain, sm_interference) /
+static double atom_us(const gm_hopper_work *work, atom cycles, int64_t blocks_on_sm) {
+    const double clashes =
+        work->layout->promote * second_block_slowdown * (double)(blocks_on_sm - 1);
+    return gm_overlap(((double)blocks_on_sm + clashes) * cycles.busy, cycles.chain,
+                      sm_interference) /
            cycles_per_us;
 }
 
@@ -153,10 +159,12 @@ static double wave_us(const gm_hopper_work *work, int64_t clusters, atom cycles,
     const double occupancy = (double)gm_min(clusters * work->layout->cluster_blocks, sms) / sms;
     const int64_t busiest = blocks_on_busiest_sm(work, clusters);
     const double uneven = (double)(busiest - 1) * (1 - (double)clusters / (double)work->resident);
-    const double penalty = idle_sm_penalty * (1 - occupancy) + uneven_sm_penalty * uneven;
-    return gm_overlap(work->atoms * atom_us(cycles, busiest) *
-                          (1 + hot_slowdown * heat(work) * occupancy),
-                      (double)clusters * memory_us * (1 + penalty), memory_interference);
+    const bool odd = work->config->swap && work->layout->cols % 16 != 0;
+    const double penalty =
+        idle_sm_penalty * (1 - occupancy) + uneven_sm_penalty * uneven + odd_width_penalty * odd;
+    const double computing =
+        work->atoms * atom_us(work, cycles, busiest) * (1 + hot_slowdown * heat(work) * occupancy);
+    return gm_overlap(computing, (double)clusters * memory_us * (1 + penalty), memory_interference);
 }
 
 static double store_cycles(const gm_hopper_work *work) {
@@ -191,10 +199,7 @@ static double start_us(const gm_hopper_work *work) {
     const gm_hopper_layout *layout = work->layout;
     const bool prefetches =
         gm_hopper_prefetched_k_blocks(work->gemm, work->gpu, work->config, layout, work->size) > 0;
-    const int64_t blocks =
-        gm_min(work->down * work->across, work->resident) * layout->cluster_blocks;
-    return launch_us + launch_us_per_stage * layout->stages - prefetches * prefetch_us +
-           (double)blocks * layout->stage_bytes / first_k_block_bytes_per_us;
+    return launch_us + launch_us_per_stage * layout->stages - prefetches * prefetch_us;
 }
 
 double gm_hopper_predict(const gm_lowering *gemm, const gm_gpu *gpu, const gm_config *config,
@@ -220,7 +225,7 @@ double gm_hopper_predict(const gm_lowering *gemm, const gm_gpu *gpu, const gm_co
     const double epilogue = epilogue_us(&work);
     const double last = start_us(&work) +
                         wave_us(&work, clusters - full_waves * work.resident, cycles, memory_us) +
-                        last_k_block_share * layout->atoms * atom_us(cycles, 1) + epilogue;
+                        last_k_block_share * layout->atoms * atom_us(&work, cycles, 1) + epilogue;
     if (full_waves == 0)
         return last;
     const double between =

@@ -5,25 +5,27 @@
 
 enum { BLOCKS_DEALT_TOGETHER = 8 }; /* to one GPC. Clusters are dealt to the GPCs in turn */
 
-static const double dram_efficiency = 0.96;
-static const double reread_penalty = 0.305; /* on an operand that both halves of the L2 fetch */
-static const double written_byte_weight = 1.69;
-static const double kept_l2_share = 0.268; /* of the L2: what can wait there for the next wave */
+static const double dram_efficiency = 0.965;
+static const double reread_penalty = 0.276; /* on an operand that both halves of the L2 fetch */
+static const double second_reader_penalty =
+    0.0175; /* on weights that are not marked as read once */
+static const double written_byte_weight = 1.59;
+static const double kept_l2_share = 0.304; /* of the L2: what can wait there for the next wave */
 static const double drift_per_l2 = 0.002;  /* of persistent blocks, for each L2 full of operands */
 
-static const double crossing_bytes_per_us = 1.65e6;  /* between the halves of the L2 */
-static const double strided_cluster_scatter = 0.451; /* of clusters that should meet in a GPC */
+static const double crossing_bytes_per_us = 1.57e6;  /* between the halves of the L2 */
+static const double strided_cluster_scatter = 0.326; /* of clusters that should meet in a GPC */
 
-static const double l2_bytes_per_us = 9.16e6;
-static const double unmerged_share = 0.416;  /* of clusters' requests, wherever they run */
-static const double mergeable_share = 0.476; /* of the same, unless they meet in a GPC */
+static const double l2_bytes_per_us = 9e6;
+static const double unmerged_share = 0.365; /* of clusters' requests, wherever they run */
+static const double mergeable_share = 0.54; /* of the same, unless they meet in a GPC */
 
 /* Fewer requests merge if rows straddle the L2's lines, and none if they straddle its sectors. */
-static const double split_line_requests = 0.519; /* for each row that is loaded */
-static const double split_line_share = 0.53;     /* of the requests that aligned rows would take */
-static const double split_sector_requests = 1.45;
+static const double split_line_requests = 0.499; /* for each row that is loaded */
+static const double split_line_share = 0.56;     /* of the requests that aligned rows would take */
+static const double split_sector_requests = 1.47;
 
-static const double level_interference = 0.138;
+static const double level_interference = 0.139;
 
 /* A wave is a patch of the grid of clusters, as tall as a strip, or as several if they are short.
  */
@@ -85,11 +87,11 @@ static double l2_us(const gm_hopper_work *work, double strip) {
     const int64_t row_bytes = gm_code_bytes(work->gemm->mma, work->size.axis[GM_K]);
     const double loaded =
         work->x_rows / layout->cluster_cols + (double)layout->cols / layout->cluster_rows;
-    const double rows =
-        row_bytes % GM_SECTOR_BYTES ? split_sector_requests * loaded
-        : row_bytes % GM_ATOM_BYTES
-            ? split_line_requests * loaded + split_line_share * requested_rows(work, strip)
-            : requested_rows(work, strip);
+    const double aligned = requested_rows(work, strip);
+    const double rows = row_bytes % GM_SECTOR_BYTES ? split_sector_requests * loaded
+                        : row_bytes % GM_ATOM_BYTES
+                            ? split_line_requests * loaded + split_line_share * aligned
+                            : aligned;
     const double blocks = (double)(work->down * work->across) * layout->cluster_blocks;
     return blocks * work->atoms * rows * GM_ATOM_BYTES / l2_bytes_per_us;
 }
@@ -117,10 +119,13 @@ double gm_hopper_memory_us(const gm_hopper_work *work) {
     const double drifted =
         (x * (double)work->across + y * (double)work->down) * drift / (1 + drift);
 
+    const bool swap = work->config->swap;
+    const double shared_weights = (swap ? work->across : work->down) > 1 ? (swap ? x : y) : 0;
     const double written =
         (double)work->size.axis[GM_M] * (double)work->size.axis[GM_N] * work->gemm->out->bytes;
-    const double dram_bytes =
-        x_read + y_read + reread_penalty * scattered + drifted + written_byte_weight * written;
+    const double dram_bytes = x_read + y_read + reread_penalty * scattered +
+                              second_reader_penalty * shared_weights + drifted +
+                              written_byte_weight * written;
     return gm_overlap(
         dram_bytes / (1e6 * dram_efficiency * gpu->nominal_terabytes_per_second),
         gm_overlap(scattered / crossing_bytes_per_us, l2_us(work, wave.strip), level_interference),
