@@ -29,9 +29,9 @@ from records import Row, json_rows
 from torch import Tensor
 
 PRESETS = ("decode", "prefill")
-ROUNDS = 7
+ROUNDS, MOST_ROUNDS = 7, 42
 ROUND_SECONDS = 0.004  # of each contender, roughly
-MOST_SPREAD = 0.15  # beyond which a race was disturbed, and is run again
+MOST_SPREAD = 0.05  # beyond which a race gets more rounds, as the power limit moves the clock
 MOST_ERROR = 0.02  # of any row, against a product in bf16
 LINE = "{:>7}{:>7}{:>7}{:>10}{:>13}{:>5}{:>8}{:>8}"
 
@@ -167,8 +167,8 @@ def race(shape: Shape, as_called: bool) -> Row:
     between = torch.zeros(4096, device="cuda").add_(1) if as_called else None
     graphs = [capture(contender, launches, between) for contender in CONTENDERS.values()]
     times = time_rounds(graphs)
-    if spread_of(times) > MOST_SPREAD:
-        times = min(times, time_rounds(graphs), key=spread_of)
+    while spread_of(times) > MOST_SPREAD and len(times[0]) < MOST_ROUNDS:
+        times = [some + more for some, more in zip(times, time_rounds(graphs), strict=True)]
     us, without_pdl, with_pdl = (1000 * median(each) / len(launches) for each in times)
     best = min(without_pdl, with_pdl)
     return {

@@ -17,6 +17,26 @@ test_each_entry_of_its_tuning_table_serves() {
     diff merged.txt "$released/tuning.txt"
 }
 
+# It listed these, so tables and scripts may hold them. Each fills shared memory to the brim.
+test_its_deepest_pipelines_still_fit() {
+    local tile stages swap split options
+    while read -r tile stages swap split options; do
+        # shellcheck disable=SC2086
+        expect_exit 0 gemmill configs gemm 200x4096x4096 $options --gpu h100 \
+            --config "family=hopper,tile=$tile,stages=$stages,swap=$swap,split=$split,cluster=1x1"
+        expect_text stdout "tile=$tile,stages=$stages,"
+    done <<'EOF'
+112x128x128 7 1 1 --format fp8-128x128
+208x128x128 4 1 2 --format fp8-128x128
+64x128x256 4 0 3 --format fp8-128x128
+128x176x128 5 0 1 --format fp8-128x128 --out-dtype fp32
+80x192x128 5 1 2 --format fp8-1x128 --bias
+80x64x128 12 1 1 --format fp8-row --bias
+64x112x128 10 0 1 --format fp8-row --accum fast --bias
+144x192x64 6 1 3 --format mxfp4
+EOF
+}
+
 test_its_files_pass_through_quantize_unchanged() {
     local file
     for file in "$released"/files/*; do

@@ -33,10 +33,7 @@ static int slot_bytes(const gm_lowering *gemm, const gm_hopper_layout *layout) {
 }
 
 static int stage_scale_bytes(const gm_hopper_layout *layout) {
-    if (!layout->x_grain)
-        return 0;
-    const int entries = layout->rows / layout->x_grain + layout->cols / layout->y_grain;
-    return (int)gm_round_up((int64_t)layout->atoms * entries * WORD, BARRIER_BYTES);
+    return layout->atoms * layout->atom_entries * WORD;
 }
 
 static int storage_bytes(const gm_lowering *gemm, const gm_config *config,
@@ -56,8 +53,8 @@ static int storage_bytes(const gm_lowering *gemm, const gm_config *config,
     for (int i = 0; i < epilogue->vector_count; i++)
         add_member(&self, WORD, epilogue->vectors[i].name, config->tile[epilogue->vectors[i].axis],
                    1, "for the epilogue");
-    add_member(&self, WORD, "tile_scales", stages * stage_scale_bytes(layout) / WORD, 1,
-               "of each stage");
+    add_member(&self, WORD, "tile_scales", stages + layout->spare_scale_slots,
+               stage_scale_bytes(layout) / WORD, "of each k-block");
     add_member(&self, BARRIER_BYTES, "epilogue_barriers", epilogue->operations ? 1 + tiles : 0, 1,
                "empty, and full for each tile in flight");
     add_member(&self, BARRIER_BYTES, "order_barriers", tiles > 1 ? tiles : 0, 1, "of ping-pong");
@@ -100,6 +97,17 @@ int gm_hopper_most_stages(const gm_lowering *gemm, const gm_gpu *gpu, const gm_c
     return (int)gm_min(GM_MAX_STAGES, gm_max(with_one_slot, stages));
 }
 
+/* Saves memory until the config's stages fit. Returns how many fit then. */
+static int make_room(const gm_lowering *gemm, const gm_gpu *gpu, const gm_config *config,
+                     gm_hopper_layout *layout) {
+    int stages;
+    do
+        stages = stages_in(gemm, config, layout, shared_budget(gpu, 1), 1);
+    while ((stages < config->stages || config->stages < 2) &&
+           gm_hopper_save_memory(config, layout));
+    return (int)gm_min(GM_MAX_STAGES, stages);
+}
+
 gemmill_status gm_hopper_lay_out_memory(const gm_lowering *gemm, const gm_gpu *gpu,
                                         const gm_config *config, gm_hopper_layout *layout,
                                         gemmill_error *error) {
@@ -109,7 +117,7 @@ gemmill_status gm_hopper_lay_out_memory(const gm_lowering *gemm, const gm_gpu *g
                           "of the GPU holds at most %d; try cluster=1x1,split=1",
                           config->cluster[GM_M], config->cluster[GM_N], config->split,
                           layout->cluster_blocks, gpu->max_cluster);
-    const int most = gm_hopper_most_stages(gemm, gpu, config, layout, 1);
+    const int most = make_room(gemm, gpu, config, layout);
     if (most < 2)
         return gm_invalid(error,
                           "a %dx%dx%d tile with split=%d leaves no room for 2 stages in %d KiB "

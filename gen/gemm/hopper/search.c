@@ -81,6 +81,8 @@ static void search_stages(gm_search *self, gm_config config) {
     for (size_t blocks = 1; blocks <= gm_search_choices(self, GM_KEY_STAGES, 2); blocks++) {
         config.stages =
             gm_hopper_most_stages(gemm_of(self), self->gpu, &config, &layout, (int)blocks);
+        if (blocks == 1 && config.stages < 2)
+            config.stages = 2;
         gm_pins_apply(self->pins, &config);
         if (config.stages != previous &&
             !(gm_search_may_prune(self, GM_KEY_STAGES) && config.stages < SHALLOW_PIPELINE))
