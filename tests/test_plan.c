@@ -60,11 +60,20 @@ static void leave(gm_device *device UNUSED, gm_entry entry UNUSED) {
     seen.entered--;
 }
 
+/* A kernel that expects other boxes than its launch encodes would wait for ever. */
+static bool agree_on_boxes(const gm_binary *binary, const gm_launch *launch) {
+    bool clips = false;
+    for (int i = 0; i < launch->argument_count; i++)
+        clips |= launch->arguments[i].clips_box;
+    return clips == (strstr(binary->image.data, "clipped_bytes") != NULL);
+}
+
 static gemmill_status load(gm_device *device UNUSED, const gm_binary *binary,
                            const gm_launch *launch, void **module, void **functions,
                            gemmill_error *error) {
     if (seen.loads_to_refuse-- > 0 || !strstr(binary->image.data, launch->steps[0].kernel))
         return gm_fail(error, "the driver refuses this binary");
+    assert_true(agree_on_boxes(binary, launch));
     seen.modules++;
     *module = functions[0] = &seen;
     return GEMMILL_OK;

@@ -15,7 +15,7 @@ from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.optimize import least_squares  # type: ignore[import-not-found,import-untyped,unused-ignore]
+from scipy.optimize import least_squares
 
 Floats = NDArray[np.float64]
 
@@ -92,12 +92,14 @@ class Races:
         return least
 
     def nearness(self, times: Floats) -> Floats:
-        return np.exp((1 - times / self.least(times)[self.race]) / NEARNESS)
+        lead: Floats = 1 - times / self.least(times)[self.race]
+        return np.exp(lead / NEARNESS)
 
     def errors(self, predicted: Floats, weights: Floats) -> Floats:
         error = np.log((predicted + self.overhead) / self.times)
         common = np.bincount(self.race, weights * error) / np.bincount(self.race, weights)
-        return np.sqrt(weights) * (error - (1 - LEVEL_WEIGHT) * common[self.race])
+        own: Floats = error - (1 - LEVEL_WEIGHT) * common[self.race]
+        return np.sqrt(weights) * own
 
     def regrets(self, predicted: Floats) -> Floats:
         picked = predicted == self.least(predicted)[self.race]
@@ -139,7 +141,9 @@ def main() -> None:
     parser.add_argument("family", choices=["hopper", "portable"])
     parser.add_argument("times", nargs="+", type=Path)
     parser.add_argument("--build", type=Path, default=ROOT / "build")
-    parser.add_argument("--overhead", type=float, default=0, help="in each time, such as 1.3 us as called")
+    parser.add_argument(
+        "--overhead", type=float, default=0, help="in each time, such as 1.3 us as called"
+    )
     parser.add_argument("--fix", action="append", default=[], help="a constant to leave as it is")
     parser.add_argument("--write", action="store_true", help="put the constants into the source")
     options = parser.parse_args()

@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """Prints points for sweep to time: random layers, each at a few M of one range.
 
-The configs are the cost model's first guesses, those of its best tiles, and some that it thinks less of. The layers of the
-preset serving are left out, so that they can judge the model.
+The configs are the cost model's first guesses, those of its best tiles, and some that it thinks
+less of. The layers of the preset serving are left out, so that they can judge the model.
 """
 
 import argparse
@@ -36,7 +36,7 @@ MOST_OPERATIONS = 3e12
 
 def side(draw: random.Random, least: int, most: int) -> int:
     unit = draw.choice([16, 16, 128, 128, 256, 256, 256, 512, 512, 1024, 1024])
-    return unit * math.ceil(least * (most / least) ** draw.random() / unit)
+    return unit * math.ceil(least * math.pow(most / least, draw.random()) / unit)
 
 
 def ranking(options: argparse.Namespace, keys: str, shape: str) -> list[Row]:

@@ -55,7 +55,9 @@ gemmill_status gm_stock_take(gm_stock *stock, const gm_problem *problem, gm_size
     const gm_problem aimed = gm_problem_on(problem, gpu);
     GM_TRY(restock(stock, aimed, error));
     *view = (gm_trial){.context = stock->context,
-                       .dataset = {aimed, GM_RANDOM_DATA, gm_operands_describe(&aimed, size)},
+                       .dataset = {.problem = aimed,
+                                   .kind = GM_RANDOM_DATA,
+                                   .operands = gm_operands_describe(&aimed, size)},
                        .arena = stock->arena};
     gm_buffer *buffers = view->dataset.operands.buffers;
     int64_t largest = 1;

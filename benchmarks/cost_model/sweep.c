@@ -43,8 +43,7 @@ typedef struct sweep {
 } sweep;
 
 static bool same_problem(const gm_problem *a, const gm_problem *b) {
-    return memcmp(&a->shape, &b->shape, sizeof a->shape) == 0 &&
-           strcmp(gm_problem_text(a).text, gm_problem_text(b).text) == 0;
+    return strcmp(gm_problem_text(a).text, gm_problem_text(b).text) == 0;
 }
 
 /* The points of one problem share its kernels. */

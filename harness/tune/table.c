@@ -97,6 +97,38 @@ static int compare_entries(const void *left, const void *right, void *change) {
     return strcmp(a->config, b->config);
 }
 
+static bool same_problem(const gm_tuning_entry *a, const gm_tuning_entry *b) {
+    return strcmp(a->gpu, b->gpu) == 0 && strcmp(a->problem, b->problem) == 0;
+}
+
+/* An interval that lies within `fresh` becomes it, and so loses to its entry. One that reaches
+ * past both ends loses as it is, being the wider. */
+static gm_extent give_way(gm_extent stale, gm_extent fresh) {
+    const bool below = stale.low < fresh.low;
+    const bool above = stale.high > fresh.high;
+    if (!stale.ranged || stale.high < fresh.low || stale.low > fresh.high || (below && above))
+        return stale;
+    return below   ? (gm_extent){stale.low, fresh.low - 1, true}
+           : above ? (gm_extent){fresh.high + 1, stale.high, true}
+                   : fresh;
+}
+
+/* Plans take the narrowest entry, so one of other templates must leave what was tuned anew.
+ * The table is sorted. */
+static void retire_stale_intervals(gm_tuning *table, uint64_t templates_hash) {
+    const gm_tuning_entry *const end = table->entries + table->count;
+    gm_tuning_entry *first = table->entries;
+    for (const gm_tuning_entry *fresh = first; fresh < end; fresh++) {
+        while (!same_problem(first, fresh))
+            first++;
+        if (fresh->templates_hash != templates_hash || !fresh->m.ranged)
+            continue;
+        for (gm_tuning_entry *each = first; each < end && same_problem(each, fresh); each++)
+            if (each->templates_hash != templates_hash && is_valid(fresh))
+                each->m = give_way(each->m, fresh->m);
+    }
+}
+
 static bool shares_record(const gm_tuning_entry *kept, const gm_tuning_entry *other) {
     return other == kept || (other->templates_hash == kept->templates_hash && is_valid(other));
 }
@@ -189,8 +221,11 @@ static gemmill_status rewrite(const char *path, gm_tuning *table, gm_table_chang
     GM_TRY(gm_tuning_read(table, path, error));
     for (size_t i = 0; i < change.count; i++)
         GM_TRY(gm_tuning_append(table, &change.entries[i], error));
-    if (table->count > 0)
+    if (table->count > 0) {
         qsort_r(table->entries, table->count, sizeof *table->entries, compare_entries, &change);
+        retire_stale_intervals(table, change.templates_hash);
+        qsort_r(table->entries, table->count, sizeof *table->entries, compare_entries, &change);
+    }
     gm_text text = {0};
     print_table(table, &text);
     const int fault = replace(path, &text);

@@ -18,7 +18,7 @@ gemmill_status gm_table_check_entry(const gm_tuning_entry *entry, gemmill_error 
 
 /* Of two entries for one GPU, problem and M, the table keeps the valid one, or else the one with
  * the present templates, or else the faster. Stored times vary from run to run, so `beaten` gives
- * way whatever its time. */
+ * way whatever its time. An interval with the present templates is cut out of those with others. */
 gemmill_status gm_table_store(const char *path, const gm_table_change *change,
                               gemmill_error *error);
 

@@ -17,6 +17,11 @@ test_each_entry_of_its_tuning_table_serves() {
     diff merged.txt "$released/tuning.txt"
 }
 
+test_what_it_tuned_on_an_h100_is_still_valid() {
+    expect_exit 0 gemmill tune --merge "$released/tuned-on-an-h100.txt" -o merged.txt
+    diff <(sort merged.txt) <(sort "$released/tuned-on-an-h100.txt")
+}
+
 # It listed these, so tables and scripts may hold them. Each fills shared memory to the brim.
 test_its_deepest_pipelines_still_fit() {
     local tile stages swap split options

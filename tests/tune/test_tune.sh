@@ -60,6 +60,20 @@ test_an_edited_template_is_timed_again_and_meanwhile_the_entry_serves() {
     [[ $(entries | wc -l) == 1 && $(entries | cut -d' ' -f6) != "$before" ]]
 }
 
+test_a_range_that_is_tuned_again_displaces_the_entries_of_other_templates() {
+    local range
+    expect_exit 0 gemmill tune gemm 1..128x32x64 --format bf16 "${pinned[@]}"
+    entries >fresh
+    for range in 1..16 17..64 100..200 7; do
+        awk -v m=$range 'NR == 1 { $3 = m; $6 = "00000000000000ab"; print "# for " m; print }' fresh
+    done >stale
+    cat <(echo gemmill-tuning 1) stale >tuning.txt
+    expect_exit 0 gemmill tune gemm 1..128x32x64 --format bf16 "${pinned[@]}"
+    expect_equal "$(entries | grep 00000000000000ab | cut -d' ' -f3 | xargs)" "7 129..200"
+    expect_equal "$(entries | grep -v 00000000000000ab | cut -d' ' -f3)" "$(cut -d' ' -f3 fresh)"
+    expect_equal "$(grep -c '^# for' tuning.txt)" 4
+}
+
 test_candidates_that_are_wrong_hang_fault_or_die_are_skipped() {
     SIMULATED_FAST=stages=2 SIMULATED_WRONG=stages=2 SIMULATED_HANGS=stages=3,schedule=persistent \
         SIMULATED_FAULTS=stages=4,schedule=persistent SIMULATED_ABORTS=stages=6,schedule=persistent \

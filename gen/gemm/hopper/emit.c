@@ -49,8 +49,10 @@ static int a_box_rows(const gm_config *config) {
     return config->tile[GM_M] / config->cluster[GM_N];
 }
 
+/* A kernel that takes M at launch may stand in for another range's, so it always clips. */
 static bool clips_a(const gm_lowering *gemm, const gm_config *config) {
-    return gemm->shape.axis[GM_M].low < a_box_rows(config);
+    const gm_extent m = gemm->shape.axis[GM_M];
+    return m.ranged || m.low < a_box_rows(config);
 }
 
 /* The widest word that a lane's share of the weights' scales, and a row of them, are made of. */
@@ -153,7 +155,7 @@ void gm_hopper_compose(const gm_kernel *kernel, gm_composition *composition) {
         {"X_READ_ONCE", streams && config->swap},
         {"Y_READ_ONCE", streams && !config->swap},
         {"A_BOX_ROWS", a_box_rows(config)},
-        {"A_BOXES", (int64_t)config->cluster[GM_N] * layout.atoms},
+        {"A_BOXES", config->cluster[GM_N] * layout.atoms},
         {"CLIPS_A", clips_a(gemm, config)},
         {"PREFETCHED_K_BLOCKS", prefetched},
         {"HELD_BOXES", held_boxes},
