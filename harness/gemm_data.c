@@ -27,7 +27,7 @@ static double exact_unit(const gm_format *format) {
 static double exact_value(gm_buffer_id id, int entry, int64_t k) {
     if (id == GM_B_TENSOR_SCALE)
         return 0.5;
-    if (id == GM_BIAS)
+    if (id == GM_BIAS || id == GM_C)
         return entry % 17 - 8;
     const int pair = entry / 2;
     const bool thinned = id == GM_A && pair > 1 && pair * k > (int64_t)TABLE_SIZE / 2 * DENSE_K;
@@ -38,7 +38,7 @@ static double random_value(const gm_dataset *dataset, gm_buffer_id id, int entry
     const uint64_t counter = (uint64_t)id * TABLE_SIZE + (uint64_t)entry;
     if (id == GM_B_TENSOR_SCALE)
         return 0.5 + gm_uniform(counter);
-    if (id == GM_BIAS)
+    if (id == GM_BIAS || id == GM_C)
         return gm_normal(counter);
     return spread_of(dataset->operands.buffers[id].element) *
            (dataset->kind == GM_POSITIVE_DATA ? fabs(gm_normal(counter)) : gm_normal(counter));
@@ -154,4 +154,5 @@ void gm_gemm_fill(const gm_dataset *dataset) {
         gm_fill_packed_indices(dataset);
     fill(dataset, GM_B_TENSOR_SCALE, 1);
     fill(dataset, GM_BIAS, 1);
+    fill(dataset, GM_C, 1);
 }

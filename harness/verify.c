@@ -57,7 +57,8 @@ static void place_probes(gm_sample *sample, int64_t m, int64_t n, const int64_t 
 
 gemmill_status gm_sample_create(gm_sample *sample, const gm_dataset *dataset, const int tile[2],
                                 gemmill_error *error) {
-    const gm_size size = dataset->operands.size;
+    gm_size size = dataset->operands.size;
+    size.axis[GM_N] = dataset->operands.buffers[GM_D].columns;
     const int64_t m = size.axis[GM_M];
     const int64_t n = size.axis[GM_N];
     *sample = (gm_sample){0};
@@ -154,7 +155,8 @@ gemmill_status gm_verify_sample(const gm_dataset *dataset, const gm_sample *samp
     GM_TRY(check_guards(dataset, error));
     GM_TRY(check_written(dataset, error));
     const gm_element *out = dataset->problem.out;
-    const bool exact = dataset->kind == GM_EXACT_DATA;
+    const bool exact =
+        dataset->kind == GM_EXACT_DATA && dataset->problem.fusion.activation <= GM_RELU;
     for (int64_t i = 0; i < sample->count; i++) {
         const gm_probe *probe = &sample->probes[i];
         const double result = result_at(dataset, probe);

@@ -2,6 +2,7 @@
 
 #include "gen/gemm/pairs.h"
 #include "gen/pack/weights.h"
+#include "reference/activation.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -81,7 +82,7 @@ static double vector_entry(const gm_reference *reference, gm_buffer_id id, int64
  * Tile scales round each twice more: in the product of the two scales, and in applying that. */
 static double accumulation_bound(const gm_problem *problem, int64_t k) {
     const double k_blocks = (double)gm_ceil_div(k, 128);
-    const double in_fp32 = ldexp(k_blocks + (problem->b->scaling == GM_PER_TILE ? 3 : 1), -24);
+    const double in_fp32 = ldexp(k_blocks + (problem->a->scaling == GM_PER_TILE ? 3 : 1), -24);
     switch (gm_multiplied_a(problem)->element->class) {
     case GM_CLASS_FP8:
         return in_fp32 + ldexp(problem->accumulation == GM_FAST ? k_blocks : 1, -8);
@@ -173,7 +174,8 @@ static void add_block(const gm_reference *reference, int64_t row, int64_t column
     total->b_magnitudes += block.b_magnitudes * fabs(b_scale);
 }
 
-gm_expected gm_reference_element(const gm_reference *reference, int64_t row, int64_t column) {
+/* With its scales and its bias, for that row of B. */
+static gm_expected linear_element(const gm_reference *reference, int64_t row, int64_t column) {
     const int64_t k = reference->operands->size.axis[GM_K];
     const gm_format *a = reference->a.format;
     const gm_format *b = reference->b.format;
@@ -189,6 +191,29 @@ gm_expected gm_reference_element(const gm_reference *reference, int64_t row, int
     const double three_fp32_roundings = ldexp(3, -24) * (fabs(total.products) + moved + fabs(bias));
     const double drift = moved + three_fp32_roundings +
                          accumulation_bound(reference->problem, k) * (total.magnitudes + moved);
-    return (gm_expected){value,
-                         drift + gm_rounding_error(reference->problem->out, fabs(value) + drift)};
+    return (gm_expected){value, drift};
+}
+
+static gm_expected add_c(const gm_reference *reference, gm_expected x, int64_t row,
+                         int64_t column) {
+    const gm_buffer *c = &reference->operands->buffers[GM_C];
+    x.value += gm_decode(
+        c->element, gm_load_code(c->element, reference->data[GM_C], row * c->row_stride + column));
+    x.bound += ldexp(fabs(x.value) + x.bound, -24);
+    return x;
+}
+
+gm_expected gm_reference_element(const gm_reference *reference, int64_t row, int64_t column) {
+    const gm_fusion *fusion = &reference->problem->fusion;
+    gm_expected x = linear_element(reference, row, column);
+    if (gm_is_gated(fusion))
+        x = gm_gate(
+            fusion, x,
+            linear_element(reference, row, column + reference->operands->size.axis[GM_N] / 2));
+    else
+        x = gm_activate(fusion->activation, x);
+    if (fusion->add)
+        x = add_c(reference, x, row, column);
+    x.bound += gm_rounding_error(reference->problem->out, fabs(x.value) + x.bound);
+    return x;
 }

@@ -26,6 +26,7 @@ gemmill_status gm_reference_open(gm_reference *reference, const gm_problem *prob
                                  gemmill_error *error);
 void gm_reference_close(gm_reference *reference);
 
+/* Of D, before any cast to an out-format. */
 gm_expected gm_reference_element(const gm_reference *reference, int64_t row, int64_t column);
 
 #endif

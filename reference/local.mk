@@ -1,4 +1,5 @@
 libharness_a_SOURCES += \
+	reference/activation.c reference/activation.h \
 	reference/cast.c reference/cast.h \
 	reference/element.c reference/element.h \
 	reference/gemm.c reference/gemm.h \

@@ -18,18 +18,16 @@ static bool is_multiple(gm_extent extent, int unit) {
     return !gm_given_at_launch(extent) && extent.high % unit == 0;
 }
 
-static void define_cast(const gm_cast_lowering *lowering, gm_composition *composition) {
-    const gm_problem *problem = lowering->problem;
-    const gm_cast *cast = &problem->cast;
-    const gm_prologue *prologue = &problem->prologue;
+static const char *const rules[] = {[GM_FP32_RULE] = "cast/rule/fp32",
+                                    [GM_MX_RULE] = "cast/rule/mx",
+                                    [GM_TWO_LEVEL_RULE] = "cast/rule/two_level"};
+
+/* What cast/types and the rules ask. */
+static void define_rule(const gm_cast *cast, gm_composition *composition) {
     const gm_format *format = cast->format;
-    const bool swiglu = prologue->kind == GM_SWIGLU;
     int cap;
     memcpy(&cap, &cast->scale_ub, sizeof cap);
     const gm_parameter numbers[] = {
-        {"TENSOR_SCALES", lowering->granularity == GM_TENSOR_SCALES},
-        {"LINE_SCALES", lowering->granularity == GM_LINE_SCALES},
-        {"TWO_LEVEL", lowering->rule == GM_TWO_LEVEL_RULE},
         {"BLOCK", format->block_columns},
         {"BLOCK_LINES", format->block_rows},
         {"ROUNDING_RCEIL", cast->rounding == GM_RCEIL},
@@ -37,6 +35,29 @@ static void define_cast(const gm_cast_lowering *lowering, gm_composition *compos
         {"ROUNDING_EVEN", cast->rounding == GM_EVEN},
         {"POW2", cast->pow2},
         {"CAP", cap},
+    };
+    gm_define_numbers(composition, numbers, GM_COUNT(numbers));
+    gm_define_text(composition, "WIDE_NAME", cast->wide->name);
+    gm_define_text(composition, "ELEMENT", format->element->name);
+    gm_define_text(composition, "SCALE_TYPE", gm_has_byte_scales(format) ? "u8" : "u32");
+}
+
+void gm_cast_compose_rule(const gm_cast *cast, gm_composition *composition) {
+    define_rule(cast, composition);
+    GM_USE(composition, "prelude/elements", "cast/types",
+           rules[gm_has_byte_scales(cast->format) ? GM_MX_RULE : GM_FP32_RULE]);
+}
+
+static void define_cast(const gm_cast_lowering *lowering, gm_composition *composition) {
+    const gm_problem *problem = lowering->problem;
+    const gm_cast *cast = &problem->cast;
+    const gm_prologue *prologue = &problem->prologue;
+    const bool swiglu = prologue->kind == GM_SWIGLU;
+    define_rule(cast, composition);
+    const gm_parameter numbers[] = {
+        {"TENSOR_SCALES", lowering->granularity == GM_TENSOR_SCALES},
+        {"LINE_SCALES", lowering->granularity == GM_LINE_SCALES},
+        {"TWO_LEVEL", lowering->rule == GM_TWO_LEVEL_RULE},
         {"GIVEN_SCALE", cast->given_scale},
         {"WHOLE_ROWS", lowering->whole_rows},
         {"STAGED", lowering->stages_scales},
@@ -49,9 +70,6 @@ static void define_cast(const gm_cast_lowering *lowering, gm_composition *compos
         {"QT_ALIGN", gm_cast_alignment(problem, GM_QT)},
     };
     gm_define_numbers(composition, numbers, GM_COUNT(numbers));
-    gm_define_text(composition, "WIDE_NAME", cast->wide->name);
-    gm_define_text(composition, "ELEMENT", format->element->name);
-    gm_define_text(composition, "SCALE_TYPE", gm_has_byte_scales(format) ? "u8" : "u32");
     /* After a norm's pre-pass, what that wrote is read in place of x. */
     gm_define_text(composition, "INPUT", prologue->keep ? "y" : prologue->residual ? "sum" : "x");
     /* An orientation's type, its codes in Params, and what its lines are called. */
@@ -98,9 +116,6 @@ static void define_layout(const gm_cast_lowering *lowering, const gm_config *con
 
 /* The pieces that say what scales are and where they lie, and then those that quantize. */
 static void use_format(const gm_cast_lowering *lowering, bool cuda, gm_composition *composition) {
-    static const char *const rules[] = {[GM_FP32_RULE] = "cast/rule/fp32",
-                                        [GM_MX_RULE] = "cast/rule/mx",
-                                        [GM_TWO_LEVEL_RULE] = "cast/rule/two_level"};
     static const char *const global_amax[] = {
         [GM_TENSOR_AMAX] = "cast/amax/tensor", [GM_LINE_AMAX] = "cast/amax/lines"};
     static const struct {

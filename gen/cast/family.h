@@ -40,4 +40,8 @@ gemmill_status gm_cast_search(const gm_problem *problem, const gm_gpu *gpu, cons
 
 extern const gm_family gm_cast_family, gm_blocking_family;
 
+/* Adds the types and the Rule of a format with one level of scales, for a kernel of another family.
+ */
+void gm_cast_compose_rule(const gm_cast *cast, gm_composition *composition);
+
 #endif

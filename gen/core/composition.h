@@ -5,7 +5,7 @@
 
 #include "gen/core/launch.h"
 
-enum { GM_MAX_PIECES = 48 };
+enum { GM_MAX_PIECES = 64 };
 
 /* Start it zeroed. */
 typedef struct gm_composition {

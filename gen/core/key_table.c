@@ -9,6 +9,17 @@ static const char *const prologues[] = {[GM_NO_PROLOGUE] = "none",
                                         [GM_RMSNORM] = "rmsnorm",
                                         [GM_SWIGLU] = "swiglu"};
 
+static const char *const activations[] = {[GM_NO_ACTIVATION] = "none",
+                                          [GM_RELU] = "relu",
+                                          [GM_GELU] = "gelu",
+                                          [GM_GELU_TANH] = "gelu-tanh",
+                                          [GM_SILU] = "silu",
+                                          [GM_GATED_SILU] = "swiglu",
+                                          [GM_GATED_GELU] = "geglu",
+                                          [GM_GATED_GELU_TANH] = "geglu-tanh",
+                                          [GM_GATED_CLAMPED] = "swiglu-clamped"};
+static const char *const betas[] = {[GM_BETA_ZERO] = "0", [GM_BETA_ONE] = "1"};
+
 static bool is_inverse(const gm_problem *problem) {
     return problem->cast.inverse;
 }
@@ -74,6 +85,19 @@ const gm_key gm_keys[] = {
      .help = "plain (default) or, for MX and nvfp4, blocked in tiles of 128x4"},
     {"batch-invariant", GM_GEMM_KEYS, FIELD(batch_invariant),
      .help = "Give a row of the result the same bits at every M, and with every config"},
+    {"activation", GM_GEMM_KEYS, FIELD(fusion.activation), CHOICES(activations), .argument = "NAME",
+     .help = "After the bias: relu, gelu, gelu-tanh or silu; or swiglu, geglu, geglu-tanh or "
+             "swiglu-clamped, which make N/2 columns from B's gate rows and then its up rows"},
+    {"swiglu-limit", GM_GEMM_KEYS, FIELD(fusion.swiglu_limit), .argument = "L",
+     .help = "For swiglu-clamped: the gate is at most L, and up lies within -L and L (default 7)"},
+    {"swiglu-alpha", GM_GEMM_KEYS, FIELD(fusion.swiglu_alpha), .argument = "A",
+     .help = "For swiglu-clamped: the gate's sigmoid is of A times it (default 1.702)"},
+    {"swiglu-beta", GM_GEMM_KEYS, FIELD(fusion.swiglu_beta), CHOICES(betas), .argument = "B",
+     .help = "For swiglu-clamped: 0 or 1, which is added to up (default 1)"},
+    {"add", GM_GEMM_KEYS, FIELD(fusion.add),
+     .help = "Add a matrix C, which has the output's type and may be D itself"},
+    {"out-format", GM_GEMM_KEYS, FIELD(fusion.out_format), .argument = "F",
+     .help = "Write D as codes and scales: fp8-1x128, mxfp8, or fp8-tensor with a given scale"},
 
     {"in", GM_CAST_KEYS, FIELD(cast.wide), .fallback = "bf16", .noun = "input type",
      .implied = is_inverse, .option = "in-dtype", .argument = "T",

@@ -8,7 +8,7 @@ gen_sources += \
 	gen/core/config.c gen/core/config.h \
 	gen/core/family.c gen/core/family.h \
 	gen/core/file.c gen/core/file.h \
-	gen/core/format.c gen/core/format.h \
+	gen/core/format.c gen/core/format.h gen/core/fusion.h \
 	gen/core/gpu.c gen/core/gpu.h \
 	gen/core/key_table.c \
 	gen/core/keys.c gen/core/keys.h \

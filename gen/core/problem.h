@@ -3,6 +3,7 @@
 #define GM_PROBLEM_H
 
 #include "gen/core/cast.h"
+#include "gen/core/fusion.h"
 #include "gen/core/gpu.h"
 #include "gen/core/prologue.h"
 
@@ -41,6 +42,7 @@ typedef struct gm_problem {
     gm_shape shape;
     gm_cast cast;           /* zero but for a cast */
     gm_prologue prologue;   /* the same */
+    gm_fusion fusion;       /* zero but for a GEMM */
     const gm_format *a, *b; /* from here to `scale_layout`, zero but for a GEMM or its weights */
     const gm_element *out;
     bool bias;

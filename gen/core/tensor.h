@@ -35,6 +35,8 @@ typedef enum gm_buffer_id {
     GM_PRUNED,
     GM_INDICES, /* in the order of K */
     GM_VERDICT,
+    GM_C, /* what a GEMM adds to its result */
+    GM_D_SCALE,
     GM_WORKSPACE,
     GM_BUFFERS,
     /* Parts of a workspace, which no caller names. */

@@ -2,7 +2,10 @@
 
 #include <string.h>
 
-enum { MAX_VECTORS_EACH = 2 };
+#include "gen/cast/family.h"
+#include "gen/gemm/result.h"
+
+enum { MAX_VECTORS_EACH = 2, MAX_PIECES_EACH = 2 };
 
 /* What an operation may depend on. */
 typedef struct gemm {
@@ -29,26 +32,81 @@ static bool list_bias(gemm self, gm_epilogue_vector *vectors) {
     return self.problem->bias;
 }
 
-/* In the order in which they apply. `piece` defines `function`, and `list` names the vectors that
- * it reads and says whether the GEMM has it. */
-static const struct {
-    const char *piece, *function;
+static bool list_add(gemm self, gm_epilogue_vector *vectors) {
+    (void)vectors;
+    return self.problem->fusion.add;
+}
+
+static bool list_cast(gemm self, gm_epilogue_vector *vectors) {
+    (void)vectors;
+    return self.problem->fusion.out_format;
+}
+
+static int bits_of(float value) {
+    int bits;
+    memcpy(&bits, &value, sizeof bits);
+    return bits;
+}
+
+static void define_gelu(const gm_problem *problem, gm_composition *composition) {
+    const gm_activation activation = problem->fusion.activation;
+    gm_define_number(composition, "GELU_TANH",
+                     activation == GM_GELU_TANH || activation == GM_GATED_GELU_TANH);
+}
+
+static void define_clamp(const gm_problem *problem, gm_composition *composition) {
+    gm_define_number(composition, "SWIGLU_LIMIT", bits_of(problem->fusion.swiglu_limit));
+    gm_define_number(composition, "SWIGLU_ALPHA", bits_of(problem->fusion.swiglu_alpha));
+    gm_define_number(composition, "SWIGLU_BETA", problem->fusion.swiglu_beta == GM_BETA_ONE);
+}
+
+/* It takes its scales from the casts' own rule. */
+static void compose_cast(const gm_problem *problem, gm_composition *composition) {
+    const gm_cast cast = gm_result_cast(problem);
+    gm_cast_compose_rule(&cast, composition);
+    GM_USE(composition, "epilogue/octet/type",
+           cast.given_scale ? "epilogue/cast/given_scale" : "epilogue/cast/block_scales",
+           "epilogue/cast/encode");
+}
+
+/* In the order in which they apply. `pieces` define `function`, and `compose` adds what else they
+ * need. A GEMM has an operation if that is its `activation`, or if `list` says so. That also names
+ * the vectors which the operation reads. */
+static const struct operation {
+    gm_epilogue_stage stage;
+    const char *function, *pieces[MAX_PIECES_EACH];
+    gm_activation activation;
     bool (*list)(gemm self, gm_epilogue_vector *vectors);
+    void (*compose)(const gm_problem *problem, gm_composition *composition);
 } operations[] = {
-    {"epilogue/scales", "apply_scales", list_scales},
-    {"epilogue/bias", "add_bias", list_bias},
+    {GM_ON_ACCUMULATOR, "apply_scales", {"epilogue/scales"}, .list = list_scales},
+    {GM_ON_ACCUMULATOR, "add_bias", {"epilogue/bias"}, .list = list_bias},
+    {GM_ON_GATE, "swiglu", {"epilogue/silu"}, .activation = GM_GATED_SILU},
+    {GM_ON_GATE, "geglu", {"epilogue/gelu"}, GM_GATED_GELU, .compose = define_gelu},
+    {GM_ON_GATE, "geglu", {"epilogue/gelu"}, GM_GATED_GELU_TANH, .compose = define_gelu},
+    {GM_ON_GATE,
+     "swiglu_clamped",
+     {"epilogue/silu", "epilogue/swiglu_clamped"},
+     GM_GATED_CLAMPED,
+     .compose = define_clamp},
+    {GM_ON_RESULT, "apply_relu", {"epilogue/relu"}, .activation = GM_RELU},
+    {GM_ON_RESULT, "apply_gelu", {"epilogue/gelu"}, GM_GELU, .compose = define_gelu},
+    {GM_ON_RESULT, "apply_gelu", {"epilogue/gelu"}, GM_GELU_TANH, .compose = define_gelu},
+    {GM_ON_RESULT, "apply_silu", {"epilogue/silu"}, .activation = GM_SILU},
+    {GM_ON_STORE, NULL, {"epilogue/add"}, .list = list_add},
+    {GM_ON_STORE, .list = list_cast, .compose = compose_cast},
 };
 
-_Static_assert(GM_COUNT(operations) * MAX_VECTORS_EACH <= GM_MAX_EPILOGUE_VECTORS,
-               "an epilogue has room for every vector");
-
 gm_epilogue gm_epilogue_of(const gm_problem *problem, const gm_operand *a, const gm_operand *b) {
-    gm_epilogue epilogue = {0};
+    gm_epilogue epilogue = {.problem = problem};
     for (size_t i = 0; i < GM_COUNT(operations); i++) {
+        const struct operation *each = &operations[i];
         gm_epilogue_vector vectors[MAX_VECTORS_EACH] = {0};
-        if (!operations[i].list((gemm){problem, a, b}, vectors))
+        if (each->list ? !each->list((gemm){problem, a, b}, vectors)
+                       : each->activation != problem->fusion.activation)
             continue;
         epilogue.operations |= 1U << i;
+        epilogue.has[each->stage] = true;
         for (int j = 0; j < MAX_VECTORS_EACH; j++)
             if (vectors[j].name)
                 epilogue.vectors[epilogue.vector_count++] = vectors[j];
@@ -56,13 +114,28 @@ gm_epilogue gm_epilogue_of(const gm_problem *problem, const gm_operand *a, const
     return epilogue;
 }
 
-void gm_epilogue_compose(const gm_epilogue *epilogue, gm_axis row_axis,
-                         gm_composition *composition) {
-    gm_define_number(composition, "EPILOGUE", epilogue->operations != 0);
-    if (!epilogue->operations)
-        return;
-    gm_text vectors = {0};
+/* Adds the pieces of the stage's operations, and lists their functions under that name. */
+static void compose_stage(const gm_epilogue *epilogue, gm_epilogue_stage stage, const char *list,
+                          gm_composition *composition) {
     const char *functions[GM_COUNT(operations)] = {0};
+    for (size_t i = 0; i < GM_COUNT(operations); i++) {
+        const struct operation *each = &operations[i];
+        if (each->stage != stage || !(epilogue->operations >> i & 1))
+            continue;
+        if (each->compose)
+            each->compose(epilogue->problem, composition);
+        gm_use_pieces(composition, each->pieces, MAX_PIECES_EACH);
+        functions[i] = each->function;
+        if (stage == GM_ON_GATE)
+            gm_define_text(composition, "GATE", each->function);
+    }
+    if (list)
+        gm_define_list(composition, list, functions, GM_COUNT(functions));
+}
+
+static void compose_accumulator_stage(const gm_epilogue *epilogue, gm_axis row_axis,
+                                      gm_composition *composition) {
+    gm_text vectors = {0};
     int scales_a = false;
     for (int i = 0; i < epilogue->vector_count; i++) {
         const gm_epilogue_vector *each = &epilogue->vectors[i];
@@ -70,17 +143,44 @@ void gm_epilogue_compose(const gm_epilogue *epilogue, gm_axis row_axis,
                        each->axis == row_axis ? "row" : "col");
         scales_a |= strcmp(each->name, "a_scale") == 0;
     }
-    GM_USE(composition, "epilogue/inputs");
-    for (size_t i = 0; i < GM_COUNT(operations); i++) {
-        if (epilogue->operations >> i & 1) {
-            GM_USE(composition, operations[i].piece);
-            functions[i] = operations[i].function;
-        }
-    }
-    GM_USE(composition, "epilogue/apply");
     gm_define_number(composition, "SCALES_A", scales_a);
     gm_define_built(composition, "EPILOGUE_VECTORS", &vectors);
-    gm_define_list(composition, "EPILOGUE_FUNCTIONS", functions, GM_COUNT(functions));
+    GM_USE(composition, "epilogue/inputs");
+    compose_stage(epilogue, GM_ON_ACCUMULATOR, "EPILOGUE_FUNCTIONS", composition);
+    GM_USE(composition, "epilogue/apply");
+}
+
+void gm_epilogue_compose(const gm_epilogue *epilogue, gm_axis row_axis,
+                         gm_composition *composition) {
+    const gm_problem *problem = epilogue->problem;
+    const gm_format *format = problem->fusion.out_format;
+    const gm_parameter numbers[] = {
+        {"EPILOGUE", epilogue->has[GM_ON_ACCUMULATOR]},
+        {"GATED", epilogue->has[GM_ON_GATE]},
+        {"FINISHES", epilogue->has[GM_ON_RESULT]},
+        {"ADDS", problem->fusion.add},
+        {"CASTS", format != NULL},
+    };
+    gm_define_numbers(composition, numbers, GM_COUNT(numbers));
+    if (epilogue->has[GM_ON_ACCUMULATOR])
+        compose_accumulator_stage(epilogue, row_axis, composition);
+    if (!gm_epilogue_fuses(epilogue))
+        return;
+    gm_define_number(composition, "C_ALIGNMENT", gm_result_alignment(problem, problem->out));
+    gm_define_number(composition, "D_ALIGNMENT",
+                     gm_result_alignment(problem, format ? format->element : problem->out));
+    GM_USE(composition, "prelude/numbers", "epilogue/result");
+    compose_stage(epilogue, GM_ON_GATE, NULL, composition);
+    compose_stage(epilogue, GM_ON_RESULT, "RESULT_FUNCTIONS", composition);
+    GM_USE(composition, "epilogue/finish");
+    compose_stage(epilogue, GM_ON_STORE, NULL, composition);
+}
+
+void gm_epilogue_compose_octets(const gm_epilogue *epilogue, gm_composition *composition) {
+    const gm_fusion *fusion = &epilogue->problem->fusion;
+    GM_USE(composition, "epilogue/octet/type", fusion->add ? "epilogue/octet/add" : NULL,
+           fusion->out_format ? "epilogue/octet/cast" : "epilogue/octet/store",
+           "epilogue/octet/finish");
 }
 
 void gm_epilogue_pass(const gm_epilogue *epilogue, gm_launch *launch) {
@@ -89,4 +189,20 @@ void gm_epilogue_pass(const gm_epilogue *epilogue, gm_launch *launch) {
         gm_pass(launch, each->kind, each->has_output_type ? "const Out" : "const float", each->name,
                 each->buffer);
     }
+    const gm_format *format = epilogue->problem->fusion.out_format;
+    if (format && format->scaling == GM_PER_TENSOR)
+        gm_pass(launch, GM_POINTER, "const float", "d_scale", GM_D_SCALE);
+    else if (format)
+        gm_pass(launch, GM_STRIDED_VIEW, gm_has_byte_scales(format) ? "u8" : "u32", "d_scale",
+                GM_D_SCALE);
+}
+
+void gm_epilogue_pass_c(const gm_epilogue *epilogue, gm_launch *launch) {
+    if (epilogue->problem->fusion.add)
+        gm_pass(launch, GM_ROW_MAJOR_VIEW, "const Out", "c", GM_C);
+}
+
+void gm_epilogue_pass_d(const gm_epilogue *epilogue, gm_launch *launch) {
+    gm_pass(launch, GM_ROW_MAJOR_VIEW, epilogue->problem->fusion.out_format ? "u8" : "Out", "d",
+            GM_D);
 }

@@ -1,6 +1,7 @@
 #include "gen/gemm/gemm.h"
 
 #include "gen/gemm/pairs.h"
+#include "gen/gemm/result.h"
 #include "gen/pack/weights.h"
 
 static gemmill_status complete(const gm_settings *given, gm_problem *problem,
@@ -15,7 +16,7 @@ static gemmill_status complete(const gm_settings *given, gm_problem *problem,
         return gm_invalid(error,
                           "mx=%s applies to MX and nvfp4, not to a=%s with b=%s; leave it out", mx,
                           problem->a->name, b->name);
-    return GEMMILL_OK;
+    return gm_complete_fusion(problem, error);
 }
 
 static void list_tensors(const gm_problem *problem, gm_tensors *tensors) {
@@ -33,8 +34,7 @@ static void list_tensors(const gm_problem *problem, gm_tensors *tensors) {
         gm_tensors_add(tensors, gm_weight_indices(problem, GM_N), false);
     if (problem->bias)
         gm_tensors_add(tensors, gm_strided_matrix(GM_BIAS, out, GM_ONE, n), false);
-    const int alignment = gm_row_alignment(problem->align, problem->shape.axis[GM_N], out);
-    gm_tensors_add(tensors, gm_matrix(GM_D, out, gm_along(GM_M), n, alignment), true);
+    gm_add_result(problem, tensors);
 }
 
 static double peak(const gm_problem *problem, const gm_gpu *gpu) {

@@ -3,4 +3,5 @@ gen_sources += \
 	gen/gemm/gemm.c gen/gemm/gemm.h \
 	gen/gemm/invariance.c gen/gemm/invariance.h \
 	gen/gemm/lowering.c gen/gemm/lowering.h \
-	gen/gemm/pairs.c gen/gemm/pairs.h
+	gen/gemm/pairs.c gen/gemm/pairs.h \
+	gen/gemm/result.c gen/gemm/result.h

@@ -1,6 +1,7 @@
 #include "gen/gemm/lowering.h"
 
 #include "gen/core/sparsity.h"
+#include "gen/gemm/result.h"
 #include "gen/pack/weights.h"
 
 /* The rows of A in the workspace are whole cache lines. */
@@ -15,7 +16,7 @@ gm_lowering gm_lower_gemm(const gm_problem *problem, const gm_route routes[GM_PA
         .a = {problem->a, GM_A, GM_A_SCALE, gm_operand_alignment(problem, problem->a)},
         .b = {gm_stored_b(problem), GM_B, GM_B_SCALE, gm_weight_codes(problem, GM_N).alignment},
         .out = problem->out,
-        .out_alignment = gm_row_alignment(problem->align, problem->shape.axis[GM_N], problem->out)};
+        .out_alignment = gm_result_alignment(problem, problem->out)};
     if (route->prepass) {
         const gm_format *format = gm_multiplied_a(problem);
         gemm.prepass = (gm_prepass){

@@ -35,7 +35,7 @@ typedef struct gm_lowering {
     bool promoted;         /* their accumulators are too narrow for all of K */
     gm_epilogue epilogue;
     const gm_element *out;
-    int out_alignment;
+    int out_alignment; /* of C, and of a D that is not cast */
 } gm_lowering;
 
 /* The problem has its target, and must outlive the lowering. */

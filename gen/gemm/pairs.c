@@ -8,7 +8,7 @@ gm_pair_kind gm_pair_kind_of(const gm_problem *problem) {
         return GM_SPARSE_PAIR;
     if (problem->a->scaling == GM_MICROSCALED)
         return problem->mx == GM_FOLDED ? GM_FOLDED_MX_PAIR : GM_EXACT_MX_PAIR;
-    if (problem->b->scaling == GM_PER_TILE)
+    if (problem->a->scaling == GM_PER_TILE)
         return GM_TILE_SCALED_PAIR;
     return problem->a->element->bytes > problem->b->element->bytes ? GM_WEIGHT_ONLY_PAIR
                                                                    : GM_PLAIN_PAIR;
@@ -39,8 +39,8 @@ static const char *broken_rule(const gm_format *a, const gm_format *b) {
         return widens_a ? NULL : "weights in MX or nvfp4 take A in bf16 or MX";
     if (widens_a && gm_is_fp8(b->element))
         return NULL;
-    if (a->scaling > GM_PER_ROW)
-        return "block scales in A need weights that have them too";
+    if (a->scaling > GM_PER_ROW && !gm_has_1x128_scales(a))
+        return "beside these weights, A may have block scales only as fp8-1x128";
     return same_class ? NULL
                       : "both must be FP8, or else the same format, or A bf16 beside FP8 weights";
 }

@@ -239,7 +239,10 @@ static gemmill_status list_algorithms(gm_matmul *matmul, gemmill_error *error) {
 
 bool gm_cublaslt_knows(const gm_problem *problem) {
     const gm_pair_kind kind = gm_pair_kind_of(problem);
-    return kind == GM_PLAIN_PAIR || kind == GM_TILE_SCALED_PAIR;
+    const gm_fusion *fusion = &problem->fusion;
+    if (fusion->activation || fusion->add || fusion->out_format)
+        return false;
+    return kind == GM_PLAIN_PAIR || problem->b->scaling == GM_PER_TILE;
 }
 
 gemmill_status gm_matmul_open(gm_matmul *matmul, const gm_cublaslt *peer, const gm_trial *trial,

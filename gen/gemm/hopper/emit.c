@@ -144,7 +144,7 @@ void gm_hopper_compose(const gm_kernel *kernel, gm_composition *composition) {
     const gm_config *config = &kernel->config;
     const gm_hopper_layout layout = lay_out(gemm, kernel);
     const bool streams = gm_hopper_streams_weights(gemm, config);
-    const bool has_epilogue = gemm->epilogue.operations;
+    const bool has_epilogue = gemm->epilogue.has[GM_ON_ACCUMULATOR];
     /* A prefetch that suits the smallest M does the others no harm. */
     gm_size least = gm_shape_largest(&gemm->shape);
     least.axis[GM_M] = gemm->shape.axis[GM_M].low;

@@ -55,7 +55,8 @@ static int storage_bytes(const gm_lowering *gemm, const gm_config *config,
                    1, "for the epilogue");
     add_member(&self, WORD, "tile_scales", stages + layout->spare_scale_slots,
                stage_scale_bytes(layout) / WORD, "of each k-block");
-    add_member(&self, BARRIER_BYTES, "epilogue_barriers", epilogue->operations ? 1 + tiles : 0, 1,
+    add_member(&self, BARRIER_BYTES, "epilogue_barriers",
+               epilogue->has[GM_ON_ACCUMULATOR] ? 1 + tiles : 0, 1,
                "empty, and full for each tile in flight");
     add_member(&self, BARRIER_BYTES, "order_barriers", tiles > 1 ? tiles : 0, 1, "of ping-pong");
     add_member(&self, BARRIER_BYTES, "reduction_barriers", config->split > 1 ? warps : 0, 1,

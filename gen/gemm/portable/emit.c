@@ -103,7 +103,7 @@ static void use_pieces(const gm_lowering *gemm, const gm_config *config,
            "portable/multiply",
            gm_is_tile_scaled(gemm) ? "portable/main_loop_tile_scaled" : "portable/main_loop",
            layout->slices > 1 ? "portable/sliced_k" : NULL,
-           gemm->epilogue.operations ? "portable/epilogue" : NULL, "portable/store",
+           gemm->epilogue.has[GM_ON_ACCUMULATOR] ? "portable/epilogue" : NULL, "portable/store",
            config->split > 1 ? "portable/partials" : "portable/output", "portable/kernel");
 }
 

@@ -150,8 +150,9 @@ static int spare_registers(const gm_lowering *gemm, const gm_config *config,
         ragged |= !gm_always_multiple(gemm->shape.axis[axis], config->tile[axis]);
     /* A persistent kernel holds the next tile's loads while it fetches this one's scales and bias.
      */
-    const bool crowded = config->schedule == GM_PERSISTENT &&
-                         (gemm->b.format->scale || gemm->epilogue.operations || !layout->async);
+    const bool crowded =
+        config->schedule == GM_PERSISTENT &&
+        (gemm->b.format->scale || gemm->epilogue.has[GM_ON_ACCUMULATOR] || !layout->async);
     /* ptxas runs ahead with the widening, and with products that it adds afterwards. */
     const int unpromoted = layout->promotion_interval ? 0 : layout->architecture->fast_registers;
     const int temporaries = layout->widens ? 32 + 6 * layout->mma_ks + unpromoted : 0;
