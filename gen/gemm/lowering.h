@@ -53,6 +53,15 @@ static inline bool gm_dequantizes(const gm_lowering *gemm) {
     return gemm->main_loop == GM_DEQUANTIZING_LOOP;
 }
 
+static inline bool gm_gates(const gm_lowering *gemm) {
+    return gm_is_gated(&gemm->problem->fusion);
+}
+
+/* The first of B's up rows, or 0 if there is no gate. */
+static inline int64_t gm_up_row(const gm_lowering *gemm) {
+    return gm_gates(gemm) ? gemm->shape.axis[GM_N].high / 2 : 0;
+}
+
 /* Of `k` values of a row of B, without sparse indices. */
 int64_t gm_b_bytes(const gm_lowering *gemm, int64_t k);
 

@@ -10,6 +10,7 @@ GM_IF(GM_PING_PONG)
         return;
 GM_END
     do {
+GM_FOR_EACH(«GM_BEFORE_MAIN_LOOP», «        $1;»)
         Accumulators acc = {};
         main_loop.run(acc, pipeline, output, scheduler);
 GM_IF(GM_SPLITS > 1)
@@ -23,8 +24,9 @@ GM_END
 GM_IF(GM_EPILOGUE)
         apply_epilogue(results, scheduler, place);
 GM_END
+GM_FOR_EACH(«GM_AFTER_EPILOGUE», «        $1;»)
         m4_ifelse(GM_SPLITS, 1, , «if (owner)
-            »)output.store(results, scheduler.work());
+            »)output.store(results, GM_RESULT_TILE);
     } while (scheduler.advance()m4_ifelse(GM_PING_PONG, 1, « && skip_tile(pipeline, scheduler)»));
     output.finish();
 }

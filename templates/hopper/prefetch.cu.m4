@@ -14,16 +14,13 @@ DEVICE void prefetch_atoms(const TensorMap &map, u32 row, u32 sharer, u32 sharer
         tma_prefetch(map, row, atom * COLUMNS);
 }
 
+m4_dnl GM_X_BOXES lists where in the tile the boxes of X that this block loads begin.
 DEVICE void prefetch_operands(const Scheduler &scheduler) {
     const Params &params = scheduler.params;
     const Tile tile = place_in_strips(scheduler.index, scheduler.down, scheduler.across);
-    Work work = scheduler.work();
-GM_IF(GM_MULTICAST)
-    work.row += ClusterPlace().col * (TILE_ROWS / CLUSTER_COLS);
-    work.col += ClusterPlace().row * (TILE_COLS / CLUSTER_ROWS);
-GM_END
-    prefetch_atoms<X_ATOMS, X_ATOM_COLUMNS>(params.GM_X_NAME, work.row, tile.col, scheduler.across, work);
-    prefetch_atoms<Y_ATOMS, Y_ATOM_COLUMNS>(params.GM_Y_NAME, work.col, tile.row, scheduler.down, work);
+    const Work work = scheduler.work();
+GM_FOR_EACH(«GM_X_BOXES», «    prefetch_atoms<X_ATOMS, X_ATOM_COLUMNS>(params.GM_X_NAME, GM_X_ROW(work.row, $1), tile.col, scheduler.across, work);»)
+GM_FOR_EACH(«GM_Y_BOXES», «    prefetch_atoms<Y_ATOMS, Y_ATOM_COLUMNS>(params.GM_Y_NAME, GM_Y_ROW(work.col, $1), tile.row, scheduler.down, work);»)
 }
 GM_APPEND(«GM_PREFETCHES», prefetch_operands(scheduler))
 

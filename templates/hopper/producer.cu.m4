@@ -41,6 +41,7 @@ GM_IF(GM_PREFETCHED_K_BLOCKS)
 GM_END
             load_k_block(params, pipeline, work, k_block);
         }
+GM_FOR_EACH(«GM_AFTER_K_BLOCKS», «        $1;»)
     } while (scheduler.advance());
 GM_IF(GM_MULTICAST)
 

@@ -24,6 +24,17 @@ DEVICE Shared reduction_slot(u32 message, u32 m, u32 i, Place place) {
            ((m * VALUES + i) / 4 * 32 + place.lane) * sizeof(FourValues);
 }
 
+DEVICE bool owns_rows_of(u32 warp) { return warp / OWNED_WARPS == ClusterPlace().split; }
+
+GM_IF(GM_TRANSPOSED_LINES)
+// The first block owns all rows here. It begins with the sums of the block that would own a warp's rows if they
+// were dealt out, so that a result has the same bits either way.
+DEVICE u32 in_dealt_order(u32 step, Place place) {
+    const u32 dealt_to = place.warp / ceil_div(CONSUMER_WARPS, SPLITS);
+    return step >= dealt_to ? step : step == 0 ? dealt_to - 1 : step - 1;
+}
+
+GM_END
 DEVICE u32 rank_of_split(u32 split) { return split * CLUSTER_TILES + ClusterPlace().rank % CLUSTER_TILES; }
 
 DEVICE void send(const Accumulators &acc, u32 split, u32 owner, u32 parity, Place place) {
@@ -50,7 +61,7 @@ DEVICE void receive(Accumulators &acc, u32 split, u32 parity, bool last, Place p
         for (u32 m = 0; m < MMA_TILES; m++)
 #pragma unroll
             for (u32 i = 0; i < VALUES; i += 4) {
-                const FourValues four = load_shared<FourValues>(reduction_slot(message, m, i, place));
+                const FourValues four = load_shared<FourValues>(reduction_slot(m4_ifelse(GM_TRANSPOSED_LINES, 0, message, «in_dealt_order(message, place)»), m, i, place));
 #pragma unroll
                 for (u32 j = 0; j < 4; j++)
                     acc[m][i + j] += four.values[j];

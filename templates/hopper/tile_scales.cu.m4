@@ -1,7 +1,7 @@
 // ==== Tile scales: each atom has its own, and they travel beside the pipeline ====
 
 // One scale covers X_SCALE_ROWS rows of X. An atom has an entry for every X_GRAIN rows of a tile, which
-// never straddle two blocks. Likewise for Y.
+// never straddle two blocks. Likewise for Y. Weights may have none, and then 0 rows.
 constexpr u32 X_SCALE_ROWS = GM_X_SCALE_ROWS, X_GRAIN = GM_X_GRAIN;
 constexpr u32 Y_SCALE_ROWS = GM_Y_SCALE_ROWS, Y_GRAIN = GM_Y_GRAIN;
 constexpr u32 X_ENTRIES = TILE_ROWS / X_GRAIN, Y_ENTRIES = TILE_COLS / Y_GRAIN;
@@ -34,16 +34,28 @@ DEVICE void copy_entries(Shared to, StridedMatrix<const float> scales, u32 origi
     }
 }
 
+GM_IF(GM_GATED && GM_X_SCALE_ROWS && GM_Y_SCALE_ROWS)
+// The same for the two halves of B's tile.
+template <u32 ENTRIES, u32 GRAIN, u32 SCALE_ROWS>
+DEVICE void copy_halves(Shared to, StridedMatrix<const float> scales, u32 origin, u32 end, u32 column, u32 lane) {
+#pragma unroll 1
+    for (u32 entry = 0; entry < ENTRIES; entry += ENTRIES / 2)
+        copy_entries<ENTRIES / 2, GRAIN, SCALE_ROWS>(to + 4 * entry, scales, gated_row(origin, entry * GRAIN), end, column, lane);
+}
+
+GM_END
+m4_dnl GM_COPY_SCALES(X, x, row), alone at the margin.
+m4_define(«GM_COPY_SCALES», «m4_ifelse(GM_$1_SCALE_ROWS, 0, , «    m4_ifelse(GM_$1_GATED, 1, copy_halves, copy_entries)<$1_ENTRIES, $1_GRAIN, $1_SCALE_ROWS>($2_entries(slot, atom), params.GM_$1_NAME«»_block_scales, work.$3,
+                                                   within_k ? work.$3_end : 0, column, lane);
+»)m4_dnl»)m4_dnl
 DEVICE void copy_scales(const Params &params, Work work, u32 k_block, u32 first_slot, u32 lane) {
     const u32 ahead = lane % 8 / Y_ATOMS, atom = lane % 8 % Y_ATOMS, column = k_block * Y_ATOMS + lane % 8;
     if (ahead >= SCALE_K_BLOCKS || k_block + ahead >= work.k_end)
         return;
     const u32 slot = (first_slot + ahead) % SCALE_SLOTS;
     const bool within_k = column < ceil_div(params.k, 128);
-    copy_entries<X_ENTRIES, X_GRAIN, X_SCALE_ROWS>(x_entries(slot, atom), params.GM_X_NAME«»_block_scales, work.row,
-                                                   within_k ? work.row_end : 0, column, lane);
-    copy_entries<Y_ENTRIES, Y_GRAIN, Y_SCALE_ROWS>(y_entries(slot, atom), params.GM_Y_NAME«»_block_scales, work.col,
-                                                   within_k ? work.col_end : 0, column, lane);
+GM_COPY_SCALES(X, x, row)
+GM_COPY_SCALES(Y, y, col)
 }
 
 // A whole warp follows the producer through the pipeline.
@@ -67,12 +79,12 @@ template <u32 COLS> struct AtomScales {
 #pragma unroll
         for (u32 i = 0; i < 2; i++) {
             const u32 row = place.warp_row(m) + (X_GRAIN == 1 ? place.value_row(2 * i) : 0);
-            x[i] = load_shared<float>(x_entries(pipeline.scale_slot, atom) + 4 * (row / X_GRAIN));
+            x[i] = X_SCALE_ROWS ? load_shared<float>(x_entries(pipeline.scale_slot, atom) + 4 * (row / X_GRAIN)) : 1;
         }
 #pragma unroll
         for (u32 i = 0; i < COLS / 4; i++) {
             const u32 within = Y_GRAIN == 1 ? place.value_col(i / 2 * 4 + i % 2) : i / 2 * 8;
-            y[i] = load_shared<float>(y_entries(pipeline.scale_slot, atom) + 4 * ((col + within) / Y_GRAIN));
+            y[i] = Y_SCALE_ROWS ? load_shared<float>(y_entries(pipeline.scale_slot, atom) + 4 * ((col + within) / Y_GRAIN)) : 1;
         }
     }
 

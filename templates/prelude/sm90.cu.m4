@@ -23,6 +23,9 @@ DEVICE void sync_cluster() {
 // Waits for the four warps of a warpgroup, on a barrier of their own.
 DEVICE void sync_warpgroup(u32 warpgroup) { asm volatile("bar.sync %0, 128;" ::"r"(warpgroup + 1) : "memory"); }
 
+// The same for the block's first WARPS warps.
+template <u32 WARPS> DEVICE void sync_warps() { asm volatile("bar.sync 4, %0;" ::"n"(32 * WARPS) : "memory"); }
+
 // All four warps of a warpgroup give up registers, or take those that others gave up.
 template <int COUNT> DEVICE void shrink_registers() {
     asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(COUNT));
@@ -145,6 +148,15 @@ DEVICE void store_matrices_transposed(Shared row, const u32 (&pairs)[4]) {
     asm volatile("stmatrix.sync.aligned.m8n8.x4.trans.shared.b16 [%0], {%1, %2, %3, %4};"
                  ::"r"(row), "r"(pairs[0]), "r"(pairs[1]), "r"(pairs[2]), "r"(pairs[3]) : "memory");
 }
+
+m4_define(«GM_LDMATRIX», «// The inverse of store_matrices$1.
+DEVICE void load_matrices$1(u32 (&pairs)[4], Shared row) {
+    asm volatile("ldmatrix.sync.aligned.m8n8.x4$2.shared.b16 {%0, %1, %2, %3}, [%4];"
+                 : "=r"(pairs[0]), "=r"(pairs[1]), "=r"(pairs[2]), "=r"(pairs[3]) : "r"(row) : "memory");
+}»)m4_dnl
+GM_LDMATRIX(, )
+
+GM_LDMATRIX(_transposed, .trans)
 
 // The value of one of the four lanes 4 n to 4 n + 3, among which this lane is.
 DEVICE u32 read_in_quad(u32 value, u32 quarter) {

@@ -172,16 +172,34 @@ static double store_cycles(const gm_hopper_work *work) {
                               ? stored * (store_cycles_per_byte * bytes +
                                           store_cycles_per_line / layout->line_elements) +
                                     store_cycles_per_box * layout->boxes
-                              : direct_store_cycles_per_value * layout->rows * layout->cols;
-    const bool splits_sectors = !work->config->swap && layout->cols * bytes % GM_SECTOR_BYTES != 0;
+                              : direct_store_cycles_per_value * layout->rows * layout->cols /
+                                    (1 + gm_gates(work->gemm));
+    const bool splits_sectors =
+        !work->config->swap && layout->result_cols * bytes % GM_SECTOR_BYTES != 0;
     return cycles * (1 + splits_sectors * split_sector_penalty);
+}
+
+/* These are estimated from counts of instructions, and are not fitted. */
+static double fusion_cycles(const gm_hopper_work *work) {
+    const gm_hopper_layout *layout = work->layout;
+    const gm_fusion *fusion = &work->gemm->problem->fusion;
+    const double activate = 0.08, transpose = 0.07, round_trip = 150, read_boxed = 0.03,
+                 read_late = 0.25;
+    const double values = (double)layout->rows * layout->cols;
+    const double results = values / (1 + gm_gates(work->gemm));
+    double cycles = results * activate * (fusion->activation > GM_RELU);
+    if (layout->transposed_lines)
+        cycles += transpose * values + round_trip * layout->cols / layout->transposed_lines;
+    if (fusion->add && !layout->loads_c_early)
+        cycles += results * (layout->c_stage_boxes ? read_boxed : read_late);
+    return cycles;
 }
 
 static double epilogue_us(const gm_hopper_work *work) {
     const int split = work->config->split;
     const double reducing = reduce_cycles_per_value * work->layout->rows * work->layout->cols +
                             reduce_cycles_per_split * split;
-    return (store_cycles(work) + (split > 1 ? reducing : 0)) / cycles_per_us;
+    return (store_cycles(work) + fusion_cycles(work) + (split > 1 ? reducing : 0)) / cycles_per_us;
 }
 
 static double exposed_store_share(const gm_config *config, const gm_hopper_layout *layout) {

@@ -100,6 +100,13 @@ static void define_layout(const gm_lowering *gemm, const gm_config *config,
         {"PROMOTE", layout->promote},
         {"MMA_COLS", layout->mma_cols},
         {"MMA_VALUES", layout->mma_cols / 2},
+        {"X_GATED", gm_gates(gemm) && config->swap},
+        {"Y_GATED", gm_gates(gemm) && !config->swap},
+        {"B_TILE", config->tile[GM_N]},
+        {"UP_ROW", (int)gm_up_row(gemm)},
+        {"TRANSPOSED_LINES", layout->transposed_lines},
+        {"C_STAGE_BOXES", layout->c_stage_boxes},
+        {"LOADS_C_EARLY", layout->loads_c_early},
         {"STAGED", layout->staged},
         {"BOX_WARPS", layout->box_warps},
         {"BOX_COLS", layout->box_cols},
@@ -108,6 +115,37 @@ static void define_layout(const gm_lowering *gemm, const gm_config *config,
         {"SHARED_BYTES", layout->shared_bytes},
     };
     gm_define_numbers(composition, numbers, GM_COUNT(numbers));
+}
+
+/* Where in the tile the boxes begin that a block loads: its share, two halves, or the whole. */
+static void define_boxes(const gm_lowering *gemm, const gm_config *config,
+                         const gm_hopper_layout *layout, gm_composition *composition) {
+    const bool x_shared = layout->cluster_cols > 1;
+    const bool y_shared = layout->cluster_rows > 1;
+    GM_DEFINE_LIST(composition, "X_BOXES",
+                   x_shared ? "ClusterPlace().col * (TILE_ROWS / CLUSTER_COLS)" : "0",
+                   gm_gates(gemm) && config->swap && !x_shared ? "TILE_ROWS / 2" : NULL);
+    GM_DEFINE_LIST(composition, "Y_BOXES",
+                   y_shared ? "ClusterPlace().row * (TILE_COLS / CLUSTER_ROWS)" : "0",
+                   gm_gates(gemm) && !config->swap && !y_shared ? "TILE_COLS / 2" : NULL);
+}
+
+static void use_output(const gm_lowering *gemm, const gm_hopper_layout *layout, bool holds_boxes,
+                       gm_composition *composition) {
+    const gm_fusion *fusion = &gemm->problem->fusion;
+    if (layout->transposed_lines) {
+        gm_epilogue_compose_octets(&gemm->epilogue, composition);
+        GM_USE(composition, "hopper/store/transposed");
+        return;
+    }
+    GM_USE(composition, gm_epilogue_fuses(&gemm->epilogue) ? "hopper/finish" : NULL);
+    if (layout->staged)
+        GM_USE(composition, "hopper/store/boxes",
+               holds_boxes ? "hopper/store/held" : "hopper/store/staged");
+    else
+        GM_USE(composition, fusion->out_format ? "hopper/store/cast" : "hopper/store/direct");
+    if (fusion->add)
+        GM_USE(composition, layout->c_stage_boxes ? "hopper/add/pipelined" : "hopper/add/direct");
 }
 
 static void use_dequantizing(const gm_format *weights, gm_composition *composition) {
@@ -167,6 +205,7 @@ void gm_hopper_compose(const gm_kernel *kernel, gm_composition *composition) {
     gm_lowering_define(gemm, config, composition);
     gm_define_numbers(composition, numbers, GM_COUNT(numbers));
     define_layout(gemm, config, &layout, composition);
+    define_boxes(gemm, config, &layout, composition);
     gm_define_built(composition, "STORAGE", &storage);
     gm_define_text(composition, "CODE_PAIR", gm_is_packed(gemm->b.format->element) ? "u8" : "u16");
     gm_define_text(composition, "SCALE_WORD", scale_word(gemm, &layout));
@@ -175,18 +214,18 @@ void gm_hopper_compose(const gm_kernel *kernel, gm_composition *composition) {
     GM_USE(composition, "prelude/sm90", "prelude/wgmma", "prelude/params", "prelude/work");
     gm_epilogue_compose(&gemm->epilogue, layout.row_axis, composition);
     GM_USE(composition, "hopper/layout", "prelude/shared_storage",
+           gm_gates(gemm) ? "hopper/halves" : NULL,
            layout.cluster_blocks > 1 ? "hopper/cluster" : NULL, "hopper/scheduler",
            "hopper/pipeline", layout.tiles_in_flight > 1 ? "hopper/ping_pong" : NULL,
            gm_is_tile_scaled(gemm) ? "hopper/tile_scales" : NULL, "hopper/load",
-           gm_is_sparse(gemm) ? "hopper/sparse" : NULL, "hopper/producer");
-    if (layout.staged)
-        GM_USE(composition, "hopper/store/boxes",
-               held_boxes ? "hopper/store/held" : "hopper/store/staged");
-    else
-        GM_USE(composition, "hopper/store/direct");
+           gm_is_sparse(gemm) ? "hopper/sparse" : NULL);
+    const char *split_k = config->split > 1 ? "hopper/split_k" : NULL;
+    /* Loading C needs to know who owns a row, and the producer may do it. */
+    GM_USE(composition, gemm->problem->fusion.add ? split_k : "hopper/producer");
+    use_output(gemm, &layout, held_boxes > 0, composition);
+    GM_USE(composition, "hopper/producer");
     use_main_loop(gemm, &layout, composition);
-    GM_USE(composition, config->split > 1 ? "hopper/split_k" : NULL,
-           has_epilogue ? "hopper/epilogue" : NULL,
+    GM_USE(composition, split_k, has_epilogue ? "hopper/epilogue" : NULL,
            has_epilogue || gm_is_tile_scaled(gemm) ? "hopper/scale_loader" : NULL,
            prefetched ? "hopper/prefetch" : NULL, "hopper/kernel");
     if (gemm->prepass.kernel)
@@ -201,20 +240,25 @@ void gm_hopper_launch(const gm_kernel *kernel, gm_launch *launch) {
     const bool swap = config->swap;
     /* The maps come last, so that what threads read takes few lines of the constant cache. */
     gm_lowering_launch(gemm, launch);
+    const int box_rows = swap ? layout.box_cols : GM_WARP_ROWS;
+    if (!layout.c_stage_boxes)
+        gm_epilogue_pass_c(&gemm->epilogue, launch);
     if (layout.staged)
-        gm_pass_map(launch, "d", GM_D, swap ? layout.box_cols : GM_WARP_ROWS, layout.line_elements);
+        gm_pass_map(launch, "d", GM_D, box_rows, layout.line_elements);
     else
-        gm_pass(launch, GM_ROW_MAJOR_VIEW, "Out", "d", GM_D);
+        gm_epilogue_pass_d(&gemm->epilogue, launch);
+    if (layout.c_stage_boxes)
+        gm_pass_map(launch, "c", GM_C, box_rows, layout.line_elements);
     const int atom_columns = GM_ATOM_BYTES / gemm->mma->bytes;
     if (clips_a(gemm, config))
         gm_pass_clipped_map(launch, "a", gemm->a.codes, a_box_rows(config), atom_columns);
     else
         gm_pass_map(launch, "a", gemm->a.codes, a_box_rows(config), atom_columns);
-    gm_pass_map(launch, "b", gemm->b.codes, config->tile[GM_N] / config->cluster[GM_M],
+    gm_pass_map(launch, "b", gemm->b.codes, config->tile[GM_N] / layout.b_parts,
                 x_atom_columns(gemm, &layout));
     if (gm_is_sparse(gemm))
-        gm_pass_map(launch, "b_indices", GM_B_INDICES,
-                    layout.rows / GM_WARP_ROWS / layout.cluster_cols, GM_ATOM_BYTES);
+        gm_pass_map(launch, "b_indices", GM_B_INDICES, layout.rows / GM_WARP_ROWS / layout.b_parts,
+                    GM_ATOM_BYTES);
     gm_launch_add(launch,
                   (gm_step){.kernel = GM_KERNEL_NAME,
                             .threads = layout.threads,

@@ -20,6 +20,8 @@ typedef struct gm_hopper_layout {
     int atoms; /* of Y, in a stage */
     int x_atoms, x_swizzle_bytes;
     int cluster_rows, cluster_cols, cluster_blocks;
+    int b_parts; /* that B's rows are loaded in: one by each block that shares them, or two halves
+                  */
     bool pulls_rows_in, pulls_cols_in; /* a tile at that edge overlaps its neighbour */
 
     int index_words; /* of sparse X, that a lane takes for an MMA tile in a k-block; 0 if X is dense
@@ -45,7 +47,11 @@ typedef struct gm_hopper_layout {
     bool registers_allow_two_blocks;
     int threads;
 
-    bool staged; /* stores go through TMA */
+    int result_cols;      /* half of the columns, if a gate pairs them */
+    bool staged;          /* stores go through TMA */
+    int transposed_lines; /* columns of a swapped tile that are finished at a time; or 0 */
+    int c_stage_boxes;    /* of a warp, if C comes through the pipeline; or else 0 */
+    bool loads_c_early;   /* into registers, before the main loop */
     int box_warps, box_cols, box_slots;
     int boxes;         /* of a warp in a tile; 0 unless staged */
     int held_boxes;    /* of those, that a persistent kernel sends during the next tile */
@@ -84,6 +90,13 @@ gemmill_status gm_hopper_lay_out_tile(const gm_lowering *gemm, const gm_config *
 /* A part of that: from `promote` to `threads`, and `chunk_k`, `loads_ahead` and `held_boxes`. */
 gemmill_status gm_hopper_lay_out_registers(const gm_lowering *gemm, const gm_config *config,
                                            gm_hopper_layout *layout, gemmill_error *error);
+
+/* Another part: from `result_cols` to `owned_warps`, but for the fields that depend on memory. */
+gemmill_status gm_hopper_lay_out_stores(const gm_lowering *gemm, const gm_config *config,
+                                        gm_hopper_layout *layout, gemmill_error *error);
+
+/* Narrows the boxes by a step. Returns false if they are as narrow as can be, or there are none. */
+bool gm_hopper_narrow_boxes(const gm_config *config, gm_hopper_layout *layout);
 
 /* Gives up the next use of shared memory that only gains speed. Returns false if none is left. */
 bool gm_hopper_save_memory(const gm_config *config, gm_hopper_layout *layout);

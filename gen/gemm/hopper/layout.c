@@ -6,8 +6,7 @@
 enum {
     MAX_SIDE = 256,
     MAX_ATOMS = 4, /* of the narrower operand */
-    MAX_SHARERS = 4,
-    BOX_UNIT = 16 /* the columns of one stmatrix */
+    MAX_SHARERS = 4
 };
 
 static char side_name(gm_axis axis) {
@@ -73,6 +72,22 @@ static gemmill_status check_cluster(const gm_config *config, const gm_hopper_lay
     return GEMMILL_OK;
 }
 
+static gemmill_status check_halves(const gm_config *config, gemmill_error *error) {
+    const int sharers = config->cluster[GM_M];
+    if (config->tile[GM_N] % 16 != 0)
+        return gm_invalid(error,
+                          "a tile's N is %d, but with a gated activation each half of it must be a "
+                          "multiple of 8; try %d",
+                          config->tile[GM_N],
+                          gm_nearest_multiple(config->tile[GM_N], 16, MAX_SIDE));
+    if (sharers > 1 && sharers % 2 != 0)
+        return gm_invalid(error,
+                          "cluster=%dx%d cannot share the gate half and the up half of a tile; try "
+                          "cluster=2x1",
+                          sharers, config->cluster[GM_N]);
+    return GEMMILL_OK;
+}
+
 /* Says why gm_hopper_can_ping_pong is false. */
 static gemmill_status refuse_ping_pong(const gm_lowering *gemm, gemmill_error *error) {
     if (gm_hopper_must_swap(gemm))
@@ -105,12 +120,16 @@ static int orderly_k(const gm_lowering *gemm, int k) {
                                                 : k;
 }
 
-/* The most rows, counted from any tile's origin, that always lie in one block. */
-static int grain(const gm_format *format, int tile_side, int most) {
+/* The most rows, counted from the origin of any tile or half of one, that always lie in one block.
+ * A thread reads one entry for `least` rows, or else one for each. Without blocks it is the tile.
+ */
+static int grain(const gm_format *format, int tile_side, int64_t up_row, int least, int most) {
+    if (!format->block_columns)
+        return tile_side;
     int rows = (int)gm_min(format->block_rows, most);
-    while (tile_side % rows != 0)
+    while (tile_side / (up_row ? 2 : 1) % rows != 0 || up_row % rows != 0)
         rows /= 2;
-    return rows;
+    return rows < least ? 1 : rows;
 }
 
 /* A k-block's scales go to one, two or four lanes, each of which takes at least four if it can. */
@@ -125,14 +144,22 @@ static int atom_entries(const gm_hopper_layout *layout) {
     return layout->rows / layout->x_grain + layout->cols / layout->y_grain;
 }
 
-/* `x` is NULL if there are none. A warp copies four entries of each of eight atoms at a time, and
- * those must lie in different banks. */
-static void arrange_tile_scales(const gm_format *x, const gm_format *y, gm_hopper_layout *layout) {
+/* A warp copies four entries of each of eight atoms at a time, and those must lie in different
+ * banks. */
+static void arrange_tile_scales(const gm_lowering *gemm, const gm_config *config,
+                                gm_hopper_layout *layout) {
+    layout->x_grain = layout->y_grain = layout->atom_entries = layout->spare_scale_slots = 0;
+    if (!gm_is_tile_scaled(gemm))
+        return;
     const int atoms_at_once = 8;
-    layout->x_grain = x ? grain(x, layout->rows, GM_WGMMA_ROWS) : 0;
-    layout->y_grain = x ? grain(y, layout->cols, MAX_SIDE) : 0;
-    layout->atom_entries = x ? (int)gm_round_up(atom_entries(layout) + 4, 8) - 4 : 0;
-    layout->spare_scale_slots = x ? atoms_at_once / layout->atoms - 1 : 0;
+    const bool swap = config->swap;
+    const int64_t up_row = gm_up_row(gemm);
+    layout->x_grain = grain((swap ? gemm->b : gemm->a).format, layout->rows, swap ? up_row : 0,
+                            GM_WARP_ROWS, GM_WGMMA_ROWS);
+    layout->y_grain =
+        grain((swap ? gemm->a : gemm->b).format, layout->cols, swap ? 0 : up_row, 8, MAX_SIDE);
+    layout->atom_entries = (int)gm_round_up(atom_entries(layout) + 4, 8) - 4;
+    layout->spare_scale_slots = atoms_at_once / layout->atoms - 1;
 }
 
 static void arrange_operands(const gm_lowering *gemm, const gm_config *config,
@@ -148,52 +175,17 @@ static void arrange_operands(const gm_lowering *gemm, const gm_config *config,
     layout->index_words = gm_is_sparse(gemm) ? config->tile[GM_K] / GM_INDEX_TILE_K : 0;
     layout->index_bytes = layout->index_words * layout->rows / GM_WARP_ROWS * GM_ATOM_BYTES;
     layout->held_scales = layout->dequantizes ? held_scales(x, config->tile[GM_K]) : 0;
-    arrange_tile_scales(gm_is_tile_scaled(gemm) ? x : NULL, y, layout);
+    arrange_tile_scales(gemm, config, layout);
     /* Rows in blocks of scales or indices must keep their place in a tile. So must those of a
      * split K, where it decides the order of their sum. */
     layout->pulls_rows_in = x->block_rows <= 1 && !gm_is_sparse(gemm) && config->split == 1;
     layout->pulls_cols_in = y->block_rows <= 1;
 }
 
-/* A box costs as much as this many more columns would. Unless it is swapped, its width is that of
- * a swizzle. */
-static int choose_box_cols(const gm_lowering *gemm, const gm_config *config, int cols) {
-    const int overhead = 12;
-    int best = BOX_UNIT;
-    for (int width = 2 * BOX_UNIT; width <= gm_min(cols, GM_ATOM_BYTES / gemm->out->bytes);
-         width += BOX_UNIT)
-        if ((config->swap || gm_is_power_of_two(width)) &&
-            gm_ceil_div(cols, width) * (width + overhead) <=
-                gm_ceil_div(cols, best) * (best + overhead))
-            best = width;
-    return best;
-}
-
-static void cut_into_boxes(const gm_config *config, int box_cols, gm_hopper_layout *layout) {
-    layout->box_cols = box_cols;
-    layout->boxes =
-        layout->staged ? layout->mma_tiles * (int)gm_ceil_div(layout->cols, box_cols) : 0;
-    layout->line_elements = config->swap ? GM_WARP_ROWS * layout->box_warps : box_cols;
-}
-
-/* TMA writes whole 16-byte units, so it would overrun a row of D that ends within one. It takes as
- * long over a short line as over one of 128 bytes, which a swapped tile fills only if a whole
- * warpgroup shares its boxes. */
-static void choose_store(const gm_lowering *gemm, const gm_config *config,
-                         gm_hopper_layout *layout) {
-    const gm_extent n = gemm->shape.axis[GM_N];
-    const bool whole_units = n.low == n.high && n.low * gemm->out->bytes % GM_MAX_ALIGN == 0;
-    layout->staged = whole_units && gemm->out_alignment == GM_MAX_ALIGN &&
-                     layout->cols >= (config->swap ? 2 : 1) * BOX_UNIT;
-    layout->box_warps =
-        config->swap && gemm->out->bytes == 2 && layout->owned_warps % 4 == 0 ? 4 : 1;
-    cut_into_boxes(config, choose_box_cols(gemm, config, layout->cols), layout);
-}
-
 bool gm_hopper_save_memory(const gm_config *config, gm_hopper_layout *layout) {
-    if (layout->staged && layout->box_cols > BOX_UNIT)
-        cut_into_boxes(config, layout->box_cols > 2 * BOX_UNIT ? 2 * BOX_UNIT : BOX_UNIT, layout);
-    else if (layout->spare_scale_slots > 0)
+    if (gm_hopper_narrow_boxes(config, layout))
+        return true;
+    if (layout->spare_scale_slots > 0)
         layout->spare_scale_slots--;
     else if (layout->x_grain && layout->atom_entries > atom_entries(layout))
         layout->atom_entries = atom_entries(layout);
@@ -217,14 +209,16 @@ gemmill_status gm_hopper_lay_out_tile(const gm_lowering *gemm, const gm_config *
     layout->dequantizes = gm_dequantizes(gemm);
     GM_TRY(check_tile(gemm, config, layout, error));
     GM_TRY(check_cluster(config, layout, error));
+    if (gm_gates(gemm))
+        GM_TRY(check_halves(config, error));
+    layout->b_parts = (int)gm_max(config->cluster[GM_M], 1 + gm_gates(gemm));
     arrange_operands(gemm, config, layout);
     layout->tiles_in_flight = config->schedule == GM_PING_PONG ? 2 : 1;
     if (layout->tiles_in_flight > 1)
         GM_TRY(check_ping_pong(gemm, config, layout, error));
     layout->mma_tiles = layout->tiles_in_flight * layout->rows == MAX_SIDE ? 2 : 1;
     layout->consumers = layout->tiles_in_flight * layout->rows / GM_WGMMA_ROWS / layout->mma_tiles;
-    layout->owned_warps = (int)gm_ceil_div(INT64_C(4) * layout->consumers, config->split);
-    choose_store(gemm, config, layout);
+    GM_TRY(gm_hopper_lay_out_stores(gemm, config, layout, error));
     GM_TRY(gm_hopper_lay_out_registers(gemm, config, layout, error));
     GM_TRY(gm_check_invariance(gemm, config, orderly_k(gemm, config->tile[GM_K]), error));
     layout->cluster_blocks = layout->cluster_rows * layout->cluster_cols * config->split;

@@ -7,4 +7,5 @@ gen_sources += \
 	gen/gemm/hopper/memory.c \
 	gen/gemm/hopper/registers.c \
 	gen/gemm/hopper/search.c \
+	gen/gemm/hopper/stores.c \
 	gen/gemm/hopper/traffic.c

@@ -48,6 +48,8 @@ static int storage_bytes(const gm_lowering *gemm, const gm_config *config,
     add_member(&self, 1, "boxes", box_groups * box_slots, slot_bytes(gemm, layout) / box_groups,
                "results on their way to TMA");
     add_member(&self, 1, "indices", stages, layout->index_bytes, "of sparse X, in each stage");
+    add_member(&self, WORD, "transposed", layout->transposed_lines, layout->rows + 4,
+               "columns of the tile");
     add_member(&self, WORD, "reduction", layout->owned_warps * (config->split - 1),
                GM_WARP_ROWS * layout->mma_tiles * layout->cols, "accumulators from other blocks");
     for (int i = 0; i < epilogue->vector_count; i++)
@@ -139,6 +141,9 @@ gemmill_status gm_hopper_lay_out_memory(const gm_lowering *gemm, const gm_gpu *g
     const int room = shared_budget(gpu, layout->blocks_per_sm) -
                      storage_bytes(gemm, config, layout, layout->stages, 0, NULL);
     layout->box_slots = (int)gm_min(layout->boxes, room / slot_bytes(gemm, layout));
+    const bool pipes_c = gemm->problem->fusion.add && layout->tiles_in_flight == 1;
+    layout->c_stage_boxes =
+        pipes_c ? (int)gm_min(layout->boxes, layout->stage_bytes / slot_bytes(gemm, layout)) : 0;
     layout->shared_bytes =
         storage_bytes(gemm, config, layout, layout->stages, layout->box_slots, NULL);
     return GEMMILL_OK;

@@ -54,8 +54,9 @@ gemmill_status gm_hopper_lay_out_registers(const gm_lowering *gemm, const gm_con
     layout->promote = gemm->promoted;
     const struct register_budget *budget = &register_budgets[layout->consumers];
     const int most = (int)gm_max(budget->at_launch, budget->consumer);
-    const int fixed =
-        layout->mma_tiles * (layout->cols / 2 + layout->index_words) + SPARE_REGISTERS;
+    const int fixed = layout->mma_tiles * (layout->cols / 2 + layout->index_words +
+                                           layout->loads_c_early * layout->result_cols / 2) +
+                      SPARE_REGISTERS;
 
     layout->loads_ahead =
         layout->dequantizes && layout->cols > WIDEST_WITHOUT_LOOKAHEAD && layout->consumers < 3;

@@ -60,7 +60,8 @@ static void search_groups(gm_search *self, gm_config config, gm_hopper_layout la
 }
 
 /* The spare registers cover neither direct stores' addresses, nor two MMA tiles of many boxes. */
-static bool may_spill(const gm_hopper_layout *layout) {
+static bool may_spill(const gm_lowering *gemm, const gm_hopper_layout *layout) {
+    const bool stores_runs = gemm->problem->fusion.out_format || layout->transposed_lines;
     const bool sparse = layout->index_words > 0;
     const int widest_of_two_mma_tiles =
         layout->tiles_in_flight > 1 || (sparse && !layout->promote) ? 192 : 128;
@@ -68,14 +69,14 @@ static bool may_spill(const gm_hopper_layout *layout) {
     if (layout->mma_tiles == 2 &&
         (layout->cols > widest_of_two_mma_tiles || (layout->cols > 64 && layout->cols % 32 != 0)))
         return true;
-    return !layout->staged && layout->registers_left < for_addresses;
+    return !layout->staged && !stores_runs && layout->registers_left < for_addresses;
 }
 
 /* The deepest pipeline for one block an SM, and for two. */
 static void search_stages(gm_search *self, gm_config config) {
     gm_hopper_layout layout;
     if (gm_hopper_lay_out_tile(gemm_of(self), &config, &layout, NULL) != GEMMILL_OK ||
-        (gm_search_may_prune(self, GM_KEY_TILE) && may_spill(&layout)))
+        (gm_search_may_prune(self, GM_KEY_TILE) && may_spill(gemm_of(self), &layout)))
         return;
     int previous = 0;
     for (size_t blocks = 1; blocks <= gm_search_choices(self, GM_KEY_STAGES, 2); blocks++) {
@@ -92,10 +93,10 @@ static void search_stages(gm_search *self, gm_config config) {
 }
 
 /* Only where some block has a second tile. Shorter tiles load too much, and swapped ones store too
- * slowly. */
+ * slowly. C cannot follow its k-blocks through the pipeline. */
 static bool ping_pong_can_help(const gm_search *self, const gm_config *config) {
     return gm_hopper_can_ping_pong(gemm_of(self)) && config->split == 1 && !config->swap &&
-           config->tile[GM_M] == 2 * GM_WGMMA_ROWS &&
+           !gemm_of(self)->problem->fusion.add && config->tile[GM_M] == 2 * GM_WGMMA_ROWS &&
            tiles_along(self, config, GM_M) * tiles_along(self, config, GM_N) > self->gpu->sms;
 }
 
@@ -177,7 +178,7 @@ static gemmill_status explain(const gm_search *self, gemmill_error *error) {
     const gm_pins *pins = self->pins;
     const int atom = GM_ATOM_BYTES / gemm_of(self)->mma->bytes;
     gm_config config = {.family = &gm_hopper_family,
-                        .tile = {64, 64, atom},
+                        .tile = {64, gemm_of(self)->problem->fusion.out_format ? 256 : 64, atom},
                         .stages = 2,
                         .cluster = {1, 1},
                         .split = 1,

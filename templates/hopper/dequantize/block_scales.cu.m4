@@ -63,7 +63,7 @@ GM_END
     DEVICE void begin_tile(Work work) {
 #pragma unroll
         for (u32 i = 0; i < 2 * MMA_TILES; i++) {
-            const u32 row = min_u32(work.row + place.warp_row(i / 2) + place.value_row(2 * i), work.row_end - 1);
+            const u32 row = min_u32(GM_X_ROW(work.row, place.warp_row(i / 2) + place.value_row(2 * i)), work.row_end - 1);
 GM_IF(GM_BLOCKED_SCALES)
             rows[i] = matrix.data + blocked_offset(row, 0, columns);
 GM_ELSE
@@ -132,7 +132,7 @@ GM_END
 // A small GEMM would begin by waiting for its first scales, so a thread for each row has the L2 fetch them.
 DEVICE void prefetch_block_scales(const Params &params, Work work) {
     const StridedMatrix<const u8> matrix = params.b_block_scales;
-    const u32 row = work.row + thread_index(), column = work.k_begin * (TILE_K / SCALE_K);
+    const u32 row = GM_X_ROW(work.row, thread_index()), column = work.k_begin * (TILE_K / SCALE_K);
     if (thread_index() < TILE_ROWS && row < work.row_end)
 GM_IF(GM_BLOCKED_SCALES)
         prefetch_global(matrix.data + blocked_offset(row, column, ceil_div(params.k, SCALE_K)));

@@ -4,13 +4,13 @@
 // warps have their own BOX_SLOTS slots for boxes, and wait for no others.
 constexpr u32 BOX_WARPS = GM_BOX_WARPS;
 constexpr u32 BOX_COLS = GM_BOX_COLS;
-constexpr u32 MMA_TILE_BOXES = (TILE_COLS + BOX_COLS - 1) / BOX_COLS, BOXES = MMA_TILES * MMA_TILE_BOXES;
+constexpr u32 MMA_TILE_BOXES = (GM_RESULT_COLS + BOX_COLS - 1) / BOX_COLS, BOXES = MMA_TILES * MMA_TILE_BOXES;
 constexpr u32 BOX_BYTES = 16 * BOX_WARPS * BOX_COLS * sizeof(Out);
 constexpr u32 BOX_ROW_BYTES = GM_BOX_ROW_BYTES;
 constexpr u32 BOX_SLOTS = GM_BOX_SLOTS;
 
 // Where a box begins in the tile. One that would cross the tile's edge is pulled in, and overlaps the one before.
-DEVICE u32 box_col(u32 index) { return min_u32(index % MMA_TILE_BOXES * BOX_COLS, TILE_COLS - BOX_COLS); }
+DEVICE u32 box_col(u32 index) { return min_u32(index % MMA_TILE_BOXES * BOX_COLS, GM_RESULT_COLS - BOX_COLS); }
 
 // Where an element of a box goes, under the swizzle that keeps stores free of bank conflicts.
 DEVICE u32 box_offset(u32 row, u32 col) {
@@ -32,16 +32,19 @@ GM_IF(GM_OUT_BYTES == 2)
             pairs[i / 4][i % 4] = narrow_pair(values[2 * i], values[2 * i + 1]);
     }
 
+    // The row of a matrix that a lane addresses, for stmatrix and ldmatrix.
+    static DEVICE u32 lane_offset(u32 col, Place place) {
+GM_IF(GM_SWAP)
+        return box_offset(place.warp % BOX_WARPS * 16 + place.lane / 8 % 2 * 8, col + place.lane / 16 * 8 + place.lane % 8);
+GM_ELSE
+        return box_offset(place.lane % 16, col + place.lane / 16 * 8);
+GM_END
+    }
+
     DEVICE void write(Shared slot, Place place) const {
 #pragma unroll
-        for (u32 col = 0; col < BOX_COLS; col += 16) {
-GM_IF(GM_SWAP)
-            const u32 row = place.warp % BOX_WARPS * 16 + place.lane / 8 % 2 * 8;
-            store_matrices_transposed(slot + box_offset(row, col + place.lane / 16 * 8 + place.lane % 8), pairs[col / 16]);
-GM_ELSE
-            store_matrices(slot + box_offset(place.lane % 16, col + place.lane / 16 * 8), pairs[col / 16]);
-GM_END
-        }
+        for (u32 col = 0; col < BOX_COLS; col += 16)
+            store_matrices«»m4_ifelse(GM_SWAP, 1, _transposed)(slot + lane_offset(col, place), pairs[col / 16]);
     }
 GM_ELSE
     float words[BOX_COLS / 2];
@@ -70,7 +73,7 @@ DEVICE Box box_of(const Results &results, u32 index) {
 struct BoxSlots {
     const Params &params;
     Place place;
-    Work work = {0, 0, params.GM_ROWS, params.GM_COLS}; // whose boxes are being sent
+    Work work = {0, 0, params.GM_ROWS, params.GM_COLS«»m4_ifelse(GM_GATED, 1, « / 2»)}; // whose boxes are being sent
     u32 slot = 0;
 
     DEVICE Shared present() const { return SHARED(boxes) + (place.warp / BOX_WARPS * BOX_SLOTS + slot) * BOX_BYTES; }

@@ -23,7 +23,7 @@ GM_END
                 continue;
             Out *to = params.d.data + row * row_stride + first_col * col_stride;
 #pragma unroll
-            for (u32 col = 0; col < TILE_COLS; col += 8, to += 8 * col_stride) {
+            for (u32 col = 0; col < GM_RESULT_COLS; col += 8, to += 8 * col_stride) {
                 if (col < cols_left)
                     store_global(to, narrow(results[m][first + col / 2]));
                 if (col + 1 < cols_left)

@@ -1,0 +1,90 @@
+// ==== Add: a tile of C follows the last k-block through the pipeline ====
+
+// So it arrives while that is multiplied, and takes no memory of its own. It comes in the boxes that D leaves
+// in, and a stage holds C_STAGE_BOXES of them for every group of BOX_WARPS warps.
+constexpr u32 C_STAGE_BOXES = GM_C_STAGE_BOXES, BOX_GROUPS = TILE_WARPS / BOX_WARPS;
+
+DEVICE Shared c_box(Pipeline pipeline, u32 group, u32 index) {
+    return pipeline.data() + (index % C_STAGE_BOXES * BOX_GROUPS + group) * BOX_BYTES;
+}
+
+// Whether this block stores that warp's rows.
+DEVICE bool needs_c([[maybe_unused]] u32 warp) { return m4_ifelse(GM_SPLITS, 1, true, owns_rows_of(warp)); }
+
+DEVICE void load_c_boxes(const Params &params, Pipeline &pipeline, Work work) {
+    u32 groups = 0;
+    for (u32 group = 0; group < BOX_GROUPS; group++)
+        groups += needs_c(group * BOX_WARPS);
+#pragma unroll 1
+    for (u32 first = 0; first < BOXES; first += C_STAGE_BOXES, pipeline.advance()) {
+        const u32 count = min_u32(C_STAGE_BOXES, BOXES - first);
+        pipeline.wait_empty();
+        barrier_expect(pipeline.full(), groups * count * BOX_BYTES);
+#pragma unroll 1
+        for (u32 i = 0; i < count * BOX_GROUPS; i++) {
+            const u32 index = first + i / BOX_GROUPS, group = i % BOX_GROUPS;
+            const Place first_warp = {0, group * BOX_WARPS};
+            const u32 row = work.row + first_warp.warp_row(index / MMA_TILE_BOXES), col = work.col + box_col(index);
+            if (needs_c(first_warp.warp))
+                tma_load<true>(c_box(pipeline, group, index), params.c, m4_ifelse(GM_SWAP, 1, «col, row», «row, col»), pipeline.full());
+        }
+    }
+}
+GM_APPEND(«GM_AFTER_K_BLOCKS», load_c_boxes(params, pipeline, GM_RESULT_TILE))
+GM_APPEND(«GM_PREFETCHES», prefetch_map(params.c))
+
+// The warp that copies tile scales has none for these stages, but each counts on its arrival.
+DEVICE void pass_c_stages(const Params &, const Scheduler &, Pipeline &pipeline, u32) {
+#pragma unroll 1
+    for (u32 first = 0; first < BOXES; first += C_STAGE_BOXES, pipeline.advance()) {
+        pipeline.wait_empty();
+        barrier_arrive(pipeline.full());
+    }
+}
+m4_ifelse(GM_TILE_SCALED, 1, «GM_APPEND(«GM_SCALE_LOADS», pass_c_stages)», «m4_dnl»)
+
+// The inverse of Box::write.
+DEVICE void read_box(Out (&values)[BOX_COLS / 2], Shared from, Place place) {
+GM_IF(GM_OUT_BYTES == 2)
+#pragma unroll
+    for (u32 col = 0; col < BOX_COLS; col += 16) {
+        u32 pairs[4];
+        load_matrices«»m4_ifelse(GM_SWAP, 1, _transposed)(pairs, from + Box::lane_offset(col, place));
+#pragma unroll
+        for (u32 i = 0; i < 8; i++)
+            values[col / 2 + i] = Out(pairs[i / 2] >> i % 2 * 16);
+    }
+GM_ELSE
+#pragma unroll
+    for (u32 i = 0; i < BOX_COLS / 2; i++)
+        values[i] = load_shared<float>(from + box_offset(place.value_row(i), place.value_col(i)));
+GM_END
+}
+
+// A box that is pulled in begins with columns that the one before it has added.
+DEVICE void add_box(Results &results, Shared from, u32 index, Place place) {
+    Out c[BOX_COLS / 2];
+    read_box(c, from, place);
+    float *values = &results[index / MMA_TILE_BOXES][box_col(index) / 2];
+#pragma unroll
+    for (u32 i = 0; i < BOX_COLS / 2; i++)
+        if (box_col(index) + i / 4 * 8 >= index % MMA_TILE_BOXES * BOX_COLS)
+            values[i] = add_c(values[i], c[i]);
+}
+
+DEVICE void add_c_boxes(Results &results, Pipeline &pipeline, Place place) {
+#pragma unroll
+    for (u32 index = 0; index < BOXES; index++) {
+        if (index % C_STAGE_BOXES == 0)
+            pipeline.wait_full();
+        if (needs_c(place.warp))
+            add_box(results, c_box(pipeline, place.warp / BOX_WARPS, index), index, place);
+        if ((index + 1) % C_STAGE_BOXES == 0 || index + 1 == BOXES) {
+            sync_warp();
+            pipeline.release(place);
+            pipeline.advance();
+        }
+    }
+}
+GM_APPEND(«GM_AFTER_EPILOGUE», add_c_boxes(results, pipeline, place))
+

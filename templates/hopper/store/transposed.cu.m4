@@ -1,0 +1,59 @@
+// ==== Store: a swapped tile is transposed in shared memory, and then finished along D's rows ====
+
+// A gate and its up value, or the values under one scale, lie in different warps here. So the tile's columns
+// go through shared memory, LINES at a time, and each thread takes back eight adjacent values of one.
+constexpr u32 LINES = GM_TRANSPOSED_LINES;
+constexpr u32 LINE_WORDS = TILE_ROWS + 4; // padded against bank conflicts
+constexpr u32 HALVES = m4_eval(1 + GM_GATED), LINE_OCTETS = TILE_ROWS / HALVES / 8;
+
+DEVICE Shared transposed_at(u32 line, u32 row) { return SHARED(transposed) + 4 * (line * LINE_WORDS + row); }
+
+struct alignas(16) FourFloats {
+    float values[4];
+};
+
+struct Output {
+    const Params &params;
+    Place place;
+
+    // It holds nothing back for the main loop to send.
+    DEVICE void send_held(u32) const {}
+
+    DEVICE void finish_lines(u32 count, u32 d_row, u32 d_col) const {
+#pragma unroll 1
+        for (u32 octet = place.warp * 32 + place.lane; octet < count * LINE_OCTETS; octet += TILE_WARPS * 32) {
+            const u32 line = octet / LINE_OCTETS, first = octet % LINE_OCTETS * 8;
+            float x[8];
+#pragma unroll
+            for (u32 i = 0; i < 8; i += 4) {
+                const FourFloats four = load_shared<FourFloats>(transposed_at(line, first + i));
+GM_IF(GM_GATED)
+                const FourFloats up = load_shared<FourFloats>(transposed_at(line, TILE_ROWS / 2 + first + i));
+GM_END
+#pragma unroll
+                for (u32 j = 0; j < 4; j++)
+                    x[i + j] = m4_ifelse(GM_GATED, 1, «GM_GATE«»(four.values[j], up.values[j])», four.values[j]);
+            }
+            finish_octet(x, {params, d_row + line, d_col + first});
+        }
+    }
+
+    DEVICE void store(const Results &results, Work work) const {
+#pragma unroll
+        for (u32 col = 0; col < TILE_COLS; col += LINES) {
+            const u32 count = min_u32(LINES, TILE_COLS - col);
+            sync_warps<TILE_WARPS>();
+#pragma unroll
+            for (u32 m = 0; m < MMA_TILES; m++)
+#pragma unroll
+                for (u32 i = 0; i < LINES / 2; i++)
+                    if (i < count / 2)
+                        store_shared(transposed_at(place.value_col(i), place.warp_row(m) + place.value_row(i)), results[m][col / 2 + i]);
+            sync_warps<TILE_WARPS>();
+            finish_lines(count, work.col + col, work.row / HALVES);
+        }
+    }
+
+    DEVICE void finish() const {}
+};
+
