@@ -1,6 +1,7 @@
 #include "harness/check.h"
 
 #include "harness/operations.h"
+#include "harness/out_format.h"
 
 gemmill_status gm_check_trial(const gemmill_plan *plan, gm_trial *trial, const gm_cublaslt *peer,
                               gm_check *check, gemmill_error *error) {
@@ -12,18 +13,26 @@ gemmill_status gm_check_trial(const gemmill_plan *plan, gm_trial *trial, const g
                   : gm_verify_bits(&trial->dataset, check, error);
 }
 
+gemmill_status gm_check_trial_fully(const gemmill_plan *plan, gm_trial *trial,
+                                    const gm_cublaslt *peer, gm_check *check,
+                                    gemmill_error *error) {
+    GM_TRY(gm_check_trial(plan, trial, peer, check, error));
+    return plan->problem.fusion.out_format ? gm_check_against_twin(plan, trial, check, error)
+                                           : GEMMILL_OK;
+}
+
 gemmill_status gm_check_plan(const gemmill_plan *plan, gm_size size, const gm_cublaslt *peer,
                              gm_trial *kept, gm_check *check, gemmill_error *error) {
     *check = (gm_check){.peer_error = -1};
     gm_trial trial;
     GM_TRY(gm_trial_open(&trial, plan->context, &plan->problem, size, GM_EXACT_DATA, false, error));
-    gemmill_status status = gm_check_trial(plan, &trial, NULL, check, error);
+    gemmill_status status = gm_check_trial_fully(plan, &trial, NULL, check, error);
     gm_trial_close(&trial);
     GM_TRY(status);
 
     GM_TRY(gm_trial_open(&trial, plan->context, &plan->problem, size, GM_RANDOM_DATA, kept != NULL,
                          error));
-    status = gm_check_trial(plan, &trial, peer, check, error);
+    status = gm_check_trial_fully(plan, &trial, peer, check, error);
     if (status == GEMMILL_OK && kept)
         *kept = trial;
     else

@@ -16,6 +16,10 @@ typedef struct gm_check {
 gemmill_status gm_check_trial(const gemmill_plan *plan, gm_trial *trial, const gm_cublaslt *peer,
                               gm_check *check, gemmill_error *error);
 
+/* The same, and then bit for bit if there is an out-format. That compiles a second kernel. */
+gemmill_status gm_check_trial_fully(const gemmill_plan *plan, gm_trial *trial,
+                                    const gm_cublaslt *peer, gm_check *check, gemmill_error *error);
+
 /* The whole check. If `kept` is not NULL, then on success it holds the random data, open and
  * rotated for timing. */
 gemmill_status gm_check_plan(const gemmill_plan *plan, gm_size size, const gm_cublaslt *peer,

@@ -9,6 +9,7 @@
 
 #include "gen/operations.h"
 #include "harness/operations.h"
+#include "harness/out_format.h"
 
 double gm_uniform(uint64_t counter) {
     return ldexp((double)(gm_random(counter) >> 11) + 0.5, -53);
@@ -23,6 +24,8 @@ static gm_buffer describe(const gm_problem *problem, const gm_operands *dense, g
     gm_buffer buffer = dense->buffers[id];
     if (buffer.element && kind != GM_EXACT_DATA && (id == GM_A_SCALE || id == GM_B_SCALE))
         gm_lay_out_scales(id == GM_A_SCALE ? problem->a : problem->b, &buffer);
+    if (id == GM_D_SCALE && buffer.element && kind != GM_EXACT_DATA)
+        gm_lay_out_scales(problem->fusion.out_format, &buffer);
     if (!buffer.element || kind != GM_EXACT_DATA)
         return buffer;
     if (buffer.strided) {
@@ -87,6 +90,7 @@ gemmill_status gm_dataset_create(gm_dataset *dataset, const gm_problem *problem,
         dataset->data[id] = dataset->blocks[id] + dataset->offsets[id];
     }
     gm_harness_row_of(problem)->fill(dataset);
+    gm_fill_given_scale(dataset);
     return GEMMILL_OK;
 }
 

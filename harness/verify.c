@@ -4,6 +4,8 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "harness/out_format.h"
+#include "reference/activation.h"
 #include "reference/element.h"
 
 /* A sample is made finer than the tiles while it costs fewer multiplications than this. */
@@ -55,6 +57,28 @@ static void place_probes(gm_sample *sample, int64_t m, int64_t n, const int64_t 
     }
 }
 
+/* On exact data an activation's inputs have no error, so that only its own is allowed for. */
+static gm_expected activated_exactly(const gm_reference *reference, int64_t row, int64_t column) {
+    const gm_problem *problem = reference->problem;
+    gm_problem linear = *problem;
+    linear.fusion = (gm_fusion){0};
+    gm_reference plain = *reference;
+    plain.problem = &linear;
+    gm_expected x = {gm_reference_element(&plain, row, column).value, 0};
+    const int64_t up = column + reference->operands->buffers[GM_D].columns;
+    x = gm_is_gated(&problem->fusion)
+            ? gm_gate(&problem->fusion, x,
+                      (gm_expected){gm_reference_element(&plain, row, up).value, 0})
+            : gm_activate(problem->fusion.activation, x);
+    const gm_buffer *c = &reference->operands->buffers[GM_C];
+    if (c->element)
+        x.value += gm_decode(c->element, gm_load_code(c->element, reference->data[GM_C],
+                                                      row * c->row_stride + column));
+    x.bound += ldexp(fabs(x.value) + x.bound, -24);
+    x.bound += gm_rounding_error(problem->out, fabs(x.value) + x.bound);
+    return x;
+}
+
 gemmill_status gm_sample_create(gm_sample *sample, const gm_dataset *dataset, const int tile[2],
                                 gemmill_error *error) {
     gm_size size = dataset->operands.size;
@@ -76,16 +100,21 @@ gemmill_status gm_sample_create(gm_sample *sample, const gm_dataset *dataset, co
         return gm_no_memory(error);
     }
     place_probes(sample, m, n, cell);
+    const gm_fusion *fusion = &dataset->problem.fusion;
+    const bool tight = dataset->kind == GM_EXACT_DATA && (fusion->activation || fusion->out_format);
 #pragma omp parallel for schedule(static, 64)
     for (int64_t i = 0; i < sample->count; i++) {
         gm_probe *probe = &sample->probes[i];
-        probe->expected = gm_reference_element(&reference, probe->row, probe->column);
+        probe->expected = (tight ? activated_exactly : gm_reference_element)(&reference, probe->row,
+                                                                             probe->column);
     }
     gm_reference_close(&reference);
     return GEMMILL_OK;
 }
 
 static double result_at(const gm_dataset *dataset, const gm_probe *probe) {
+    if (dataset->problem.fusion.out_format)
+        return gm_dequantized(dataset, probe->row, probe->column);
     const gm_buffer *d = &dataset->operands.buffers[GM_D];
     return gm_decode(d->element, gm_load_code(d->element, dataset->data[GM_D],
                                               probe->row * d->row_stride + probe->column));
@@ -109,7 +138,9 @@ static gemmill_status check_untouched(const gm_dataset *dataset, gm_buffer_id id
         if (dataset->blocks[id][at] != GM_POISON)
             return gm_fail(error,
                            "a byte outside the %s was written, %" PRId64 " bytes from its start",
-                           id == GM_WORKSPACE ? "workspace" : "result",
+                           id == GM_WORKSPACE ? "workspace"
+                           : id == GM_D_SCALE ? "result's scales"
+                                              : "result",
                            (int64_t)at - (int64_t)dataset->offsets[id]);
     return GEMMILL_OK;
 }
@@ -118,11 +149,21 @@ static gemmill_status check_guards_of(const gm_dataset *dataset, gm_buffer_id id
                                       gemmill_error *error) {
     const gm_buffer *buffer = &dataset->operands.buffers[id];
     const size_t bytes = (size_t)buffer->element->bytes;
+    /* A line is a row, or a column if that is what lies together. */
+    const bool by_columns = buffer->column_stride > buffer->row_stride;
+    const int64_t lines = by_columns ? buffer->columns : buffer->rows;
+    const int64_t length = by_columns ? buffer->rows : buffer->columns;
+    const int64_t line_stride = by_columns ? buffer->column_stride : buffer->row_stride;
+    const int64_t stride = by_columns ? buffer->row_stride : buffer->column_stride;
+    const int64_t run = stride > 1 ? 1 : length;
     size_t gap = 0;
-    for (int64_t row = 0; row < buffer->rows && buffer->columns > 0; row++) {
-        const size_t start = dataset->offsets[id] + (size_t)(row * buffer->row_stride) * bytes;
-        GM_TRY(check_untouched(dataset, id, gap, start, error));
-        gap = start + (size_t)buffer->columns * bytes;
+    for (int64_t line = 0; line < lines; line++) {
+        for (int64_t at = 0; at < length; at += run) {
+            const size_t start =
+                dataset->offsets[id] + (size_t)(line * line_stride + at * stride) * bytes;
+            GM_TRY(check_untouched(dataset, id, gap, start, error));
+            gap = start + (size_t)run * bytes;
+        }
     }
     return check_untouched(dataset, id, gap, dataset->block_bytes[id], error);
 }
@@ -137,6 +178,8 @@ static gemmill_status check_guards(const gm_dataset *dataset, gemmill_error *err
 static gemmill_status check_written(const gm_dataset *dataset, gemmill_error *error) {
     const gm_buffer *d = &dataset->operands.buffers[GM_D];
     const uint32_t poison = UINT32_MAX >> (32 - 8 * d->element->bytes);
+    if (!isnan(gm_decode(d->element, poison))) /* to e4m3fnuz it is a number */
+        return GEMMILL_OK;
     int64_t first = INT64_MAX;
 #pragma omp parallel for reduction(min : first) if (d->rows * d->columns > 1 << 20)
     for (int64_t row = 0; row < d->rows; row++)
@@ -154,6 +197,8 @@ gemmill_status gm_verify_sample(const gm_dataset *dataset, const gm_sample *samp
                                 gemmill_error *error) {
     GM_TRY(check_guards(dataset, error));
     GM_TRY(check_written(dataset, error));
+    if (dataset->problem.fusion.out_format)
+        return gm_verify_codes(dataset, sample, error);
     const gm_element *out = dataset->problem.out;
     const bool exact =
         dataset->kind == GM_EXACT_DATA && dataset->problem.fusion.activation <= GM_RELU;
@@ -168,8 +213,8 @@ gemmill_status gm_verify_sample(const gm_dataset *dataset, const gm_sample *samp
             continue;
         return gm_fail(
             error, "on %s data D[%" PRId64 ",%" PRId64 "] is %.9g, but should be %.9g, within %.3g",
-            exact ? "integer" : "random", probe->row, probe->column, result,
-            exact ? rounded : probe->expected.value, exact ? 0 : probe->expected.bound);
+            dataset->kind == GM_EXACT_DATA ? "integer" : "random", probe->row, probe->column,
+            result, exact ? rounded : probe->expected.value, exact ? 0 : probe->expected.bound);
     }
     return GEMMILL_OK;
 }
