@@ -74,7 +74,7 @@ TEST(the_cast_of_a_right_result_passes_both_ways) {
                                        "out-format=mxfp8,activation=relu,add=1",
                                        "out-format=fp8-tensor,activation=gelu,out=fp32",
                                        "out-format=fp8-1x128-e5m2,activation=swiglu,bias=1",
-                                       "out-format=fp8-tensor-e4m3fnuz,activation=swiglu-clamped"};
+                                       "out-format=fp8-tensor-fnuz,activation=swiglu-clamped"};
     for (size_t i = 0; i < GM_COUNT(keys); i++) {
         for (gm_data_kind kind = GM_EXACT_DATA; kind <= GM_POSITIVE_DATA; kind++) {
             results self = results_of(keys[i], kind);
