@@ -96,8 +96,10 @@ static const struct group {
     {GM_TAKES_PLOT, OPTIONS(
         {"plot", PLOT, "FILE", 0,
          "Draw a .svg or .png: over tile sizes for a list of configs, or else by shape", 4})},
+    {GM_TAKES_SOURCE, OPTIONS(
+        {"source", SOURCE, "FILE", 0,
+         "Use this file, which gen wrote and you may have edited", 3})},
     {GM_TAKES_TRIALS, OPTIONS(
-        {"source", SOURCE, "FILE", 0, "Run this file, which gen wrote and you may have edited", 3},
         {"as-called", AS_CALLED, NULL, 0,
          "Time as a model calls it: in a plan for a range of M, and among other kernels", 3},
         {"no-check", NO_CHECK, NULL, 0, "Time without checking; the status is then 'unchecked'", 3},

@@ -195,8 +195,10 @@ static gemmill_status open_tuning(bool writes, gm_request *request, gemmill_erro
     return writes ? status : GEMMILL_OK;
 }
 
-/* What the heading of --source says stands in for what the command line leaves out. */
-static gemmill_status read_source(gm_given *given, gm_request *request, gemmill_error *error) {
+/* What the heading of --source says stands in for what the command line leaves out. Its GPU does
+ * only where no real one is used. */
+static gemmill_status read_source(const gm_command *command, gm_given *given, gm_request *request,
+                                  gemmill_error *error) {
     const char *path = gm_option_text(given, SOURCE);
     gm_given heading;
     gm_problem written;
@@ -208,9 +210,11 @@ static gemmill_status read_source(gm_given *given, gm_request *request, gemmill_
                                &request->source_shape, error));
     GM_TRY(gm_pins_parse(gm_option_text(&heading, CONFIG), &pins, error));
     GM_TRY(read_named_gpu(&heading, &gpu, error));
+    const bool runs = command->takes & (GM_TAKES_TRIALS | GM_TAKES_EMULATE) && !request->emulate;
+    const bool has_gpu = runs || gm_option_text(given, GPU) || gm_option_text(given, ARCH);
     for (gm_option option = FIRST_OPTION; option < END; option++) {
-        const bool replaced =
-            option == GPU || option == ARCH || (option == SHAPE && gm_lists_shapes(given));
+        const bool replaced = ((option == GPU || option == ARCH) && has_gpu) ||
+                              (option == SHAPE && gm_lists_shapes(given));
         if (!gm_option_text(given, option) && !replaced)
             given->texts[option - FIRST_OPTION] = gm_option_text(&heading, option);
     }
@@ -251,7 +255,7 @@ static gemmill_status read_work(const gm_command *command, gm_given *given, gm_r
     if (gm_option_text(given, BUDGET))
         GM_TRY(read_budget(gm_option_text(given, BUDGET), &request->budget, error));
     if (gm_option_text(given, SOURCE))
-        GM_TRY(read_source(given, request, error));
+        GM_TRY(read_source(command, given, request, error));
     GM_TRY(read_problem(given, &request->problem, error));
     GM_TRY(read_configs(command, given, request, error));
     GM_TRY(read_shapes(given, request, error));
@@ -263,7 +267,7 @@ static gemmill_status read_work(const gm_command *command, gm_given *given, gm_r
             gm_parse_count("--sms", gm_option_text(given, SMS), 1, INT_MAX, &request->sms, error));
     request->gpu = gm_gpu_part(&request->gpu, request->sms);
     if (request->source.data)
-        GM_TRY(gm_source_file_check_shapes(request, error));
+        GM_TRY(gm_source_file_check(request, error));
     if (request->plot)
         GM_TRY(prepare_plot(command, request, error));
     return gm_option_text(given, UNTUNED) ? GEMMILL_OK : open_tuning(searches, request, error);

@@ -74,7 +74,8 @@ enum {
     GM_TAKES_DEVICE = 1 << 11,
     GM_TAKES_LAYER = 1 << 12,
     GM_TAKES_ESTIMATE = 1 << 13,
-    GM_TAKES_PROFILE = 1 << 14
+    GM_TAKES_PROFILE = 1 << 14,
+    GM_TAKES_SOURCE = 1 << 15
 };
 
 typedef struct gm_command {

@@ -1,5 +1,7 @@
 #include "harness/check.h"
 
+#include "gen/operations.h"
+#include "harness/loose_module.h"
 #include "harness/operations.h"
 #include "harness/out_format.h"
 
@@ -37,5 +39,32 @@ gemmill_status gm_check_plan(const gemmill_plan *plan, gm_size size, const gm_cu
         *kept = trial;
     else
         gm_trial_close(&trial);
+    return status;
+}
+
+gemmill_status gm_check_source(gemmill_context *context, const gm_kernel *kernel,
+                               const char *source, gm_size size, gm_check *check,
+                               gemmill_error *error) {
+    *check = (gm_check){.peer_error = -1};
+    gm_module module = {.config = kernel->config, .config_text = gm_config_text(&kernel->config)};
+    GM_TRY(gm_kernel_launch(kernel, &module.launch, error));
+    GM_TRY(gm_loose_module_load(&module, context, source, error));
+    gm_plan_part part = {.m = kernel->problem.shape.axis[GM_M], .module = &module};
+    gemmill_plan plan = {.context = context,
+                         .problem = gm_problem_on(&kernel->problem, &kernel->gpu),
+                         .part_count = 1,
+                         .parts = &part};
+    plan.tensors = gm_problem_tensors(&plan.problem);
+    gemmill_status status = GEMMILL_OK;
+    for (gm_data_kind kind = GM_EXACT_DATA; kind <= GM_RANDOM_DATA && status == GEMMILL_OK;
+         kind++) {
+        gm_trial trial;
+        status = gm_trial_open(&trial, context, &plan.problem, size, kind, false, error);
+        if (status != GEMMILL_OK)
+            break;
+        status = gm_check_trial(&plan, &trial, NULL, check, error);
+        gm_trial_close(&trial);
+    }
+    gm_loose_module_unload(&module, context);
     return status;
 }

@@ -25,4 +25,10 @@ gemmill_status gm_check_trial_fully(const gemmill_plan *plan, gm_trial *trial,
 gemmill_status gm_check_plan(const gemmill_plan *plan, gm_size size, const gm_cublaslt *peer,
                              gm_trial *kept, gm_check *check, gemmill_error *error);
 
+/* The same for an edited source, which is launched as `kernel` would be. Its arithmetic may be its
+ * own, so an out-format is held only to its bound. */
+gemmill_status gm_check_source(gemmill_context *context, const gm_kernel *kernel,
+                               const char *source, gm_size size, gm_check *check,
+                               gemmill_error *error);
+
 #endif

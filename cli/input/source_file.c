@@ -54,7 +54,13 @@ gemmill_status gm_source_file_read(const char *path, gm_text *source, gm_text *w
         path);
 }
 
-gemmill_status gm_source_file_check_shapes(const gm_request *request, gemmill_error *error) {
+gemmill_status gm_source_file_check(const gm_request *request, gemmill_error *error) {
+    if ((request->gpu_named || request->arch_named) &&
+        strcmp(request->source_arch, request->gpu.arch) != 0)
+        return gm_invalid(error,
+                          "--source was generated for %s, so it cannot serve the %s (%s); leave "
+                          "the GPU out",
+                          request->source_arch, request->gpu.name, request->gpu.arch);
     for (size_t i = 0; i < request->shapes.count; i++) {
         const gm_shape *shape = &request->shapes.items[i].shape;
         for (int axis = 0; axis < GM_AXES; axis++)

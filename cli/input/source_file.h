@@ -1,4 +1,4 @@
-/* The file of `bench --source`. Its heading is the command that generated it, which tells how the
+/* The file of `--source`. Its heading is the command that generated it, which tells how the
  * kernel is launched. */
 #ifndef GM_EXPLORE_SOURCE_FILE_H
 #define GM_EXPLORE_SOURCE_FILE_H
@@ -9,7 +9,7 @@
 gemmill_status gm_source_file_read(const char *path, gm_text *source, gm_text *words,
                                    gm_given *heading, gemmill_error *error);
 
-/* Refuses a shape that the source does not serve. */
-gemmill_status gm_source_file_check_shapes(const gm_request *request, gemmill_error *error);
+/* Refuses a shape or a named GPU that the source does not serve. */
+gemmill_status gm_source_file_check(const gm_request *request, gemmill_error *error);
 
 #endif
