@@ -19,6 +19,7 @@ Row = dict[str, Any]
 DERIVED: dict[str, Callable[[Row], float | None]] = {
     "compile_ms": lambda row: None if row.get("cached") else row.get("plan_ms"),
     "load_ms": lambda row: row.get("plan_ms") if row.get("cached") else None,
+    "over_plain": lambda row: row["us"] / row["plain_us"] if "plain_us" in row else None,
     "estimate_error": lambda row: (
         abs(row["estimated_speedup"] / row["speedup"] - 1)
         if "estimated_speedup" in row and "speedup" in row

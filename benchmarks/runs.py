@@ -17,6 +17,10 @@ def gemm(name: str, preset: str, options: str = "", quiet: bool = False, cold: b
     return Run(f"{name}-{preset}", command, cold, quiet)
 
 
+def fused(name: str, options: str) -> Run:
+    return Run(f"fused-{name}", f"gemmill bench gemm --preset serving --as-called {options}")
+
+
 def cast(name: str, options: str) -> Run:
     command = f"gemmill bench cast --shapes benchmarks/casts.csv --format {options}"
     return Run(f"cast-{name}", command, quiet=True)
@@ -48,6 +52,9 @@ RUNS = [
     ),
     Run("serving-row", "gemmill bench gemm --preset serving --as-called"),
     Run("serving-bf16", "gemmill bench gemm --preset serving --as-called --format bf16"),
+    fused("gelu", "--activation gelu"),
+    fused("swiglu", "--activation swiglu --out-format fp8-1x128"),
+    fused("add", "--add"),
     gemm("row", "ragged", cold=True),
     gemm("fast", "prefill", "--accum fast"),
     gemm("block128", "prefill", "--format fp8-128x128"),

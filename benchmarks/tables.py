@@ -11,8 +11,10 @@ from cells import (
     DEEPGEMM,
     NOT_MEASURED,
     OUR_DENSE,
+    OUR_PLAIN,
     PLAIN_SCALES,
     TENSORWISE,
+    UNFUSED,
     VENDORS,
     by_run,
     found,
@@ -75,6 +77,22 @@ def as_called(records: Records) -> str:
         for record in on_each_gpu(records, run)
     ]
     return table(["Format", "Baseline", "GPU", *RANGES_OF_M], lines, [], labels=3)
+
+
+def fused(records: Records) -> str:
+    races = [
+        ("GELU", "fused-gelu", "", (CUBLASLT, TENSORWISE, OUR_PLAIN)),
+        ("SwiGLU to `fp8-1x128`", "fused-swiglu", "name=gate_up_proj", (UNFUSED, OUR_PLAIN)),
+        ("A residual", "fused-add", "", (OUR_PLAIN,)),
+    ]
+    lines = [
+        [epilogue, baseline.title, record.gpu]
+        + [spread(record.where(layer).where(rows), baseline) for rows in RANGES_OF_M.values()]
+        for epilogue, run, layer, baselines in races
+        for baseline in baselines
+        for record in on_each_gpu(records, run)
+    ]
+    return table(["Epilogue", "Baseline", "GPU", *RANGES_OF_M], lines, [], labels=3)
 
 
 def deepgemm(records: Records) -> str:
@@ -256,6 +274,7 @@ TABLES: dict[str, Callable[[Records], str]] = {
     "block-scales": means("block128-decode", "block128-*", "mxfp8-*", "folded-*", "mxfp4-*"),
     "deepgemm": deepgemm,
     "invariance": invariance,
+    "fused": fused,
     "cover": cover,
     "sparse": means("sparse-bf16-*", "sparse-fp8-*"),
     "sparse-error": sparse_error,

@@ -14,6 +14,8 @@ const gm_baseline_name gm_baseline_names[GM_BASELINES] = {
     [GM_CUBLAS_BF16] = {"cuBLAS bf16", "cublas_bf16_us", "cublas_bf16_ratio"},
     [GM_CUSPARSELT] = {"cuSPARSELt", "cusparselt_us", "cusparselt_ratio"},
     [GM_OUR_DENSE] = {"our dense kernel", "dense_us", "dense_ratio"},
+    [GM_OUR_PLAIN] = {"our plain GEMM", "plain_us", "plain_ratio"},
+    [GM_OUR_UNFUSED] = {"our GEMM and then our cast", "unfused_us", "unfused_ratio"},
     [GM_BARE_READ] = {"a bare read of the weights", "read_us", "read_ratio"},
     [GM_BARE_MOVE] = {"a bare move of the same bytes", "bare_us", "bare_ratio"},
     [GM_PLAIN_CAST] = {"the cast with plain scales", "plain_scales_us", "plain_scales_ratio"},
@@ -35,8 +37,11 @@ gemmill_status gm_lineup_time(gm_lineup *lineup, gemmill_error *error) {
     bench->megahertz = gm_clock_megahertz(&lineup->rig->clock);
     bench->seconds = lineup->contenders[0].seconds;
     bench->spread = lineup->contenders[0].spread;
-    for (int i = 1; i < lineup->count; i++)
-        bench->baseline_seconds[lineup->baselines[i]] = lineup->contenders[i].seconds;
+    for (int i = 1; i < lineup->count; i++) {
+        double *seconds = &bench->baseline_seconds[lineup->baselines[i]];
+        if (*seconds == 0 || lineup->contenders[i].seconds < *seconds)
+            *seconds = lineup->contenders[i].seconds;
+    }
     return GEMMILL_OK;
 }
 

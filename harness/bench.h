@@ -7,10 +7,12 @@
 
 typedef enum gm_baseline {
     GM_CUBLASLT,        /* the same formats and accumulation; always dense */
-    GM_CUBLASLT_TENSOR, /* where FP8 has row scales: one scale a tensor, its quicker mode */
+    GM_CUBLASLT_TENSOR, /* for FP8 with finer scales: one scale a tensor, its quickest mode */
     GM_CUBLAS_BF16,     /* where it lacks the formats: the same shape in bf16 */
     GM_CUSPARSELT,      /* for sparse weights: with one scale, and no bias */
     GM_OUR_DENSE,       /* for sparse weights: our kernel for dense ones */
+    GM_OUR_PLAIN,       /* for a fused epilogue: our kernel without it */
+    GM_OUR_UNFUSED,     /* for SwiGLU with an out-format: that, and then our SwiGLU cast */
     GM_BARE_READ,       /* where M is small */
     GM_BARE_MOVE,       /* for a cast: reads and writes as many bytes, and computes nothing */
     GM_PLAIN_CAST,      /* for a cast with blocked scales: the same with plain ones */
@@ -49,6 +51,7 @@ typedef struct gm_lineup {
     int count;
 } gm_lineup;
 
+/* A baseline that is added twice has the time of the faster. */
 void gm_lineup_add(gm_lineup *lineup, gm_baseline baseline, gm_enqueue *enqueue, void *user);
 
 /* Fills in the times of the lineup's bench. */

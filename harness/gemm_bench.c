@@ -1,25 +1,59 @@
 /* A GEMM's baselines, and their columns. */
 #include "gen/gemm/pairs.h"
+#include "harness/fused_bench.h"
 #include "harness/operations.h"
+#include "harness/peers/elementwise.h"
 #include "harness/sparse_bench.h"
 
 enum { LARGEST_DECODE_M = 128 };
 
+/* cuBLASLt in one of its modes. */
+typedef struct peer {
+    gm_matmul matmul;
+    gm_elementwise second; /* follows it, if there is an activation */
+    gm_matmul activated;   /* with that in its own epilogue */
+} peer;
+
 typedef struct baselines {
     gm_lineup *lineup;
-    gm_matmul matmuls[GM_CUBLAS_BF16 + 1];
+    gm_activation activation; /* that the peers must apply */
+    peer peers[GM_CUBLAS_BF16 + 1];
     gm_trial wide; /* the operands of GM_CUBLAS_BF16 */
     gm_sparse_baselines sparse;
+    gm_unfused unfused;
 } baselines;
 
+static gemmill_status enqueue_two_kernels(void *stream, int index, void *user,
+                                          gemmill_error *error) {
+    peer *self = user;
+    GM_TRY(gm_matmul_enqueue(stream, index, &self->matmul, error));
+    const gm_operands operands = gm_trial_operands(self->matmul.trial, index);
+    return gm_elementwise_launch(&self->second, &operands.buffers[GM_D], stream, error);
+}
+
+/* An activation is timed as a second kernel, and in cuBLASLt's epilogue unless it refuses that. */
 static gemmill_status add_cublaslt(baselines *self, const gm_trial *trial, gm_baseline baseline,
                                    gemmill_error *error) {
-    gm_matmul *matmul = &self->matmuls[baseline];
-    if (gm_matmul_open(matmul, self->lineup->rig->peer, trial, baseline == GM_CUBLASLT_TENSOR,
-                       &self->lineup->bench->refusal) != GEMMILL_OK)
+    gm_lineup *lineup = self->lineup;
+    const gm_rig *rig = lineup->rig;
+    peer *mode = &self->peers[baseline];
+    const bool tensorwise = baseline == GM_CUBLASLT_TENSOR;
+    if (gm_matmul_open(&mode->matmul, rig->peer, trial, tensorwise, &lineup->bench->refusal) !=
+        GEMMILL_OK)
         return GEMMILL_OK;
-    gm_lineup_add(self->lineup, baseline, gm_matmul_enqueue, matmul);
-    return gm_matmul_choose_fastest(matmul, self->lineup->rig->as_called, error);
+    GM_TRY(gm_matmul_choose_fastest(&mode->matmul, rig->as_called, error));
+    if (!self->activation) {
+        gm_lineup_add(lineup, baseline, gm_matmul_enqueue, &mode->matmul);
+        return GEMMILL_OK;
+    }
+    GM_TRY(gm_elementwise_open(&mode->second, rig->context, self->activation,
+                               trial->dataset.problem.out, error));
+    gm_lineup_add(lineup, baseline, enqueue_two_kernels, mode);
+    if (gm_matmul_open_activated(&mode->activated, rig->peer, trial, tensorwise, self->activation,
+                                 NULL) != GEMMILL_OK)
+        return GEMMILL_OK;
+    gm_lineup_add(lineup, baseline, gm_matmul_enqueue, &mode->activated);
+    return gm_matmul_choose_fastest(&mode->activated, rig->as_called, error);
 }
 
 /* It has operands of its own, rotated alike. cuBLAS cannot turn bf16 into fp16. */
@@ -48,8 +82,8 @@ static gemmill_status add_dense_peers(baselines *self, const gm_trial *trial,
     if (!gm_cublaslt_knows(problem))
         return add_bf16(self, trial, error);
     GM_TRY(add_cublaslt(self, trial, GM_CUBLASLT, error));
-    if (problem->a->element->class == GM_CLASS_FP8 &&
-        (problem->a->scaling == GM_PER_ROW || problem->b->scaling == GM_PER_ROW))
+    if (problem->a->element->class == GM_CLASS_FP8 && problem->b->scaling != GM_PER_TILE &&
+        (problem->a->scaling != GM_PER_TENSOR || problem->b->scaling != GM_PER_TENSOR))
         GM_TRY(add_cublaslt(self, trial, GM_CUBLASLT_TENSOR, error));
     return GEMMILL_OK;
 }
@@ -79,6 +113,15 @@ static gemmill_status add_sparse(baselines *self, gemmill_error *error) {
     return GEMMILL_OK;
 }
 
+static gemmill_status add_fused(baselines *self, gemmill_error *error) {
+    const gm_problem *problem = &self->lineup->trial->dataset.problem;
+    GM_TRY(gm_unfused_add(&self->unfused, self->lineup, error));
+    if (problem->sparse || !gm_only_activates(problem))
+        return GEMMILL_OK;
+    self->activation = problem->fusion.activation;
+    return add_dense_peers(self, &self->unfused.plain, error);
+}
+
 static void add_bare_read(gm_lineup *lineup) {
     gm_rig *rig = lineup->rig;
     if (rig->bare_read.module.handle ||
@@ -91,20 +134,27 @@ static void add_bare_read(gm_lineup *lineup) {
 gemmill_status gm_gemm_baselines(gm_lineup *lineup, gemmill_error *error) {
     const gm_dataset *dataset = &lineup->trial->dataset;
     baselines self = {.lineup = lineup};
-    gemmill_status status = dataset->problem.sparse ? add_sparse(&self, error)
-                                                    : add_dense_peers(&self, lineup->trial, error);
+    gemmill_status status = gm_is_fused(&dataset->problem) ? add_fused(&self, error)
+                            : dataset->problem.sparse
+                                ? add_sparse(&self, error)
+                                : add_dense_peers(&self, lineup->trial, error);
     if (status == GEMMILL_OK && dataset->operands.size.axis[GM_M] <= LARGEST_DECODE_M)
         add_bare_read(lineup);
     if (status == GEMMILL_OK)
         status = gm_lineup_time(lineup, error);
-    for (size_t i = 0; i < GM_COUNT(self.matmuls); i++)
-        gm_matmul_close(&self.matmuls[i]);
+    for (size_t i = 0; i < GM_COUNT(self.peers); i++) {
+        gm_matmul_close(&self.peers[i].matmul);
+        gm_elementwise_close(&self.peers[i].second);
+        gm_matmul_close(&self.peers[i].activated);
+    }
+    gm_unfused_close(&self.unfused);
     gm_trial_close(&self.wide);
     gm_sparse_baselines_close(&self.sparse);
     return status;
 }
 
-/* The arguments are headings. Dense and sparse GEMMs have the same CSV, but not the same table. */
+/* The arguments are headings. Dense and sparse GEMMs have the same CSV, but not the same table. A
+ * fused one has two more baselines. */
 // clang-format off
 #define RATIO(key, heading, width) {key, heading, "x", width, .decimals = 2}
 #define COLUMNS(bf16, dense, cusparselt, cusparselt_ratio)                                         \
@@ -116,11 +166,14 @@ gemmill_status gm_gemm_baselines(gm_lineup *lineup, gemmill_error *error) {
     {.key = "cusparselt", .heading = (cusparselt), .width = 10}, {.key = "cusparselt_us"},         \
     RATIO("cusparselt_ratio", cusparselt_ratio, 6), {.key = "cusparselt_error"},                   \
     {.key = "read_us", .heading = "read us", .width = 7, .decimals = 1}, {.key = "read_ratio"},    \
-    {.key = "error"}, {.key = "cublaslt_error"}, {0}
+    {.key = "error"}, {.key = "cublaslt_error"}
 // clang-format on
 
 const gm_column *gm_gemm_columns(const gm_problem *problem) {
-    static const gm_column dense[] = {COLUMNS("bf16", NULL, NULL, NULL)};
-    static const gm_column sparse[] = {COLUMNS(NULL, "our dense", "cuSPARSELt", "ratio")};
-    return problem->sparse ? sparse : dense;
+    static const gm_column dense[] = {COLUMNS("bf16", NULL, NULL, NULL), {0}};
+    static const gm_column sparse[] = {COLUMNS(NULL, "our dense", "cuSPARSELt", "ratio"), {0}};
+    static const gm_column fused[] = {COLUMNS("bf16", NULL, NULL, NULL),    {.key = "plain_us"},
+                                      RATIO("plain_ratio", "our plain", 9), {.key = "unfused_us"},
+                                      RATIO("unfused_ratio", "unfused", 7), {0}};
+    return gm_is_fused(problem) ? fused : problem->sparse ? sparse : dense;
 }

@@ -4,6 +4,7 @@ libharness_a_SOURCES += \
 	harness/check.c harness/check.h \
 	harness/column.h \
 	harness/dataset.c harness/dataset.h \
+	harness/fused_bench.c harness/fused_bench.h \
 	harness/gemm_bench.c harness/gemm_data.c harness/gemm_verify.c \
 	harness/graph.c harness/graph.h \
 	harness/loose_module.c harness/loose_module.h \

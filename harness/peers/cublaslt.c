@@ -7,7 +7,7 @@
 #include "gen/gemm/pairs.h"
 #include "harness/timer.h"
 
-enum { TILE_SCALE_MULTIPLE = 4 };
+enum { TILE = 128, TILE_SCALE_MULTIPLE = 4 };
 
 static const size_t workspace_bytes = GM_PEER_WORKSPACE_BYTES;
 
@@ -110,7 +110,8 @@ static gemmill_status copy_scales(gm_matmul *matmul, gm_buffer_id id, gm_buffer 
     for (int64_t row = 0; row < wanted.rows; row++)
         for (int64_t column = 0; column < wanted.columns; column++)
             scales[row * wanted.row_stride + column * wanted.column_stride] =
-                from[row % given->rows * given->row_stride + column * given->column_stride];
+                from[row % given->rows * given->row_stride +
+                     column % given->columns * given->column_stride];
     const gemmill_status status = context->backend->upload(context->device, matmul->own_scales[id],
                                                            scales, count * sizeof(float), error);
     free(scales);
@@ -134,14 +135,17 @@ static gemmill_status use_row_scales(gm_matmul *matmul, gm_buffer_id id, const g
     return set_mode(matmul, id, GM_CUBLASLT_MATMUL_MATRIX_SCALE_OUTER_VEC_32F, error);
 }
 
-/* It reads 1x128 scales column-major, and 128x128 scales row-major with padded rows. */
+/* It reads 1x128 scales column-major, and 128x128 scales row-major with padded rows. A row's scale
+ * is repeated to make the first kind, and a tensor's the second. */
 static gemmill_status use_tile_scales(gm_matmul *matmul, gm_buffer_id id, const gm_format *format,
                                       int64_t rows, gemmill_error *error) {
     if (rows % TILE_SCALE_MULTIPLE != 0)
         return gm_fail(error, "cuBLASLt's 128-block mode needs M and N in multiples of %d",
                        TILE_SCALE_MULTIPLE);
-    gm_buffer wanted = matmul->trial->dataset.operands.buffers[id];
-    const bool is_128x128 = format->block_rows > 1;
+    const bool is_128x128 = format->block_rows != 1;
+    gm_buffer wanted = {.rows = is_128x128 ? gm_ceil_div(rows, TILE) : rows,
+                        .columns =
+                            gm_ceil_div(matmul->trial->dataset.operands.size.axis[GM_K], TILE)};
     wanted.row_stride = is_128x128 ? gm_round_up(wanted.columns, TILE_SCALE_MULTIPLE) : 1;
     wanted.column_stride = is_128x128 ? 1 : wanted.rows;
     GM_TRY(copy_scales(matmul, id, wanted, error));
@@ -182,7 +186,8 @@ static gemmill_status describe_matrix(const gm_cublaslt *peer, const gm_buffer *
         error);
 }
 
-static gemmill_status describe(gm_matmul *matmul, bool tensorwise, gemmill_error *error) {
+static gemmill_status describe(gm_matmul *matmul, bool tensorwise, gm_activation activation,
+                               gemmill_error *error) {
     const gm_cublaslt *peer = matmul->peer;
     const gm_problem *problem = &matmul->trial->dataset.problem;
     const gm_operands operands = gm_trial_operands(matmul->trial, 0);
@@ -199,11 +204,16 @@ static gemmill_status describe(gm_matmul *matmul, bool tensorwise, gemmill_error
         GM_TRY(set(matmul, GM_CUBLASLT_MATMUL_DESC_FAST_ACCUM, &fast, sizeof fast, error));
     if (!tensorwise)
         GM_TRY(use_scales(matmul, error));
-    if (problem->bias) {
-        GM_TRY(set_int(matmul, GM_CUBLASLT_MATMUL_DESC_EPILOGUE, GM_CUBLASLT_EPILOGUE_BIAS, error));
+    /* RELU_BIAS and GELU_BIAS are the unions of their parts. */
+    const int epilogue = (problem->bias ? GM_CUBLASLT_EPILOGUE_BIAS : 0) |
+                         (activation == GM_RELU ? GM_CUBLASLT_EPILOGUE_RELU
+                          : activation          ? GM_CUBLASLT_EPILOGUE_GELU
+                                                : 0);
+    if (epilogue)
+        GM_TRY(set_int(matmul, GM_CUBLASLT_MATMUL_DESC_EPILOGUE, epilogue, error));
+    if (problem->bias)
         GM_TRY(set_int(matmul, GM_CUBLASLT_MATMUL_DESC_BIAS_DATA_TYPE,
                        gm_cuda_data_type(problem->out), error));
-    }
     GM_TRY(point_at_scales_and_bias(matmul, &operands, error));
     GM_TRY(describe_matrix(peer, &operands.buffers[GM_A], &matmul->a, error));
     GM_TRY(describe_matrix(peer, &operands.buffers[GM_B], &matmul->b, error));
@@ -242,12 +252,20 @@ bool gm_cublaslt_knows(const gm_problem *problem) {
     const gm_fusion *fusion = &problem->fusion;
     if (fusion->activation || fusion->add || fusion->out_format)
         return false;
-    return kind == GM_PLAIN_PAIR || problem->b->scaling == GM_PER_TILE;
+    return kind == GM_PLAIN_PAIR || kind == GM_TILE_SCALED_PAIR;
 }
 
 gemmill_status gm_matmul_open(gm_matmul *matmul, const gm_cublaslt *peer, const gm_trial *trial,
                               bool tensorwise, gemmill_error *error) {
+    return gm_matmul_open_activated(matmul, peer, trial, tensorwise, GM_NO_ACTIVATION, error);
+}
+
+gemmill_status gm_matmul_open_activated(gm_matmul *matmul, const gm_cublaslt *peer,
+                                        const gm_trial *trial, bool tensorwise,
+                                        gm_activation activation, gemmill_error *error) {
     *matmul = (gm_matmul){.peer = peer, .trial = trial};
+    if (activation > GM_GELU_TANH)
+        return gm_fail(error, "cuBLASLt's only activations are ReLU and GELU");
     const int64_t *size = trial->dataset.operands.size.axis;
     if (size[GM_M] == 0 || size[GM_N] == 0 || size[GM_K] == 0)
         return gm_fail(error, "cuBLASLt is not asked for an empty GEMM");
@@ -255,7 +273,7 @@ gemmill_status gm_matmul_open(gm_matmul *matmul, const gm_cublaslt *peer, const 
         return gm_fail(error, "cuBLASLt has no int8 GEMM with scales");
     if (!gm_cublaslt_knows(&trial->dataset.problem))
         return gm_fail(error, "cuBLASLt is not asked for a GEMM of these formats");
-    gemmill_status status = describe(matmul, tensorwise, error);
+    gemmill_status status = describe(matmul, tensorwise, activation, error);
     if (status == GEMMILL_OK)
         status = list_algorithms(matmul, error);
     if (status != GEMMILL_OK)

@@ -36,13 +36,19 @@ typedef struct gm_matmul {
     int chosen;
 } gm_matmul;
 
-/* Whether cuBLASLt has a mode for the problem's formats. */
+/* Whether cuBLASLt has a mode for the problem's formats, and the problem has no fused epilogue. */
 bool gm_cublaslt_knows(const gm_problem *problem);
 
 /* Fails if the peer refuses the problem. `tensorwise` has it use only the first of each operand's
  * scales: a different result, for timing alone. */
 gemmill_status gm_matmul_open(gm_matmul *matmul, const gm_cublaslt *peer, const gm_trial *trial,
                               bool tensorwise, gemmill_error *error);
+
+/* The same for a plain GEMM, with an activation in the peer's own epilogue. Its only GELU is the
+ * tanh form, so this too is for timing alone. */
+gemmill_status gm_matmul_open_activated(gm_matmul *matmul, const gm_cublaslt *peer,
+                                        const gm_trial *trial, bool tensorwise,
+                                        gm_activation activation, gemmill_error *error);
 void gm_matmul_close(gm_matmul *matmul);
 
 /* Times the heuristic's algorithms, and chooses the fastest in place of its first. `neighbour` is

@@ -13,6 +13,8 @@
     C(CUDA_R_8F_E5M2, 29)                                                                          \
     C(CUBLAS_OP_T, 1)                                                                              \
     C(CUBLAS_COMPUTE_32F, 68)                                                                      \
+    C(CUBLASLT_EPILOGUE_RELU, 2)                                                                   \
+    C(CUBLASLT_EPILOGUE_GELU, 32)                                                                  \
     C(CUBLASLT_EPILOGUE_BIAS, 4)                                                                   \
     C(CUBLASLT_MATMUL_DESC_TRANSA, 3)                                                              \
     C(CUBLASLT_MATMUL_DESC_TRANSB, 4)                                                              \

@@ -4,4 +4,5 @@ libharness_a_SOURCES += \
 	harness/peers/cublaslt.c harness/peers/cublaslt.h \
 	harness/peers/cublaslt_api.h \
 	harness/peers/cusparselt.c harness/peers/cusparselt.h \
-	harness/peers/cusparselt_api.h
+	harness/peers/cusparselt_api.h \
+	harness/peers/elementwise.c harness/peers/elementwise.h

@@ -2,8 +2,12 @@
  * lays them out. */
 #include "tests/support/emulator.h"
 
+#include <string.h>
+
+#include "gen/core/bound.h"
 #include "harness/bench.h"
 #include "harness/check.h"
+#include "harness/peers/elementwise.h"
 #include "tests/support/cublaslt.h"
 
 static bool peer_agrees(gemmill_context *context, const char *problem) {
@@ -25,6 +29,10 @@ TEST(the_peer_gets_scales_in_its_own_layouts) {
     assert_true(peer_agrees(context, "op=gemm,m=12,n=40,k=32,a=fp8-tensor,b=fp8-row"));
     assert_false(peer_agrees(context, "op=gemm,m=7,n=40,k=272,b=fp8-128x128"));
     gemmill_close(context);
+    context = open_emulator("sm_90a");
+    assert_true(peer_agrees(context, "op=gemm,m=12,n=40,k=272,a=fp8-1x128,b=fp8-row"));
+    assert_true(peer_agrees(context, "op=gemm,m=12,n=260,k=272,a=fp8-1x128,b=fp8-tensor"));
+    gemmill_close(context);
 }
 
 /* These three take the place of harness/graph.c. */
@@ -43,10 +51,22 @@ gemmill_status gm_graph_replay(const gemmill_context *context UNUSED, void *grap
 void gm_graph_destroy(const gemmill_context *context UNUSED, void *graph UNUSED) {
 }
 
+static bool refuses_activations;
+static int second_kernels;
+
+static gemmill_status compile_nothing(gm_compiler *compiler UNUSED, const char *source,
+                                      const char *arch UNUSED, gm_binary *binary,
+                                      gemmill_error *error) {
+    *binary = (gm_binary){0};
+    gm_text_printf(&binary->image, "%s", source);
+    return gm_text_status(&binary->image, error);
+}
+
 static gemmill_status launch_nothing(gm_device *device UNUSED, void *function UNUSED,
-                                     const gm_step *step UNUSED, uint32_t blocks UNUSED,
+                                     const gm_step *step, uint32_t blocks UNUSED,
                                      void **arguments UNUSED, void *stream UNUSED,
                                      gemmill_error *error UNUSED) {
+    second_kernels += strcmp(step->kernel, "activate") == 0;
     return GEMMILL_OK;
 }
 
@@ -55,7 +75,10 @@ static unsigned baselines_of(const char *problem) {
     gemmill_context *context = open_emulator("sm_89");
     gm_backend timing = *context->backend;
     timing.launch = launch_nothing;
-    context->backend = &timing;
+    timing.compile = compile_nothing;
+    context->backend = context->builder.backend = &timing;
+    *context->builder.cache.folder = '\0'; /* these binaries are not real */
+    second_kernels = 0;
     context->gpu.l2_mib = 1;
     const gm_cublaslt peer = test_peer_on(context);
     gm_rig rig = {.context = context, .peer = &peer};
@@ -63,6 +86,7 @@ static unsigned baselines_of(const char *problem) {
     gm_trial trial;
     gm_bench bench;
     test_peer.idle = true;
+    test_peer.refuses_activations = refuses_activations;
     assert_ok(gemmill_plan_create(context, problem, NULL, &plan, &test_error));
     assert_ok(gm_trial_open(&trial, context, &plan->problem, gm_shape_largest(&plan->problem.shape),
                             GM_RANDOM_DATA, true, &test_error));
@@ -84,12 +108,83 @@ TEST(each_kind_of_gemm_meets_its_baseline) {
                      1 << GM_CUBLAS_BF16);
     assert_int_equal(baselines_of("op=gemm,m=132,n=256,k=256,a=bf16,b=fp8-row"),
                      1 << GM_CUBLAS_BF16);
+    assert_int_equal(baselines_of("op=gemm,m=132,n=256,k=256,a=fp8-1x128,b=fp8-tensor"),
+                     1 << GM_CUBLASLT | 1 << GM_CUBLASLT_TENSOR);
+}
+
+TEST(an_activation_meets_cublaslt_with_its_epilogue_or_else_only_with_a_second_kernel) {
+    const unsigned all = 1 << GM_CUBLASLT | 1 << GM_CUBLASLT_TENSOR | 1 << GM_OUR_PLAIN;
+    static const struct {
+        const char *problem;
+        bool refused;
+        int epilogues;
+    } cases[] = {{"op=gemm,m=132,n=256,k=256,activation=gelu,bias=1", false, 36},
+                 {"op=gemm,m=132,n=256,k=256,activation=relu", false, 2},
+                 {"op=gemm,m=132,n=256,k=256,activation=relu", true, 0},
+                 {"op=gemm,m=132,n=256,k=256,activation=silu", false, 0}};
+    for (size_t i = 0; i < GM_COUNT(cases); i++) {
+        refuses_activations = cases[i].refused;
+        assert_int_equal(baselines_of(cases[i].problem), all);
+        assert_int_equal(test_peer.epilogues, cases[i].epilogues);
+        assert_true(second_kernels > 0);
+    }
+}
+
+TEST(other_fusions_meet_our_own_kernels) {
+    assert_int_equal(baselines_of("op=gemm,m=132,n=256,k=256,add=1"), 1 << GM_OUR_PLAIN);
+    assert_int_equal(baselines_of("op=gemm,m=132,n=256,k=256,activation=geglu,out-format=mxfp8"),
+                     1 << GM_OUR_PLAIN);
+    static const char *const swiglus[] = {
+        "op=gemm,m=129..200,n=512,k=256,activation=swiglu,out-format=fp8-1x128",
+        "op=gemm,m=132,n=250,k=256,activation=swiglu,out-format=mxfp8",
+        "op=gemm,m=132,n=256,k=256,activation=swiglu,out-format=fp8-tensor"};
+    for (size_t i = 0; i < GM_COUNT(swiglus); i++)
+        assert_int_equal(baselines_of(swiglus[i]), 1 << GM_OUR_PLAIN | 1 << GM_OUR_UNFUSED);
+}
+
+TEST(the_roofline_counts_c_and_half_the_columns_as_codes) {
+    const gm_problem problem =
+        test_problem_of("op=gemm,m=8,n=512,k=64,activation=swiglu,add=1,out-format=fp8-1x128");
+    const gm_gpu gpu = gm_gpu_default();
+    const gm_roofline roofline = gm_roofline_of(&problem, gm_shape_largest(&problem.shape), &gpu);
+    assert_int_equal(roofline.bytes, (8 + 512) * (64 + 4) + 8 * (256 * 2 + 256 + 2 * 4));
+    assert_int_equal(roofline.operations, 2 * 8 * 512 * 64);
+}
+
+TEST(the_second_kernel_compiles_without_spills) {
+    static const struct {
+        gm_activation activation;
+        int element;
+        const char *arch;
+    } cases[] = {
+        {GM_GELU, GM_BF16, "sm_90a"}, {GM_SILU, GM_FP16, "sm_80"}, {GM_RELU, GM_FP32, "sm_89"}};
+    gm_builder builder;
+    assert_ok(gm_builder_open(&builder, &gm_cuda_backend, &test_error));
+    const bool can_compile = gm_builder_can_compile(&builder, NULL) == GEMMILL_OK;
+    for (size_t i = 0; can_compile && i < GM_COUNT(cases); i++) {
+        gm_text source = {0};
+        gm_binary binary;
+        gm_elementwise_source(cases[i].activation, &gm_elements[cases[i].element], &source);
+        assert_ok(
+            gm_builder_compile_source(&builder, source.data, cases[i].arch, &binary, &test_error));
+        assert_int_equal(binary.spill_bytes, 0);
+        gm_text_free(&binary.image);
+        gm_text_free(&source);
+    }
+    gm_builder_close(&builder);
+    if (!can_compile)
+        skip();
 }
 
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_peer_gets_scales_in_its_own_layouts),
         cmocka_unit_test(each_kind_of_gemm_meets_its_baseline),
+        cmocka_unit_test(
+            an_activation_meets_cublaslt_with_its_epilogue_or_else_only_with_a_second_kernel),
+        cmocka_unit_test(other_fusions_meet_our_own_kernels),
+        cmocka_unit_test(the_roofline_counts_c_and_half_the_columns_as_codes),
+        cmocka_unit_test(the_second_kernel_compiles_without_spills),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -36,6 +36,12 @@ static int destroy(void *object) {
 }
 
 static int set_attribute(void *object, int attribute, const void *value, size_t size) {
+    if (attribute == GM_CUBLASLT_MATMUL_DESC_EPILOGUE) {
+        const int32_t epilogue = *(const int32_t *)value;
+        if (test_peer.refuses_activations && epilogue != GM_CUBLASLT_EPILOGUE_BIAS)
+            return 1;
+        test_peer.epilogues |= epilogue;
+    }
     operand *a = object;
     operand *b = a + 1;
     const struct {
@@ -116,9 +122,14 @@ static int multiply(void *handle UNUSED, void *operation, const void *alpha UNUS
     return 0;
 }
 
+static const char *status_name(int status UNUSED) {
+    return "CUBLAS_STATUS_NOT_SUPPORTED";
+}
+
 gm_cublaslt test_peer_on(const gemmill_context *context) {
     test_peer = (test_peer_state){0};
     return (gm_cublaslt){.context = context,
+                         .cublasLtGetStatusName = status_name,
                          .cublasLtMatmulDescCreate = create_operation,
                          .cublasLtMatmulDescDestroy = destroy,
                          .cublasLtMatmulDescSetAttribute = set_attribute,

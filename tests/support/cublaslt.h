@@ -7,6 +7,8 @@
 
 typedef struct test_peer_state {
     bool idle; /* products are counted, but not computed */
+    bool refuses_activations;
+    int epilogues; /* the union of those that were set */
     int bf16_products;
     int fp8_layouts;
 } test_peer_state;
