@@ -6,7 +6,7 @@ struct Source : Passes {
             if (pass < X_PASSES)
                 chunks[pass] = row_start(params.a, work.row + slot, work.row_end, TILE_ROWS) + byte;
             else
-                chunks[pass] = row_start(params.b, work.col + dealt_col(slot), work.col_end, TILE_COLS) + byte;
+                chunks[pass] = row_start(params.b, GM_Y_ROW(dealt_col(slot)), work.col_end, TILE_COLS) + byte;
 GM_IF(GM_SPLITS > 1)
             chunks[pass] += skipped(work) * ROW_BYTES;
 GM_END

@@ -21,7 +21,7 @@ DEVICE void apply_epilogue(Held<float> &results, const Params &params, Work work
     for (u32 j = 0; j < HELD_COLS; j++)
 #pragma unroll
         for (u32 i = 0; i < HELD_ROWS; i++) {
-            const Tile at = {work.row + held_row(place, i), work.col + held_col(place, j)};
+            const Tile at = {work.row + held_row(place, i), GM_Y_ROW(held_col(place, j))};
             results[i][j] = finish(results[i][j], params, at, {work.row_end, work.col_end});
         }
 }

@@ -1,28 +1,38 @@
 // Each SCALE_K of K is accumulated alone, scaled, and added in fp32.
 constexpr u32 SCALE_K = 128, SCALE_MMA_KS = SCALE_K / MMA_K_BYTES;
 
+GM_IF(GM_Y_SCALE_ROWS)
 // One scale covers that many rows of Y. If they hold a warp's whole part, its lanes need only one.
 constexpr u32 Y_SCALE_ROWS = GM_Y_SCALE_ROWS;
+GM_IF(GM_HALVES == 2)
+constexpr u32 Y_SCALES = m4_ifelse(GM_ONE_Y_SCALE, 1, 1, HELD_COLS);
+GM_ELSE
 constexpr u32 Y_SCALES = Y_SCALE_ROWS % (16 * MMA_TILES_ACROSS) == 0 ? 1 : HELD_COLS;
+GM_END
 
+GM_END
+m4_dnl If Y's scales hold for all of K, they are the epilogue's.
+m4_define(«GM_WITH_Y», «m4_ifelse(GM_Y_SCALE_ROWS, 0, «$2», «$1»)»)m4_dnl
 // A lane's scales at one place along K. Past an edge it repeats the last scale, which there multiplies
 // zeros, or is never stored.
 struct TileScales {
-    float x[HELD_ROWS], y[Y_SCALES];
+    float x[HELD_ROWS]GM_WITH_Y(«, y[Y_SCALES]»);
 
     DEVICE TileScales(const Params &params, Work work, u32 k, Place place) {
-        const auto &a = params.a_block_scales, &b = params.b_block_scales;
+        const auto &a = params.a_block_scales«»GM_WITH_Y(«, &b = params.b_block_scales»);
         const u32 column = min_u32(k, params.k - 1) / SCALE_K;
 #pragma unroll
         for (u32 i = 0; i < HELD_ROWS; i++) {
             const u32 row = min_u32(work.row + held_row(place, i), work.row_end - 1);
             x[i] = load_global(a.data + column * a.column_stride + row * a.row_stride);
         }
+GM_IF(GM_Y_SCALE_ROWS)
 #pragma unroll
         for (u32 j = 0; j < Y_SCALES; j++) {
-            const u32 row = min_u32(work.col + held_col(place, j), work.col_end - 1) / Y_SCALE_ROWS;
+            const u32 row = min_u32(GM_Y_ROW(held_col(place, j)), work.col_end - 1) / Y_SCALE_ROWS;
             y[j] = load_global(b.data + column * b.column_stride + row * b.row_stride);
         }
+GM_END
     }
 };
 
@@ -49,7 +59,7 @@ struct MainLoop {
                 for (u32 i = 0; i < HELD_ROWS; i++)
 #pragma unroll
                     for (u32 j = 0; j < HELD_COLS; j++)
-                        results[i][j] += acc[i][j] * (scales.x[i] * scales.y[j % Y_SCALES]);
+                        results[i][j] += acc[i][j] * GM_WITH_Y(«(scales.x[i] * scales.y[j % Y_SCALES])», «scales.x[i]»);
             }
         }
     }

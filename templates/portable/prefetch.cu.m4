@@ -17,8 +17,14 @@ DEVICE void prefetch_rows(const Source &source, Work work, Matrix<const u8> matr
 // The blocks that need the same rows of X take them in turn.
 DEVICE void prefetch_operands(const Source &source, Work work) {
     const Params &params = source.params;
-    const u32 row_end = min_u32(work.row + TILE_ROWS, work.row_end), col_end = min_u32(work.col + TILE_COLS, work.col_end);
+    const u32 row_end = min_u32(work.row + TILE_ROWS, work.row_end)m4_ifelse(GM_HALVES, 1, «, col_end = min_u32(work.col + TILE_COLS, work.col_end)»);
     prefetch_rows<ROW_BYTES>(source, work, params.a, work.row + work.col / TILE_COLS, row_end, ceil_div(params.n, TILE_COLS));
-    prefetch_rows<m4_ifelse(GM_SPARSE, 1, KEPT_BYTES, ROW_BYTES)>(source, work, params.b, work.col, col_end, 1);
+m4_define(«GM_Y_BYTES», m4_ifelse(GM_SPARSE, 1, KEPT_BYTES, ROW_BYTES))m4_dnl
+GM_IF(GM_HALVES == 2)
+    for (u32 col = 0; col < TILE_COLS; col += HALF_COLS)
+        prefetch_rows<GM_Y_BYTES>(source, work, params.b, gate_or_up_row(work, col), gate_or_up_row(work, col + HALF_COLS - 1) + 1, 1);
+GM_ELSE
+    prefetch_rows<GM_Y_BYTES>(source, work, params.b, work.col, col_end, 1);
+GM_END
 }
 

@@ -37,7 +37,7 @@ GM_END
     DEVICE void start(const Source &source, Work work) {
 #pragma unroll
         for (u32 pass = 0; pass < PASSES; pass++) {
-            const u32 row = min_u32(work.col + dealt_col(pass * PASS_ROWS + source.row), work.col_end - 1);
+            const u32 row = min_u32(GM_Y_ROW(dealt_col(pass * PASS_ROWS + source.row)), work.col_end - 1);
             rows[pass] = source.params.b.data + row * source.params.b.row_stride;
 GM_IF(GM_Y_SCALE_K)
             scale_rows[pass] = ScaleRow::of(source.params.b_block_scales, row, ceil_div(source.params.k, SCALE_K));

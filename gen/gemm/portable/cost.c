@@ -117,6 +117,17 @@ static double k_block_time(const model *self, double blocks) {
     return gm_larger(busy, alone) + barriers * barrier_time / blocks;
 }
 
+/* For a tile to pass through shared memory, 16 rows of each warp at a time, and on to D. */
+static double staging_time(const model *self) {
+    const gm_portable_layout *layout = self->layout;
+    const gm_fusion *fusion = &self->gemm->problem->fusion;
+    const int out_bytes = self->gemm->out->bytes;
+    const int bytes = (fusion->out_format ? 1 : out_bytes) + fusion->add * out_bytes;
+    return 2.0 * layout->warp_rows / GM_MMA_SIDE * barrier_time +
+           2.0 * self->config->tile[GM_M] * layout->staged_row_bytes / shared_rate +
+           self->rows * self->config->tile[GM_N] / layout->halves * bytes / store_rate;
+}
+
 /* For a block to add up its slices, and to store its tile. */
 static double finishing_time(const model *self) {
     const gm_config *config = self->config;
@@ -126,7 +137,8 @@ static double finishing_time(const model *self) {
                              ? 16.0 / layout->run
                              : gm_larger(self->gemm->out->bytes, 16.0 / layout->store_cols);
     return (layout->slices > 1 ? slice_time + 2 * passed / shared_rate : 0) +
-           self->rows * config->tile[GM_N] * bytes / store_rate;
+           (layout->staged_row_bytes ? staging_time(self)
+                                     : self->rows * config->tile[GM_N] * bytes / store_rate);
 }
 
 /* For memory and the L2 to feed that many blocks. The fewer bytes are in flight, the further memory

@@ -74,6 +74,19 @@ static int index_mma_ks(const gm_lowering *gemm, const gm_portable_layout *layou
     return gm_is_sparse(gemm) ? (int)gm_ceil_div(GM_INDEX_TILE_K, mma_k) : 0;
 }
 
+static void use_output(const gm_lowering *gemm, const gm_config *config,
+                       gm_composition *composition) {
+    const bool fuses = gm_epilogue_fuses(&gemm->epilogue);
+    GM_USE(composition, gemm->epilogue.has[GM_ON_ACCUMULATOR] ? "portable/epilogue" : NULL);
+    if (fuses)
+        gm_epilogue_compose_octets(&gemm->epilogue, composition);
+    else
+        GM_USE(composition, "portable/store");
+    GM_USE(composition, config->split > 1 ? "portable/partials"
+                        : fuses           ? "portable/staged_output"
+                                          : "portable/output");
+}
+
 static void use_pieces(const gm_lowering *gemm, const gm_config *config,
                        const gm_portable_layout *layout, bool prefetches,
                        gm_composition *composition) {
@@ -90,8 +103,8 @@ static void use_pieces(const gm_lowering *gemm, const gm_config *config,
            !cuda    ? "portable/mfma"
            : sparse ? "portable/sparse/mma"
                     : "portable/mma");
-    GM_USE(composition, "portable/runs", "portable/source",
-           sparse ? "portable/sparse/source" : "portable/dense_source",
+    GM_USE(composition, "portable/runs", layout->halves == 2 ? "portable/halves" : NULL,
+           "portable/source", sparse ? "portable/sparse/source" : "portable/dense_source",
            gm_dequantizes(gemm) ? "portable/weights" : NULL,
            prefetches ? "portable/prefetch" : NULL);
     if (layout->async)
@@ -102,9 +115,9 @@ static void use_pieces(const gm_lowering *gemm, const gm_config *config,
     GM_USE(composition, sparse ? "portable/sparse/fragments" : "portable/fragments",
            "portable/multiply",
            gm_is_tile_scaled(gemm) ? "portable/main_loop_tile_scaled" : "portable/main_loop",
-           layout->slices > 1 ? "portable/sliced_k" : NULL,
-           gemm->epilogue.has[GM_ON_ACCUMULATOR] ? "portable/epilogue" : NULL, "portable/store",
-           config->split > 1 ? "portable/partials" : "portable/output", "portable/kernel");
+           layout->slices > 1 ? "portable/sliced_k" : NULL);
+    use_output(gemm, config, composition);
+    GM_USE(composition, "portable/kernel");
 }
 
 void gm_portable_compose(const gm_kernel *kernel, gm_composition *composition) {
@@ -143,6 +156,9 @@ void gm_portable_compose(const gm_kernel *kernel, gm_composition *composition) {
         {"RUN", layout.run},
         {"STORE_COLS", layout.store_cols},
         {"SHORT_STORE", !gm_always_multiple(gemm->shape.axis[GM_N], layout.store_cols)},
+        {"HALVES", layout.halves},
+        {"ONE_Y_SCALE", layout.one_b_scale},
+        {"STAGED_ROW_BYTES", layout.staged_row_bytes},
     };
     gm_use_target(composition, &kernel->gpu, gemm->out);
     gm_lowering_define(gemm, config, composition);
@@ -165,7 +181,8 @@ void gm_portable_launch(const gm_kernel *kernel, gm_launch *launch) {
     gm_pass(launch, GM_ROW_MAJOR_VIEW, "const u8", "b", gemm->b.codes);
     if (gm_is_sparse(gemm))
         gm_pass(launch, GM_ROW_MAJOR_VIEW, "const u8", "b_indices", GM_B_INDICES);
-    gm_pass(launch, GM_ROW_MAJOR_VIEW, "Out", "d", GM_D);
+    gm_epilogue_pass_c(&gemm->epilogue, launch);
+    gm_epilogue_pass_d(&gemm->epilogue, launch);
     gm_launch_add(launch, (gm_step){.kernel = GM_KERNEL_NAME,
                                     .threads = layout.threads,
                                     .shared_bytes = layout.shared_bytes,
@@ -176,5 +193,5 @@ void gm_portable_launch(const gm_kernel *kernel, gm_launch *launch) {
                                                         ? kernel->gpu.sms * layout.blocks_per_sm
                                                         : 0,
                                     .dependent_launch = layout.architecture->dependent_launch});
-    gm_portable_launch_reduction(config, &layout, launch);
+    gm_portable_launch_reduction(gemm, config, &layout, launch);
 }

@@ -75,6 +75,7 @@ static gemmill_status check_shape(const gm_lowering *gemm, const gm_config *conf
     if (nearest < gm_portable_least_k(gemm))
         return gm_invalid(error, "a tile's K is %d, but it must hold whole blocks of %s; try %d",
                           nearest, gemm->a.format->name, gm_portable_least_k(gemm));
+    GM_TRY(gm_portable_check_columns(gemm, config, error));
     return gm_check_invariance(gemm, config, orderly_k(gemm, nearest), error);
 }
 
@@ -134,11 +135,22 @@ static void plan_accumulators(const gm_lowering *gemm, const gm_config *config,
     /* A run takes whole MMA tiles, and is no more than one store can take. */
     layout->lane_cols = gm_is_sparse(gemm) && layout->architecture->cuda ? 2 : 4;
     const int held_cols = layout->warp_cols / GM_MMA_SIDE * layout->lane_cols;
-    const int widest = GM_MAX_ALIGN / (config->split > 1 ? (int)sizeof(float) : out_bytes);
+    const bool stores_fp32 = config->split > 1 || layout->staged_row_bytes;
+    const int widest = GM_MAX_ALIGN / (stores_fp32 ? (int)sizeof(float) : out_bytes);
     layout->run = (int)gm_min(held_cols & -held_cols, widest);
     /* If K is split, it is the reduction that stores D, from the widest runs of partial sums. */
     layout->store_cols =
         (int)gm_min(config->split > 1 ? widest : layout->run, gemm->out_alignment / out_bytes);
+}
+
+/* In a gated tile, a warp's part must also lie in one half, and B's up rows begin with a part. */
+static bool has_one_b_scale(const gm_lowering *gemm, const gm_config *config,
+                            const gm_portable_layout *layout) {
+    if (gemm->b.format->block_rows % layout->warp_cols != 0)
+        return false;
+    return layout->halves == 1 ||
+           (config->warps[GM_N] > 1 &&
+            gm_always_multiple(gemm->shape.axis[GM_N], 2 * layout->warp_cols));
 }
 
 /* What the compilers want beyond the kernel's arrays. Found by compiling samples of configs until
@@ -169,7 +181,9 @@ static int spare_registers(const gm_lowering *gemm, const gm_config *config,
 static int block_scale_registers(const gm_lowering *gemm, const gm_portable_layout *layout) {
     if (gm_is_tile_scaled(gemm)) {
         const int rows = layout->warp_rows * 4 / layout->architecture->lanes;
-        const int cols = gemm->b.format->block_rows % layout->warp_cols ? layout->warp_cols / 4 : 1;
+        const int cols = !gemm->b.format->block_columns ? 0
+                         : layout->one_b_scale          ? 1
+                                                        : layout->warp_cols / 4;
         return 8 + (3 + 2 * layout->row_bytes / layout->slices / PROMOTION_BYTES) * (rows + cols);
     }
     if (!gm_dequantizes(gemm))
@@ -205,6 +219,14 @@ static int estimate_registers(const gm_lowering *gemm, const gm_config *config,
            spare_registers(gemm, config, layout);
 }
 
+/* An out-format can ask for so wide a tile that the estimate refuses even the least one. That one
+ * is allowed all the same, so that every problem has a config which needs no workspace. */
+static bool is_last_resort(const gm_lowering *gemm, const gm_config *config) {
+    return config->tile[GM_M] == GM_MMA_SIDE && config->warps[GM_N] == GM_PORTABLE_MAX_WARPS &&
+           config->tile[GM_N] == gm_portable_column_unit(gemm, config) &&
+           config->tile[GM_K] == gm_portable_least_k(gemm) && config->schedule == GM_NON_PERSISTENT;
+}
+
 gemmill_status gm_portable_lay_out_tile(const gm_lowering *gemm, const gm_gpu *gpu,
                                         const gm_config *config, gm_portable_layout *layout,
                                         gemmill_error *error) {
@@ -220,15 +242,26 @@ gemmill_status gm_portable_lay_out_tile(const gm_lowering *gemm, const gm_gpu *g
     layout->threads = layout->warps * layout->architecture->lanes;
     plan_loads(gemm, config, layout);
     GM_TRY(check_slices(gemm, config, layout, error));
+    gm_portable_plan_staging(gemm, config, layout);
     plan_accumulators(gemm, config, layout);
+    layout->one_b_scale = has_one_b_scale(gemm, config, layout);
 
-    /* The sums of all slices but the first pass through the stages. */
-    const int64_t passed_bytes =
+    /* The sums of all slices but the first pass through the stages, and then any staged rows. */
+    const int64_t slice_bytes =
         (int64_t)sizeof(float) * tile[GM_M] * tile[GM_N] * (layout->slices - 1);
+    const int staged_bytes = GM_MMA_SIDE * config->warps[GM_M] * layout->staged_row_bytes;
     const int deepest = layout->async ? MAX_ASYNC_STAGES : 2;
-    layout->least_stages =
-        (int)gm_max(layout->async ? 2 : 1, gm_ceil_div(passed_bytes, layout->stage_bytes));
+    layout->least_stages = (int)gm_max(
+        layout->async ? 2 : 1, gm_ceil_div(gm_max(slice_bytes, staged_bytes), layout->stage_bytes));
     layout->most_stages = (int)gm_min(deepest, gpu->shared_kib * 1024 / layout->stage_bytes);
+    if (staged_bytes > gm_max(1, layout->most_stages) * layout->stage_bytes)
+        return gm_invalid(error,
+                          "a %dx%dx%d tile with warps=%s has too little room in its stages for a "
+                          "fused epilogue, which passes %d rows of fp32 through them for each warp "
+                          "along M; try %s",
+                          tile[GM_M], tile[GM_N], tile[GM_K], warps_text(config).text, GM_MMA_SIDE,
+                          config->warps[GM_M] > 1 ? "fewer warps along M"
+                                                  : "a tile with a larger K");
     if (layout->least_stages > deepest)
         return gm_invalid(error,
                           "a %dx%dx%d tile with warps=%s has too little room in its stages to add "
@@ -250,6 +283,8 @@ gemmill_status gm_portable_lay_out_tile(const gm_lowering *gemm, const gm_gpu *g
     const int64_t sharers = gm_ceil_div((int64_t)layout->least_blocks * layout->warps, PARTITIONS);
     const int available =
         (int)gm_min(layout->architecture->thread_registers, PARTITION_REGISTERS / sharers);
+    if (is_last_resort(gemm, config))
+        layout->registers = (int)gm_min(layout->registers, available);
     if (layout->registers > available)
         return gm_invalid(error,
                           "a %dx%dx%d tile with warps=%s needs about %d registers a thread "

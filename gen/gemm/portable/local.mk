@@ -6,4 +6,5 @@ gen_sources += \
 	gen/gemm/portable/portable.h \
 	gen/gemm/portable/search.c \
 	gen/gemm/portable/split.c \
+	gen/gemm/portable/staging.c \
 	gen/gemm/portable/traffic.c

@@ -40,6 +40,10 @@ typedef struct gm_portable_layout {
     int run;                /* adjacent columns that a lane holds */
     int store_cols;
 
+    int halves;           /* 2 if a tile has gate rows of B and then their up rows, or else 1 */
+    int staged_row_bytes; /* of results that pass through shared memory; 0 if none do */
+    bool one_b_scale;     /* of 128-block scales, serves all of a warp's columns */
+
     int registers;    /* an estimate, on the high side */
     int least_blocks; /* that the compiler must leave room for, even if shared memory does not */
     int most_blocks;  /* that they let an SM hold */
@@ -61,6 +65,13 @@ static inline int64_t gm_portable_tiles(const gm_config *config, gm_size size) {
            gm_ceil_div(size.axis[GM_N], config->tile[GM_N]);
 }
 
+/* What the fused epilogues ask of a tile, in staging.c. Its N must be a multiple of the first. */
+int gm_portable_column_unit(const gm_lowering *gemm, const gm_config *config);
+gemmill_status gm_portable_check_columns(const gm_lowering *gemm, const gm_config *config,
+                                         gemmill_error *error);
+void gm_portable_plan_staging(const gm_lowering *gemm, const gm_config *config,
+                              gm_portable_layout *layout);
+
 /* Checks every rule but that on the number of stages, and fills all but `blocks_per_sm`. */
 gemmill_status gm_portable_lay_out_tile(const gm_lowering *gemm, const gm_gpu *gpu,
                                         const gm_config *config, gm_portable_layout *layout,
@@ -80,8 +91,8 @@ void gm_portable_list_partials(const gm_lowering *gemm, const gm_config *config,
 /* These add the kernel that reduces them, if the config splits K. */
 void gm_portable_compose_reduction(const gm_lowering *gemm, const gm_config *config,
                                    gm_composition *composition);
-void gm_portable_launch_reduction(const gm_config *config, const gm_portable_layout *layout,
-                                  gm_launch *launch);
+void gm_portable_launch_reduction(const gm_lowering *gemm, const gm_config *config,
+                                  const gm_portable_layout *layout, gm_launch *launch);
 
 /* Whether the rows of a tile that lie past M are filled with zeros, and not fetched. */
 bool gm_portable_blanks_rows(const gm_lowering *gemm, const gm_config *config,

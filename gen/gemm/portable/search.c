@@ -157,10 +157,10 @@ static bool tile_can_help(const gm_search *self, const gm_config *config) {
         return false;
     if (is_odd(config->tile[GM_N]) && top.axis[GM_M] > GM_PORTABLE_FEW_TOKENS)
         return false;
+    const int least[GM_AXES] = {GM_MMA_SIDE, gm_portable_column_unit(gemm_of(self), config),
+                                gm_portable_least_k(gemm_of(self))};
     for (int axis = 0; axis < GM_AXES; axis++)
-        if (config->tile[axis] >
-                (axis == GM_K ? gm_portable_least_k(gemm_of(self)) : GM_MMA_SIDE) &&
-            config->tile[axis] / 2 >= top.axis[axis])
+        if (config->tile[axis] > least[axis] && config->tile[axis] / 2 >= top.axis[axis])
             return false;
     return true;
 }
@@ -171,6 +171,7 @@ static void search_tiles(gm_search *self) {
          i++) {
         const gm_config config = {
             .family = &gm_portable_family,
+            .split = 1,
             .tile = {sides[i % count], sides[i / count % count], depths[i / count / count]}};
         if (!gm_search_may_prune(self, GM_KEY_TILE) || tile_can_help(self, &config))
             search_splits(self, config);
@@ -189,8 +190,11 @@ static gemmill_status explain(const gm_search *self, gemmill_error *error) {
     gm_pins_apply(self->pins, &config);
     int *warps = config.warps;
     if (!self->pins->given[GM_KEY_TILE]) {
+        const int unit = gm_portable_column_unit(gemm_of(self), &config);
+        if (!self->pins->given[GM_KEY_WARPS])
+            warps[GM_N] = (int)gm_min(GM_PORTABLE_MAX_WARPS, unit / GM_MMA_SIDE);
         config.tile[GM_M] = GM_MMA_SIDE * warps[GM_M];
-        config.tile[GM_N] = GM_MMA_SIDE * warps[GM_N];
+        config.tile[GM_N] = (int)gm_max(unit, (int64_t)GM_MMA_SIDE * warps[GM_N]);
         config.tile[GM_K] = warps[GM_K] ? GM_PORTABLE_MAX_K : gm_portable_least_k(gemm_of(self));
     } else if (!self->pins->given[GM_KEY_WARPS]) {
         for (int i = 0; i < 6 && warps[GM_M] * warps[GM_N] < GM_PORTABLE_MAX_WARPS; i++)

@@ -11,9 +11,10 @@ enum {
     /* Enough for a large tile on every SM. More would not stay in the L2. */
     MAX_PARTIAL_BYTES = 32 << 20,
     LINE_BYTES = 128,
-    /* The threads of a block of the reduction, each of which takes vectors of four columns. */
+    /* A block of the reduction has that many rows of threads, which span that many columns of D. */
     REDUCE_DOWN = 4,
-    REDUCE_ACROSS = 64,
+    REDUCE_COLS = 256,
+    OCTET_COLS = 8,
     VECTOR_COLS = 4,
     VECTORS_IN_FLIGHT = 8
 };
@@ -75,31 +76,48 @@ static int rows_a_thread(const gm_config *config) {
     return (int)gm_max(1, gm_min(VECTORS_IN_FLIGHT / config->split, config->tile[GM_M] / 32));
 }
 
+/* A block of the reduction. */
+typedef struct reduction {
+    const char *piece;
+    int down, across; /* threads */
+    int rows, cols;   /* of partial sums, that a thread takes */
+} reduction;
+
+static reduction reduction_of(const gm_lowering *gemm, const gm_config *config) {
+    if (!gm_epilogue_fuses(&gemm->epilogue))
+        return (reduction){"portable/reduce", REDUCE_DOWN, REDUCE_COLS / VECTOR_COLS,
+                           rows_a_thread(config), VECTOR_COLS};
+    return (reduction){"portable/reduce_octets", REDUCE_DOWN, REDUCE_COLS / OCTET_COLS, 1,
+                       gm_gates(gemm) ? 2 * OCTET_COLS : OCTET_COLS};
+}
+
 void gm_portable_compose_reduction(const gm_lowering *gemm, const gm_config *config,
                                    gm_composition *composition) {
     if (config->split == 1)
         return;
+    const reduction block = reduction_of(gemm, config);
     const gm_parameter numbers[] = {
-        {"REDUCE_DOWN", REDUCE_DOWN},
-        {"REDUCE_ACROSS", REDUCE_ACROSS},
-        {"REDUCE_ROWS", rows_a_thread(config)},
+        {"REDUCE_DOWN", block.down},
+        {"REDUCE_ACROSS", block.across},
+        {"REDUCE_ROWS", block.rows},
+        {"UP_IS_ALIGNED", gm_always_multiple(gemm->shape.axis[GM_N], 2 * VECTOR_COLS)},
         /* No piece needs it, but kernels whose launches differ must not have one composition. */
         {"PARTIAL_ROWS", partial_rows(gemm, config)},
     };
     gm_define_numbers(composition, numbers, GM_COUNT(numbers));
     gm_define_text(composition, "REDUCE_KERNEL", REDUCE_KERNEL_NAME);
-    GM_USE(composition, "portable/reduce");
+    GM_USE(composition, block.piece);
 }
 
-void gm_portable_launch_reduction(const gm_config *config, const gm_portable_layout *layout,
-                                  gm_launch *launch) {
+void gm_portable_launch_reduction(const gm_lowering *gemm, const gm_config *config,
+                                  const gm_portable_layout *layout, gm_launch *launch) {
     if (config->split == 1)
         return;
+    const reduction block = reduction_of(gemm, config);
     gm_pass(launch, GM_ROW_MAJOR_VIEW, "float", "partials", GM_PARTIAL_SUMS);
     gm_launch_add(launch, (gm_step){.kernel = REDUCE_KERNEL_NAME,
-                                    .threads = REDUCE_DOWN * REDUCE_ACROSS,
+                                    .threads = block.down * block.across,
                                     .cluster_blocks = 1,
-                                    .span = {REDUCE_DOWN * rows_a_thread(config),
-                                             REDUCE_ACROSS * VECTOR_COLS},
+                                    .span = {block.down * block.rows, block.across * block.cols},
                                     .dependent_launch = layout->architecture->dependent_launch});
 }

@@ -23,9 +23,13 @@ struct Source : Passes {
                 chunks[pass] = row_start(params.a, work.row + slot, work.row_end, TILE_ROWS) + byte;
             else if (has_indices(pass))
                 chunks[pass] =
+GM_IF(GM_HALVES == 2)
+                    index_row_start(gate_or_up_row(work, (slot - KEPT_ROWS) / INDEX_STAGE_ROWS * 16) / 16, work) + offset(pass);
+GM_ELSE
                     index_row_start(work.col / 16 + (slot - KEPT_ROWS) / INDEX_STAGE_ROWS, work) + offset(pass);
+GM_END
             else
-                chunks[pass] = row_start(params.b, work.col + dealt_col(kept_slot(slot, byte)), work.col_end, TILE_COLS) +
+                chunks[pass] = row_start(params.b, GM_Y_ROW(dealt_col(kept_slot(slot, byte))), work.col_end, TILE_COLS) +
                                offset(pass);
 GM_IF(GM_SPLITS > 1)
             chunks[pass] += skipped(work) * row_bytes(pass);
