@@ -7,3 +7,12 @@ DEVICE u32 gated_row(u32 origin, u32 i) {
     return origin / 2 + i % HALF + i / HALF * UP;
 }
 
+// The same where ROWS rows stand for all of a tile's, as those of sparse indices do.
+template <u32 ROWS> DEVICE u32 gated_box_row(u32 origin, u32 i) {
+    constexpr u32 EACH = GM_B_TILE / ROWS;
+    return gated_row(origin * EACH, i * EACH) / EACH;
+}
+
+m4_dnl Unless blocks share B, its up half is a second box.
+m4_ifelse(GM_SWAP, 1, «m4_define(«GM_X_BOX», «gated_box_row<ROWS>(row, $1)»)GM_APPEND(«GM_X_UP_BOX», ROWS / 2)»,
+                      «GM_APPEND(«GM_Y_UP_BOX», TILE_COLS / 2)»)

@@ -60,6 +60,8 @@ m4_define(«GM_SPAN», m4_ifelse(GM_CLUSTERED, 1, SPAN, TILE))m4_dnl
 m4_dnl GM_X_ROW(origin, i): the i-th row of X in the tile at that origin. The same for Y.
 m4_define(«GM_X_ROW», «m4_ifelse(GM_X_GATED, 1, «gated_row($1, $2)», $2, 0, «$1», «$1 + $2»)»)m4_dnl
 m4_define(«GM_Y_ROW», «m4_ifelse(GM_Y_GATED, 1, «gated_row($1, $2)», $2, 0, «$1», «$1 + $2»)»)m4_dnl
+m4_dnl GM_X_BOX(i): the same for a load of ROWS rows at `row`, which stand for all of a tile's.
+m4_define(«GM_X_BOX», «GM_X_ROW(row, $1)»)m4_dnl
 m4_dnl The tile of D, and its columns, where a gate leaves fewer than the tile has.
 m4_define(«GM_RESULT_TILE», m4_ifelse(GM_Y_GATED, 1, «result_tile(scheduler.work())», «scheduler.work()»))m4_dnl
 m4_define(«GM_RESULT_COLS», m4_ifelse(GM_Y_GATED, 1, RESULT_COLS, TILE_COLS))m4_dnl

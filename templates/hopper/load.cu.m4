@@ -7,8 +7,6 @@ constexpr u32 Y_ATOM_COLUMNS = TILE_K / Y_ATOMS;
 // Whether the L2 may drop an operand once it is read. With few tokens, only one cluster wants each weight.
 constexpr bool X_READ_ONCE = GM_X_READ_ONCE, Y_READ_ONCE = GM_Y_READ_ONCE;
 
-m4_dnl GM_X_BOX(i): the same as GM_X_ROW, where ROWS rows stand for all of a tile's.
-m4_define(«GM_X_BOX», «m4_ifelse(GM_X_GATED«»GM_SPARSE, 11, «gated_row(row * (TILE_ROWS / ROWS), $1 * (TILE_ROWS / ROWS)) / (TILE_ROWS / ROWS)», «GM_X_ROW(row, $1)»)»)m4_dnl
 // Starts to load ROWS rows of BYTES each, of X or of something that goes with it.
 template <u32 ROWS, u32 BYTES> DEVICE void load_x(Shared to, const TensorMap &map, u32 row, u32 column, Shared full) {
 GM_IF(GM_CLUSTER_COLS > 1)
@@ -18,8 +16,8 @@ GM_IF(GM_CLUSTER_COLS > 1)
     const u16 readers = GM_X_READERS << (cluster.rank - cluster.col * CLUSTER_ROWS);
     tma_multicast<X_READ_ONCE>(to + share * BYTES, map, GM_X_BOX(share), column, full, readers);
 GM_ELSE
-    tma_load<X_READ_ONCE>(to, map, GM_X_BOX(0), column, full);«»m4_ifelse(GM_X_GATED, 1, «
-    tma_load<X_READ_ONCE>(to + ROWS / 2 * BYTES, map, GM_X_BOX(ROWS / 2), column, full);»)
+    tma_load<X_READ_ONCE>(to, map, GM_X_BOX(0), column, full);
+GM_FOR_EACH(«GM_X_UP_BOX», «    tma_load<X_READ_ONCE>(to + $1 * BYTES, map, GM_X_BOX($1), column, full);»)
 GM_END
 }
 
@@ -31,8 +29,8 @@ GM_IF(GM_CLUSTER_ROWS > 1)
     const u16 readers = GM_Y_READERS << (cluster.rank - cluster.row);
     tma_multicast<Y_READ_ONCE>(to + share * Y_SWIZZLE_BYTES, map, GM_Y_ROW(row, share), column, full, readers);
 GM_ELSE
-    tma_load<Y_READ_ONCE>(to, map, GM_Y_ROW(row, 0), column, full);«»m4_ifelse(GM_Y_GATED, 1, «
-    tma_load<Y_READ_ONCE>(to + Y_ATOM_BYTES / 2, map, gated_row(row, TILE_COLS / 2), column, full);»)
+    tma_load<Y_READ_ONCE>(to, map, GM_Y_ROW(row, 0), column, full);
+GM_FOR_EACH(«GM_Y_UP_BOX», «    tma_load<Y_READ_ONCE>(to + $1 * Y_SWIZZLE_BYTES, map, GM_Y_ROW(row, $1), column, full);»)
 GM_END
 }
 
