@@ -19,6 +19,7 @@ python_sources = python/gemmill/py.typed \
 	python/gemmill/_torch/loading.py \
 	python/gemmill/_torch/marks.py \
 	python/gemmill/_torch/modules.py \
+	python/gemmill/_torch/prologues.py \
 	python/gemmill/_torch/quantized.py \
 	python/gemmill/_torch/registry.py \
 	python/gemmill/_torch/scaled_gemm.py \

@@ -7,6 +7,7 @@ from .converting import convert
 from .gemm import linear
 from .loading import load
 from .modules import Linear
+from .prologues import cast_layernorm, cast_rmsnorm, cast_swiglu
 from .quantized import Quantized
 from .scaled_gemm import scaled_mm
 from .weights import fold, sparsify
@@ -20,6 +21,9 @@ __all__ = [
     "Quantized",
     "cast",
     "cast_both",
+    "cast_layernorm",
+    "cast_rmsnorm",
+    "cast_swiglu",
     "convert",
     "dequantize",
     "fold",

@@ -1,18 +1,19 @@
 """Casts to the scaled formats, and back."""
 
 import functools
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor
 
 from .formats import DTYPES, FORMATS, TensorSpec, find_format, is_tensorwise, tensors_of, wide_name
-from .launch import Operand, Request, run
+from .launch import Operand, Request, run, scalar_operand
 from .quantized import Quantized, as_matrix, as_quantized, require_unquantized
 from .registry import refuse_gradient, register
 from .shortcut import shortcut
 
 
-def _describe_cast(
+def describe_cast(
     x: Tensor,
     scale: Tensor | None,
     format: str,
@@ -24,9 +25,7 @@ def _describe_cast(
 ) -> Request:
     operands = [Operand("x", "x", x)]
     if scale is not None:
-        if scale.numel() != 1:
-            raise ValueError(f"scale has the shape {tuple(scale.shape)}, but must be one value")
-        operands.append(Operand("scale", "scale", scale.view(1, 1)))
+        operands.append(scalar_operand("scale", "scale", scale))
     rows, columns = x.shape
     keys: dict[str, object] = {
         "op": "cast",
@@ -47,7 +46,7 @@ def _describe_cast(
 
 
 @functools.cache
-def _results(format: str, layout: str, orientation: str, given_scale: bool) -> list[TensorSpec]:
+def cast_results(format: str, layout: str, orientation: str, given_scale: bool) -> list[TensorSpec]:
     """Each orientation's codes and any scales of blocks; then any new scale of the tensor."""
     flags = {} if orientation == "rowwise" else {orientation: True}
     tensors = tensors_of(
@@ -57,8 +56,8 @@ def _results(format: str, layout: str, orientation: str, given_scale: bool) -> l
 
 
 def _run_cast(x: Tensor, scale: Tensor | None, *options: str | bool | float | None) -> list[Tensor]:
-    written = run(_describe_cast, (x, scale), *options)
-    return written[: len(_results(*options[:3], scale is not None))]
+    written = run(describe_cast, (x, scale), *options)
+    return written[: len(cast_results(*options[:3], scale is not None))]
 
 
 def _fake_cast(
@@ -66,7 +65,7 @@ def _fake_cast(
 ) -> list[Tensor]:
     return [
         x.new_empty(each.shape(*x.shape), dtype=DTYPES[each.element])
-        for each in _results(*options[:3], scale is not None)
+        for each in cast_results(*options[:3], scale is not None)
     ]
 
 
@@ -76,6 +75,11 @@ _cast_op = register(
     _run_cast,
     _fake_cast,
 )
+
+
+def check_orientation(x: Tensor, orientation: str) -> None:
+    if orientation != "rowwise" and x.dim() != 2:
+        raise ValueError(f"x has {x.dim()} dimensions, but only a matrix can be transposed")
 
 
 def _cast(
@@ -89,14 +93,13 @@ def _cast(
     require_unquantized("x", x)
     if not find_format("format", format).scale:
         raise ValueError(f"format is {format!r}, which has no scale; use x.to() for that")
-    if orientation != "rowwise" and x.dim() != 2:
-        raise ValueError(f"x has {x.dim()} dimensions, but only a matrix can be transposed")
+    check_orientation(x, orientation)
     parts: list[Tensor] = _cast_op(as_matrix("x", x), scale, format, layout, orientation, *options)
     return parts
 
 
-def _assemble(
-    x: Tensor,
+def assemble(
+    inputs: Sequence[Tensor | None],
     scale: Tensor | None,
     format: str,
     layout: str,
@@ -113,7 +116,7 @@ def _assemble(
         if known.is_two_level:
             scale_2 = parts[-1] if scale is None else scale.view(1, 1)
     across_rows = scale is None and (known.block[0] != 1 or known.is_two_level)
-    scales = refuse_gradient(scales, x)
+    scales = refuse_gradient(scales, *inputs)
     return Quantized(
         format, shape, codes, scales, scale_2, scale_layout=layout, scaled_across_rows=across_rows
     )
@@ -134,7 +137,7 @@ def cast(
     orientation = "transpose" if transpose else "rowwise"
     parts = shortcut(_cast, x, scale, format, scale_layout, orientation, rounding, pow2, scale_ub)
     shape = (x.shape[1], x.shape[0]) if transpose else tuple(x.shape)
-    return _assemble(x, scale, format, scale_layout, parts, 0, shape)
+    return assemble((x,), scale, format, scale_layout, parts, 0, shape)
 
 
 def cast_both(
@@ -151,8 +154,8 @@ def cast_both(
     parts = shortcut(_cast, x, scale, format, scale_layout, "both", rounding, pow2, scale_ub)
     rows, columns = x.shape
     return (
-        _assemble(x, scale, format, scale_layout, parts, 0, (rows, columns)),
-        _assemble(x, scale, format, scale_layout, parts, 1, (columns, rows)),
+        assemble((x,), scale, format, scale_layout, parts, 0, (rows, columns)),
+        assemble((x,), scale, format, scale_layout, parts, 1, (columns, rows)),
     )
 
 

@@ -7,16 +7,14 @@ from torch import Tensor
 
 from .. import _contexts
 from .formats import BYTE_SCALED, FORMATS, has_fast_accum, wide_name
-from .launch import Operand, Request, is_misaligned, run
+from .launch import Operand, Request, aligned_input, row_operand, run
 from .quantized import Quantized, as_quantized
 from .registry import refuse_gradient, register
 from .shortcut import shortcut
 
 
 def bias_operand(bias: Tensor, n: int) -> Operand:
-    if bias.shape not in ((n,), (1, n)):
-        raise ValueError(f"bias has the shape {tuple(bias.shape)}, but must have {(n,)}")
-    return Operand("bias", "bias", bias.view(1, n))
+    return row_operand("bias", "bias", bias, n)
 
 
 def scales_by_row(scale: Tensor, rows: int) -> Tensor:
@@ -38,17 +36,6 @@ def gemm_keys(
         "accum": "fast" if fast else None,
         "batch_invariant": _contexts.is_batch_invariant or None,
     }
-
-
-def breaks_invariance(matrix: Tensor | None) -> bool:
-    """Alignment decides the kernel family, and a batch's must not: a single row has no stride."""
-    if not _contexts.is_batch_invariant or matrix is None:
-        return False
-    return matrix.dim() == 2 and is_misaligned(matrix)
-
-
-def aligned_input(a: Tensor) -> Tensor:
-    return a.clone(memory_format=torch.contiguous_format) if breaks_invariance(a) else a
 
 
 def _describe(

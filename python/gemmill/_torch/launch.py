@@ -18,8 +18,9 @@ from .formats import DTYPES, holds
 
 FULL_ALIGNMENT = 16
 
-# The buffers that the key `align` speaks of.
-_MATRICES = {"a", "b", "d", "x", "q", "qt", "dense", "pruned"}
+# The buffers that the key `align` speaks of, in a GEMM and in the other operations.
+_GEMM_MATRICES = {"a", "b", "c", "d"}
+_MATRICES = {"b", "dense", "pruned", "q", "qt", "residual", "sum", "up", "weight", "bias", "x", "y"}
 
 _launch = api.gemmill_launch
 
@@ -35,6 +36,7 @@ class Request(NamedTuple):
     keys: dict[str, object]
     operands: list[Operand]
     ranged: str | None = None  # the extent that changes from call to call
+    banded: bool = True  # or else one plan serves every value of that extent
 
 
 def _band(extent: int) -> tuple[int, int]:
@@ -42,6 +44,9 @@ def _band(extent: int) -> tuple[int, int]:
     low, high = c_int64(), c_int64()
     api.gemmill_band(extent, ctypes.byref(low), ctypes.byref(high))
     return low.value, high.value
+
+
+_EVERY_EXTENT = 1, _band(2**62)[1]
 
 
 def _alignment(matrix: Tensor) -> int:
@@ -56,7 +61,35 @@ def is_misaligned(matrix: Tensor) -> bool:
     return _alignment(matrix) < dense & -dense
 
 
-def _check_layout(operand: Operand, info: BufferInfo) -> None:
+def breaks_invariance(matrix: Tensor | None) -> bool:
+    """Alignment decides the kernel, and a batch's must not: a single row has no stride."""
+    if not _contexts.is_batch_invariant or matrix is None:
+        return False
+    return matrix.dim() == 2 and is_misaligned(matrix)
+
+
+def aligned_input(matrix: Tensor | None) -> Tensor | None:
+    if matrix is None or not breaks_invariance(matrix):
+        return matrix
+    return matrix.clone(memory_format=torch.contiguous_format)
+
+
+def row_operand(buffer: str, argument: str, vector: Tensor, columns: int) -> Operand:
+    """One value for each column, such as a bias."""
+    if vector.shape not in ((columns,), (1, columns)):
+        raise ValueError(
+            f"{argument} has the shape {tuple(vector.shape)}, but must have {(columns,)}"
+        )
+    return Operand(buffer, argument, vector.view(1, columns))
+
+
+def scalar_operand(buffer: str, argument: str, scalar: Tensor) -> Operand:
+    if scalar.numel() != 1:
+        raise ValueError(f"{argument} has the shape {tuple(scalar.shape)}, but must be one value")
+    return Operand(buffer, argument, scalar.view(1, 1))
+
+
+def _check_layout(operand: Operand, info: BufferInfo, row_major: bool) -> None:
     name, matrix, element = operand.argument, operand.matrix, info.element.decode()
     if not holds(matrix.dtype, element):
         raise TypeError(f"{name} has the dtype {matrix.dtype}, but must have {DTYPES[element]}")
@@ -72,7 +105,7 @@ def _check_layout(operand: Operand, info: BufferInfo) -> None:
     if 0 in strides:
         raise ValueError(f"{name} is expanded, with a stride of 0; make it contiguous")
     overlaps = strides[0] is not None and strides[0] < info.columns
-    if operand.buffer in _MATRICES and (strides[1] not in (None, 1) or overlaps):
+    if row_major and (strides[1] not in (None, 1) or overlaps):
         raise ValueError(
             f"{name} has the strides {matrix.stride()}, but must be row-major; make it contiguous"
         )
@@ -87,6 +120,7 @@ class Launch:
         self.index = device.index_of(first.argument, first.matrix)
         device.require_one_device([(each.argument, each.matrix) for each in request.operands])
         self.sm_limit = device.sm_limit(self.index)
+        self._matrices = _GEMM_MATRICES if request.keys["op"] == "gemm" else _MATRICES
         self.buffers = self._plan_aligned(request)
         self._arguments = {operand.buffer: operand.argument for operand in request.operands}
         self._texts: list[ctypes.Array[ctypes.c_char]] = []
@@ -94,7 +128,7 @@ class Launch:
         for operand in request.operands:
             if operand.buffer not in self.buffers:
                 raise ValueError(f"{operand.argument} is given, but these formats have none")
-            _check_layout(operand, self.buffers[operand.buffer])
+            _check_layout(operand, self.buffers[operand.buffer], operand.buffer in self._matrices)
             self._describe(operand.buffer, operand.matrix.stride(), operand.tag)
         self._results = self._describe_results()
         self._count = c_size_t.from_param(len(self._fields) // 2)
@@ -107,7 +141,9 @@ class Launch:
         extents = []
         if request.ranged:
             extents = [int(str(keys[request.ranged]))]
-            keys[request.ranged] = _band(extents[0])
+            keys[request.ranged] = (
+                _band(extents[0]) if request.banded or not extents[0] else _EVERY_EXTENT
+            )
         problem = spell(keys)
         wanted = self.index, self.sm_limit, problem
         if not _contexts.is_planned(*wanted) and device.is_capturing(self.index):
@@ -127,7 +163,7 @@ class Launch:
     def _plan_aligned(self, request: Request) -> dict[str, BufferInfo]:
         """A view that is aligned worse than dense rows takes a kernel of its own."""
         buffers = self._plan(request, None)
-        wanted = {name: info.alignment for name, info in buffers.items() if name in _MATRICES}
+        wanted = {name: info.alignment for name, info in buffers.items() if name in self._matrices}
         given = {
             operand.buffer: _alignment(operand.matrix)
             for operand in request.operands

@@ -61,6 +61,11 @@ def as_matrix(argument: str, tensor: Tensor) -> Tensor:
     return tensor.flatten(0, -2) if tensor.dim() > 1 else tensor.unsqueeze(0)
 
 
+def require_shape(argument: str, tensor: Tensor, shape: tuple[int, ...]) -> None:
+    if tuple(tensor.shape) != shape:
+        raise ValueError(f"{argument} has the shape {tuple(tensor.shape)}, but must have {shape}")
+
+
 def is_torchao(tensor: object) -> bool:
     return type(tensor) is not Tensor and type(tensor).__module__.startswith("torchao.")
 

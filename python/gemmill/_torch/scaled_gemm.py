@@ -7,9 +7,9 @@ from torch import Tensor
 from torch.compiler import is_dynamo_compiling
 
 from .formats import FORMATS, ceil_div, has_fast_accum, holds, is_mx
-from .gemm import aligned_input, bias_operand, breaks_invariance, gemm_keys, scales_by_row
+from .gemm import bias_operand, gemm_keys, scales_by_row
 from .internals import increment_versions
-from .launch import Operand, Request, run
+from .launch import Operand, Request, aligned_input, breaks_invariance, run
 from .registry import refuse, refuse_gradient, refuse_tangents, register
 from .shortcut import shortcut
 
