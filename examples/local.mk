@@ -1,5 +1,5 @@
 if HAVE_CUDA_RUNTIME
-examples = examples/batches examples/exported
+examples = examples/batches examples/exported examples/gated_mlp
 endif
 check_PROGRAMS += $(examples)
 
@@ -7,6 +7,10 @@ check_PROGRAMS += $(examples)
 examples_batches_CPPFLAGS = -I$(srcdir)/include -isystem $(CUDA_HOME)/include
 examples_batches_LDADD = libgemmill.la -L$(CUDA_HOME)/lib64 -lcudart
 examples_batches_LDFLAGS = -no-install -R$(CUDA_HOME)/lib64
+
+examples_gated_mlp_CPPFLAGS = $(examples_batches_CPPFLAGS)
+examples_gated_mlp_LDADD = $(examples_batches_LDADD)
+examples_gated_mlp_LDFLAGS = $(examples_batches_LDFLAGS)
 
 # The header comes with the C file. Nothing of gemmill's is linked.
 examples/layer.c: gemmill
@@ -23,4 +27,4 @@ examples_exported_LDFLAGS = -no-install -R$(CUDA_HOME)/lib64
 CLEANFILES += examples/layer.c examples/layer.h
 
 EXTRA_DIST += examples/parallel.sh examples/persistent.sh examples/sweep.sh examples/tune.slurm \
-	examples/embeddings.py examples/llama_block.py
+	examples/embeddings.py examples/gated_mlp.py examples/llama_block.py

@@ -12,7 +12,10 @@ python_sources = python/gemmill/py.typed \
 	python/gemmill/_torch/checkpoints.py \
 	python/gemmill/_torch/converting.py \
 	python/gemmill/_torch/device.py \
+	python/gemmill/_torch/epilogues.py \
 	python/gemmill/_torch/formats.py \
+	python/gemmill/_torch/functional.py \
+	python/gemmill/_torch/fused_gemm.py \
 	python/gemmill/_torch/gemm.py \
 	python/gemmill/_torch/internals.py \
 	python/gemmill/_torch/launch.py \

@@ -61,4 +61,15 @@ test_the_whole_programs() {
     done
 }
 
+# The library that Python emulates with takes host addresses, as does the stand-in for CUDA's runtime.
+test_the_gated_mlp_gets_its_result_in_the_emulator() {
+    need cc c++
+    local library=$BUILD_DIR/site/gemmill
+    sed 's/gemmill_open(NULL/gemmill_open("gpu=h100"/' "$SOURCE_DIR/examples/gated_mlp.c" >gated_mlp.c
+    cc gated_mlp.c "-I$SOURCE_DIR/include" "-I$SOURCE_DIR/tests/released" \
+        "-L$library" -lgemmill-emulated -o gated_mlp
+    LD_LIBRARY_PATH=$library expect_exit 0 ./gated_mlp
+    expect_equal "$(cat stdout)" "The last element of x is 3.875"
+}
+
 run_tests

@@ -3,6 +3,7 @@ gpu_programs = tests/gpu/test_kernels tests/gpu/test_launch
 unit_tests += $(gpu_programs) tests/gpu/test_cases
 script_tests += tests/gpu/test_cast_command.sh tests/gpu/test_command.sh tests/gpu/test_emulator.sh \
 	tests/gpu/test_profile.sh tests/gpu/test_sanitizer.sh tests/gpu/test_tune.sh
+script_tests += tests/gpu/test_examples.sh
 EXTRA_DIST += tests/gpu/gpu.sh tests/gpu/pack tests/gpu/run
 
 gpu_device = tests/gpu/device.c tests/gpu/device.h

@@ -4,7 +4,7 @@ import torch
 
 from .casts import cast, cast_both, dequantize
 from .converting import convert
-from .gemm import linear
+from .functional import linear
 from .loading import load
 from .modules import Linear
 from .prologues import cast_layernorm, cast_rmsnorm, cast_swiglu

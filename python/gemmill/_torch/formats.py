@@ -40,7 +40,7 @@ def _evaluate(formula: tuple[int, ...], *extents: int) -> int:
 
 
 class TensorSpec(NamedTuple):
-    """One tensor of an operation on a matrix, at any size of that matrix."""
+    """One tensor of an operation on a matrix, at any size of that matrix; in a GEMM, M by N."""
 
     element: str
     written: bool
@@ -53,7 +53,8 @@ class TensorSpec(NamedTuple):
 
 def tensors_of(**keys: object) -> dict[str, TensorSpec]:
     """By name, in a plan's order. It calls the library, which Dynamo cannot trace."""
-    problem, count = c_text(spell({**keys, "rows": 1, "cols": 1})), ctypes.c_size_t()
+    size = {"m": 1, "n": 2, "k": 1} if keys["op"] == "gemm" else {"rows": 1, "cols": 1}
+    problem, count = c_text(spell(keys | size)), ctypes.c_size_t()
     call("problem_tensors", problem, None, None, 0, ctypes.byref(count))
     infos = (TensorInfo * count.value)()
     call("problem_tensors", problem, None, infos, len(infos), ctypes.byref(count))
@@ -108,6 +109,13 @@ def find_format(argument: str, name: str) -> Format:
     if name not in FORMATS:
         raise ValueError(f"{argument} is {name!r}, but must be one of {', '.join(FORMATS)}")
     return FORMATS[name]
+
+
+def is_activation(name: object) -> bool:
+    """Whether it is one of the library's activation functions, such as 'gelu'."""
+    with suppress(ValueError):
+        return name not in (None, "none") and bool(tensors_of(op="gemm", activation=name))
+    return False
 
 
 def wide_name(argument: str, dtype: torch.dtype | None) -> str:

@@ -1,6 +1,7 @@
 """The GEMM of activations and weights, in any pair of formats that has a kernel."""
 
 from dataclasses import replace
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -10,7 +11,6 @@ from .formats import BYTE_SCALED, FORMATS, has_fast_accum, wide_name
 from .launch import Operand, Request, aligned_input, row_operand, run
 from .quantized import Quantized, as_quantized
 from .registry import refuse_gradient, register
-from .shortcut import shortcut
 
 
 def bias_operand(bias: Tensor, n: int) -> Operand:
@@ -38,7 +38,7 @@ def gemm_keys(
     }
 
 
-def _describe(
+def describe_gemm(
     a: Tensor,
     a_scale: Tensor | None,
     b: Tensor,
@@ -82,12 +82,19 @@ def _describe(
     return Request(keys, operands, "m")
 
 
+# The parameters of describe_gemm, as an op's schema has them.
+GEMM_TENSORS = (
+    "Tensor input, Tensor? input_scale, Tensor weight, Tensor? weight_scale, "
+    "Tensor? weight_scale_2, Tensor? weight_indices, Tensor? bias"
+)
+GEMM_OPTIONS = (
+    "SymInt k, str input_format, str weight_format, str scale_layout, str weight_tag, "
+    "str indices_tag, bool fast, ScalarType out_dtype"
+)
+
 _linear_op = register(
-    "linear(Tensor input, Tensor? input_scale, Tensor weight, Tensor? weight_scale, "
-    "Tensor? weight_scale_2, Tensor? weight_indices, Tensor? bias, SymInt k, str input_format, "
-    "str weight_format, str scale_layout, str weight_tag, str indices_tag, bool fast, "
-    "ScalarType out_dtype) -> Tensor",
-    lambda a, *rest: run(_describe, (aligned_input(a), *rest[:6]), *rest[6:])[0],
+    f"linear({GEMM_TENSORS}, {GEMM_OPTIONS}) -> Tensor",
+    lambda a, *rest: run(describe_gemm, (aligned_input(a), *rest[:6]), *rest[6:])[0],
     lambda a, _, b, *rest: a.new_empty(a.shape[0], b.shape[0], dtype=rest[-1]),
 )
 
@@ -107,15 +114,12 @@ def _with_scales_by_row(a: Quantized) -> Quantized:
     )
 
 
-def _linear(
-    input: Tensor | Quantized,
-    weight: Tensor | Quantized,
-    bias: Tensor | None,
-    out_dtype: torch.dtype,
-    fast: bool,
-) -> list[Tensor]:
-    a, b = as_quantized("input", input), as_quantized("weight", weight)
-    if len(b.shape) != 2 or b.shape[1] != a.shape[-1]:
+def gemm_arguments(
+    a: Quantized, b: Quantized, bias: Tensor | None, out_dtype: torch.dtype, fast: bool
+) -> tuple[tuple[Tensor | None, ...], tuple[Any, ...]]:
+    """GEMM_TENSORS and GEMM_OPTIONS, for an input and a weight that go together."""
+    # With !=, dynamic shapes would merge the two symbols, and Inductor then uses the lost one.
+    if len(b.shape) != 2 or not b.shape[1] <= a.shape[-1] <= b.shape[1]:
         raise ValueError(f"weight has the shape {b.shape}, but must have (N, {a.shape[-1]})")
     if a.tag:
         raise ValueError(f"input is packed as {a.tag}, which only weights may be")
@@ -130,25 +134,25 @@ def _linear(
             f"input has {a.scale_layout} scales, but weight has {b.scale_layout} ones; cast input "
             f"with scale_layout={b.scale_layout!r}"
         )
-    if "128x128" in a.format and "x128" in b.format:
+    if "128x128" in a.format and b.format.startswith("fp8"):
         a = _with_scales_by_row(a)
     layout = b.scale_layout if has_layout(b) else a.scale_layout
-    result = _linear_op(
-        *(a.codes, a.scale, b.codes, b.scale, b.scale_2, b.indices, bias),
-        *(b.shape[1], a.format, b.format, layout, b.tag, b.indices_tag, fast, out_dtype),
+    return (
+        (a.codes, a.scale, b.codes, b.scale, b.scale_2, b.indices, bias),
+        (b.shape[1], a.format, b.format, layout, b.tag, b.indices_tag, fast, out_dtype),
     )
-    if len(a.shape) != 2:
-        result = result.view(*a.shape[:-1], b.shape[0])
-    return [refuse_gradient(result, a.codes, a.scale, b.codes, b.scale, b.scale_2, bias)]
 
 
-def linear(
+def plain_linear(
     input: Tensor | Quantized,
     weight: Tensor | Quantized,
-    bias: Tensor | None = None,
-    *,
-    out_dtype: torch.dtype = torch.bfloat16,
-    use_fast_accum: bool = False,
-) -> Tensor:
-    """input @ weight.T + bias, with any leading dimensions. It casts nothing."""
-    return shortcut(_linear, input, weight, bias, out_dtype, use_fast_accum)[0]
+    bias: Tensor | None,
+    out_dtype: torch.dtype | None,
+    fast: bool,
+) -> list[Tensor]:
+    a, b = as_quantized("input", input), as_quantized("weight", weight)
+    tensors, options = gemm_arguments(a, b, bias, out_dtype or torch.bfloat16, fast)
+    result = _linear_op(*tensors, *options)
+    if len(a.shape) != 2:
+        result = result.view(*a.shape[:-1], b.shape[0])
+    return [refuse_gradient(result, *tensors)]

@@ -5,7 +5,7 @@ import struct
 import threading
 from collections.abc import Callable, Hashable, Sequence
 from ctypes import c_int64, c_size_t, c_void_p
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import torch
 from torch import Tensor
@@ -21,6 +21,8 @@ FULL_ALIGNMENT = 16
 # The buffers that the key `align` speaks of, in a GEMM and in the other operations.
 _GEMM_MATRICES = {"a", "b", "c", "d"}
 _MATRICES = {"b", "dense", "pruned", "q", "qt", "residual", "sum", "up", "weight", "bias", "x", "y"}
+
+_MaybeTensor = TypeVar("_MaybeTensor", Tensor, Tensor | None)
 
 _launch = api.gemmill_launch
 
@@ -68,7 +70,7 @@ def breaks_invariance(matrix: Tensor | None) -> bool:
     return matrix.dim() == 2 and is_misaligned(matrix)
 
 
-def aligned_input(matrix: Tensor | None) -> Tensor | None:
+def aligned_input(matrix: _MaybeTensor) -> _MaybeTensor:
     if matrix is None or not breaks_invariance(matrix):
         return matrix
     return matrix.clone(memory_format=torch.contiguous_format)

@@ -15,12 +15,14 @@ from .formats import (
     FORMATS,
     WIDE,
     find_format,
+    is_activation,
     is_mx,
     is_tensorwise,
     usual_activations,
     wide_name,
 )
-from .gemm import bias_operand, has_layout, linear
+from .functional import linear
+from .gemm import bias_operand, has_layout
 from .internals import HAS_WRAPPERS
 from .marks import LAYER_VERSION, MARK, layout_of, make_mark, needs_mark, read_mark
 from .quantized import Quantized, as_quantized, check_version, is_torchao, require_unquantized
@@ -41,6 +43,11 @@ _HOOKS = (
 def check_pair(activations: str, weights: str, sparse: bool = False, mx: str = "exact") -> None:
     """Has the library refuse, with no GPU and before any work, what has no kernel."""
     find_format("format", weights)
+    if is_activation(activations):
+        raise ValueError(
+            f"activations is {activations!r}, but must be the format of the input, such as "
+            f"'fp8-row'; for that function, pass activation={activations!r} to gemmill.linear"
+        )
     find_format("activations", activations)
     keys = {"a": activations, "b": weights, "sparse": sparse, "mx": None if mx == "exact" else mx}
     problem = spell({"op": "gemm", "m": 1, "n": 1, "k": 1, **keys})

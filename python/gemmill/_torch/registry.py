@@ -23,8 +23,13 @@ def register(schema: str, run: Callable[..., Any], fake: Callable[..., Any]) -> 
 
     def checked_fake(*arguments: Any) -> Any:
         """One meta tensor among real ones comes here too, and the result would be garbage."""
-        named = zip(parameters, arguments, strict=False)
-        require_one_device([(argument, each) for argument, each in named if torch.is_tensor(each)])
+        named = [
+            (argument, each)
+            for argument, given in zip(parameters, arguments, strict=False)
+            for each in (given if isinstance(given, list) else [given])
+            if torch.is_tensor(each)
+        ]
+        require_one_device(named)
         return fake(*arguments)
 
     _library.impl(name, run, "CompositeExplicitAutograd")
@@ -65,6 +70,14 @@ def refuse_tangents(*inputs: Tensor | None) -> None:
         for each in inputs:
             if each is not None and forward_ad.unpack_dual(each).tangent is not None:
                 refuse()
+
+
+def refuse_gradient_now(*tensors: Tensor | None) -> None:
+    """For an op with `out`. Its caller holds that already, so no backward pass could be made to
+    fail."""
+    if torch.is_grad_enabled() and any(each is not None and each.requires_grad for each in tensors):
+        refuse()
+    refuse_tangents(*tensors)
 
 
 def refuse_gradient(result: Tensor, *inputs: Tensor | None) -> Tensor:

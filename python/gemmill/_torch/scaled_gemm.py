@@ -10,7 +10,7 @@ from .formats import FORMATS, ceil_div, has_fast_accum, holds, is_mx
 from .gemm import bias_operand, gemm_keys, scales_by_row
 from .internals import increment_versions
 from .launch import Operand, Request, aligned_input, breaks_invariance, run
-from .registry import refuse, refuse_gradient, refuse_tangents, register
+from .registry import refuse_gradient, refuse_gradient_now, register
 from .shortcut import shortcut
 
 # What one fp32 scale covers in input and in mat2, in the order in which they are tried.
@@ -21,6 +21,8 @@ _BLOCK_PAIRS = [
     ((1, 0), (0, 0)),
     ((1, 128), (128, 128)),
     ((1, 128), (1, 128)),
+    ((1, 128), (1, 0)),
+    ((1, 128), (0, 0)),
     ((1, 32), (1, 32)),
 ]
 
@@ -77,8 +79,8 @@ def _infer(a: Tensor, b: Tensor, scale_a: Tensor, scale_b: Tensor, k: int) -> li
     raise ValueError(
         f"scale_a and scale_b have the shapes {tuple(scale_a.shape)} and {tuple(scale_b.shape)}, "
         f"but must have one value each; or {m, 1} and {1, n}; or {m, blocks} and "
-        f"{blocks, ceil_div(n, 128)} or {blocks, n}; or {ceil_div(m, 128), blocks} and "
-        f"{blocks, n}; or for MX, {mx_sizes[0]} and {mx_sizes[1]} "
+        f"{blocks, ceil_div(n, 128)}, {blocks, n}, {1, n} or one value; or "
+        f"{ceil_div(m, 128), blocks} and {blocks, n}; or for MX, {mx_sizes[0]} and {mx_sizes[1]} "
         "contiguous values in the blocked layout"
     )
 
@@ -176,11 +178,7 @@ def _multiply(*arguments: Any) -> list[Tensor]:
 
 def _multiply_into(*arguments: Any) -> list[Tensor]:
     *operands, out, out_dtype, fast = arguments
-    # The caller holds `out` already, so no backward pass could be made to fail.
-    tensors = [each for each in arguments if isinstance(each, Tensor)]
-    if torch.is_grad_enabled() and any(each.requires_grad for each in tensors):
-        refuse()
-    refuse_tangents(*tensors)
+    refuse_gradient_now(*[each for each in arguments if isinstance(each, Tensor)])
     if torch.compiler.is_compiling() and operands[2].dtype == torch.float8_e8m0fnu:
         # Inductor cannot lower an op that both takes E8M0 and writes to an argument.
         result = _op(*operands, out_dtype or out.dtype, fast)
