@@ -21,10 +21,6 @@ GM_END
 GM_FOR_EACH(«GM_AFTER_MAIN_LOOP», «        $1(results, place);»)
 
 GM_IF(GM_STAGED_ROW_BYTES)
-GM_IF(GM_EPILOGUE)
-        m4_ifelse(GM_WARPS_DEEP, 1, , «if (place.slice == 0)
-            »)apply_epilogue(results, params, work, place);
-GM_END
         output.store(results, work);
 
         // The stages are free for the next tile only when all warps have read this one.
@@ -38,10 +34,8 @@ GM_ELSE
         more = scheduler.advance();
         if (more)
             loader.start(scheduler.work());
-GM_IF(GM_WARPS_DEEP > 1)
-        if (place.slice > 0)
-            continue;
-GM_END
+GM_FOR_EACH(«GM_WARPS_WITHOUT_RESULTS», «        if ($1)
+            continue;»)
 GM_IF(GM_EPILOGUE && GM_SPLITS == 1)
         apply_epilogue(results, params, work, place);
 GM_END

@@ -75,16 +75,21 @@ GM_IF(GM_ADDS && GM_CUDA)
     }
 
 GM_END
-    // The whole block must call it.
-    DEVICE void store(const Held<float> &values, Work work) const {
+    // The whole block must call it, though only the warps of slice 0 hold results.
+    DEVICE void store(Held<float> &values, Work work) const {
+GM_IF(GM_EPILOGUE)
+        keep_order(); // the vectors would find no registers while the last fragments are held
+        if (place.slice == 0)
+            apply_epilogue(values, params, work, place);
+GM_END
 GM_IF(GM_ADDS && GM_CUDA)
         prefetch_c(work);
 GM_END
 #pragma unroll
         for (u32 down = 0; down < MMA_TILES_DOWN; down++) {
             sync_block();
-            m4_ifelse(GM_WARPS_DEEP, 1, , «if (place.slice == 0)
-                »)stage(values, down);
+            if (place.slice == 0)
+                stage(values, down);
             sync_block();
             finish_staged(work, down);
         }

@@ -11,6 +11,7 @@ enum {
     PROMOTION_BYTES = 128, /* of K between promotions */
     MIN_ASYNC_BYTES = 4,   /* the least that cp.async moves */
     MAX_ASYNC_STAGES = 8,
+    WIDEST_CAST_BLOCK = 128,
     /* An SM of either maker has four partitions, each with 512 registers a lane. */
     PARTITIONS = 4,
     PARTITION_REGISTERS = 512,
@@ -172,8 +173,10 @@ static int spare_registers(const gm_lowering *gemm, const gm_config *config,
     const int places = gm_is_sparse(gemm) && config->schedule == GM_PERSISTENT
                            ? 8 + (layout->async ? 1 : 3) * layout->passes
                            : 0;
+    /* A sparse main loop has none left over for what the staging needs afterwards. */
+    const int staging = gm_is_sparse(gemm) && layout->staged_row_bytes ? 16 : 0;
     return (layout->architecture->cuda ? 32 : 48) + (ragged ? 8 : 0) + (crowded ? 24 : 0) +
-           temporaries + places;
+           temporaries + places + staging;
 }
 
 /* Each scale and each pass of weight-only B has its address and its values, and the compilers
@@ -219,12 +222,15 @@ static int estimate_registers(const gm_lowering *gemm, const gm_config *config,
            spare_registers(gemm, config, layout);
 }
 
-/* An out-format can ask for so wide a tile that the estimate refuses even the least one. That one
- * is allowed all the same, so that every problem has a config which needs no workspace. */
-static bool is_last_resort(const gm_lowering *gemm, const gm_config *config) {
+/* The least tile that holds a block of fp8-1x128. With rows that are poorly aligned the estimate
+ * would refuse even that, though it compiles without spills, and leave a problem no config that
+ * needs no workspace. It is also allowed without the out-format, to compare their results. */
+static bool is_last_resort(const gm_lowering *gemm, const gm_config *config,
+                           const gm_portable_layout *layout) {
     return config->tile[GM_M] == GM_MMA_SIDE && config->warps[GM_N] == GM_PORTABLE_MAX_WARPS &&
-           config->tile[GM_N] == gm_portable_column_unit(gemm, config) &&
-           config->tile[GM_K] == gm_portable_least_k(gemm) && config->schedule == GM_NON_PERSISTENT;
+           config->tile[GM_N] == layout->halves * WIDEST_CAST_BLOCK &&
+           config->tile[GM_K] == gm_portable_least_k(gemm) && config->split == 1 &&
+           config->schedule == GM_NON_PERSISTENT;
 }
 
 gemmill_status gm_portable_lay_out_tile(const gm_lowering *gemm, const gm_gpu *gpu,
@@ -283,8 +289,9 @@ gemmill_status gm_portable_lay_out_tile(const gm_lowering *gemm, const gm_gpu *g
     const int64_t sharers = gm_ceil_div((int64_t)layout->least_blocks * layout->warps, PARTITIONS);
     const int available =
         (int)gm_min(layout->architecture->thread_registers, PARTITION_REGISTERS / sharers);
-    if (is_last_resort(gemm, config))
-        layout->registers = (int)gm_min(layout->registers, available);
+    layout->last_resort = layout->registers > available && is_last_resort(gemm, config, layout);
+    if (layout->last_resort)
+        layout->registers = available;
     if (layout->registers > available)
         return gm_invalid(error,
                           "a %dx%dx%d tile with warps=%s needs about %d registers a thread "

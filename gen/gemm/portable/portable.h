@@ -45,6 +45,7 @@ typedef struct gm_portable_layout {
     bool one_b_scale;     /* of 128-block scales, serves all of a warp's columns */
 
     int registers;    /* an estimate, on the high side */
+    bool last_resort; /* the estimate was too high, and the tile is allowed all the same */
     int least_blocks; /* that the compiler must leave room for, even if shared memory does not */
     int most_blocks;  /* that they let an SM hold */
     int stage_bytes;

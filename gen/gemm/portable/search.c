@@ -104,6 +104,13 @@ static bool schedule_can_help(const gm_search *self, const gm_config *config,
     return (config->split == 1 && layout->slices == 1) || !has_few_blocks(self, config);
 }
 
+/* A last resort is only for a problem that can have no narrower tile. */
+static bool is_needless(const gm_search *self, const gm_config *config,
+                        const gm_portable_layout *layout) {
+    return layout->last_resort && !self->pins->given[GM_KEY_TILE] &&
+           config->tile[GM_N] > gm_portable_column_unit(gemm_of(self), config);
+}
+
 static void search_warps(gm_search *self, gm_config config) {
     for (size_t i = 0; i < gm_search_choices(self, GM_KEY_WARPS, GM_COUNT(warp_grids)); i++) {
         for (size_t j = 0; j < gm_search_choices(self, GM_KEY_SCHEDULE, 2); j++) {
@@ -114,6 +121,7 @@ static void search_warps(gm_search *self, gm_config config) {
             gm_portable_layout layout;
             if (gm_portable_lay_out_tile(gemm_of(self), self->gpu, &config, &layout, NULL) !=
                     GEMMILL_OK ||
+                is_needless(self, &config, &layout) ||
                 (gm_search_may_prune(self, GM_KEY_WARPS) &&
                  !warps_can_help(self, &config, &layout)) ||
                 (gm_search_may_prune(self, GM_KEY_SCHEDULE) &&
