@@ -1,5 +1,5 @@
 /* The verifiers of fused GEMMs must pass what the reference gives, and catch planted faults. */
-#include "tests/support/test.h"
+#include "tests/support/emulator.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -7,6 +7,8 @@
 #include "gen/gemm/result.h"
 #include "harness/out_format.h"
 #include "reference/cast.h"
+#include "tests/gpu/checks.h"
+#include "tests/support/job.h"
 
 /* A problem's right results, wide and in its out-format if it has one. */
 typedef struct results {
@@ -142,6 +144,40 @@ TEST(exact_data_tells_the_two_gelus_apart) {
     release(&approximate);
 }
 
+static gemmill_status launch_twice(gm_device *device, void *function, const gm_step *step,
+                                   uint32_t blocks, void **arguments, void *stream,
+                                   gemmill_error *error) {
+    GM_TRY(gm_emulator_backend.launch(device, function, step, blocks, arguments, stream, error));
+    return gm_emulator_backend.launch(device, function, step, blocks, arguments, stream, error);
+}
+
+/* Tiles that overlap do no harm while C is separate. */
+TEST(a_kernel_that_stores_twice_is_caught_in_place) {
+    gemmill_context *context = open_emulator("sm_90a");
+    test_job job = test_job_open(context, "op=gemm,m=9,n=40,k=64,add=1", NULL, GM_EXACT_DATA);
+    test_job_judge(&job);
+    gm_backend doubling = gm_emulator_backend;
+    doubling.launch = launch_twice;
+    context->backend = &doubling;
+    gm_check check;
+    assert_error(gm_check_trial(job.plan, &job.trial, NULL, &check, &test_error), GEMMILL_FAILED,
+                 "with D as its own C, D[0,");
+    assert_true(check.wrong);
+    test_job_close(&job);
+    gemmill_close(context);
+}
+
+TEST(nans_and_infinities_pass_through_fused_epilogues) {
+    gemmill_context *context = open_emulator("sm_90a");
+    static const char *const problems[] = {
+        "op=gemm,m=9,n=40,k=64,a=bf16,b=bf16,activation=gelu,add=1",
+        "op=gemm,m=9,n=40,k=64,a=fp8-row-e5m2,activation=relu,out-format=fp8-tensor",
+        "op=gemm,m=9,n=528,k=64,a=fp8-row-e5m2,activation=swiglu,out-format=fp8-1x128"};
+    for (size_t i = 0; i < GM_COUNT(problems); i++)
+        test_check_special_values(context, problems[i], NULL);
+    gemmill_close(context);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_cast_of_a_right_result_passes_both_ways),
@@ -150,6 +186,8 @@ int main(void) {
         cmocka_unit_test(a_nan_spoils_the_scales_of_its_row_and_no_others),
         cmocka_unit_test(the_gaps_between_strided_scales_are_guarded),
         cmocka_unit_test(exact_data_tells_the_two_gelus_apart),
+        cmocka_unit_test(a_kernel_that_stores_twice_is_caught_in_place),
+        cmocka_unit_test(nans_and_infinities_pass_through_fused_epilogues),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

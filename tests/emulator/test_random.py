@@ -29,6 +29,8 @@ FAMILIES = [
 OUTPUTS = known("--out-dtype")
 ALIGNMENTS = known("--align")
 ACCUMULATIONS = known("--accum")
+ACTIVATIONS = known("--activation")[1:]
+OUT_FORMATS = ["fp8-1x128", "mxfp8", "fp8-tensor", "fp8-1x128-e5m2", "mxfp8-e5m2"]
 
 
 def configs(arguments, family):
@@ -62,6 +64,13 @@ def draw_problem(draw, arch, a_format, formats):
         ["--accum", draw.choice(ACCUMULATIONS)],
     ):
         if draw.random() < 0.4:
+            arguments += option
+    for option in (
+        ["--activation", draw.choice(ACTIVATIONS)],
+        ["--add"],
+        ["--out-format", draw.choice(OUT_FORMATS)],
+    ):
+        if draw.random() < (0.3 if option[0] == "--activation" else 0.15):
             arguments += option
     return arguments
 
@@ -101,8 +110,9 @@ def make_test(family, arch, kinds, count, options):
             story = f"GEMMILL_EMULATOR_SEED={index} gemmill check gemm {' '.join(case)} --emulate"
             self.assertEqual(result.returncode, 0, f"{story}\n{result.stderr}")
             self.assertTrue(rows(result), story)
+            halves = 2 if any("glu" in word for word in case) else 1
             for row in rows(result):
-                self.assertEqual(row["compared"], row["m"] * row["n"], story)
+                self.assertEqual(row["compared"], row["m"] * row["n"] // halves, story)
 
     return test
 

@@ -25,6 +25,8 @@ typedef struct option {
 
 static const char any_format[] = "";
 #define WIDE "bf16|fp16|fp32"
+#define ACTIVATIONS "relu|gelu|gelu-tanh|silu|swiglu|geglu|geglu-tanh|swiglu-clamped"
+#define OUT_FORMATS "fp8-1x128|fp8-1x128|fp8-1x128-e5m2|mxfp8|mxfp8-e5m2|fp8-tensor"
 #define ALIGN                                                                                      \
     { "align", "16|16|16|16|8|4|2|1", 6 }
 #define BLOCKED                                                                                    \
@@ -37,6 +39,9 @@ static const option product_options[] = {{"a", any_format, 8},
                                          {"sparse", "1", 4},
                                          {"accum", "fast", 2},
                                          {"mx", "folded", 4},
+                                         {"activation", ACTIVATIONS, 2},
+                                         {"add", "1", 1},
+                                         {"out-format", OUT_FORMATS, 1},
                                          BLOCKED,
                                          ALIGN,
                                          {0}};

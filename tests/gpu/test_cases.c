@@ -58,6 +58,8 @@ TEST(the_random_problems_reach_every_operation_format_and_family) {
     unsigned operations = 0;
     unsigned formats = 0;
     unsigned families = 0;
+    unsigned activations = 0;
+    unsigned out_scalings = 0;
     int problems = 0;
     for (const test_draw *draw = draws; draw < draws + TEST_SEEDS; draw++) {
         const gm_problem *problem = &draw->problem;
@@ -70,6 +72,9 @@ TEST(the_random_problems_reach_every_operation_format_and_family) {
         formats |= format ? 1U << (format - gm_formats) : 0;
         for (int i = 0; gm_families[i]; i++)
             families |= (unsigned)(gm_families[i] == pins.values.family) << i;
+        const gm_fusion *fusion = &problem->fusion;
+        activations |= 1U << fusion->activation;
+        out_scalings |= fusion->out_format ? 1U << fusion->out_format->scaling : 0;
         problems += draw->size_count;
     }
     for (int i = 0; gm_operations[i]; i++)
@@ -77,6 +82,8 @@ TEST(the_random_problems_reach_every_operation_format_and_family) {
     assert_int_equal(formats, (1U << GM_FORMATS) - 1);
     for (int i = 0; gm_families[i]; i++)
         assert_true(families >> i & 1);
+    assert_int_equal(activations, (2U << GM_GATED_CLAMPED) - 1);
+    assert_int_equal(out_scalings, 1 << GM_PER_TENSOR | 1 << GM_PER_TILE | 1 << GM_MICROSCALED);
     assert_int_equal(problems, 2000);
 }
 

@@ -37,6 +37,15 @@ test_a_sparse_bench_has_every_baseline() {
     expect_text stdout absent
 }
 
+test_a_fused_bench_has_every_baseline() {
+    need_gpu
+    expect_exit 0 gemmill bench gemm 32x1280x2048 --activation swiglu --out-format fp8-1x128 --json
+    expect_text stdout '"plain_us":' '"unfused_us":'
+    has_part cublaslt || skip "no cuBLASLt"
+    expect_exit 0 gemmill bench gemm 32x1280x2048 --format bf16 --bias --activation gelu --as-called --json
+    expect_text stdout '"plain_us":' '"cublaslt_us":'
+}
+
 test_a_filled_cache_needs_neither_m4_nor_a_compiler() {
     need_gpu
     expect_exit 0 gemmill compile gemm 1..64x264x528
