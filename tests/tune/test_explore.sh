@@ -96,6 +96,14 @@ test_a_source_that_does_not_match_the_request_is_refused() {
     expect_refusal "generated for sm_80" bench --source other.cu
 }
 
+test_every_command_refuses_an_odd_n_for_a_gated_activation() {
+    local command
+    for command in gen configs compile check bench tune "export -o out"; do
+        # shellcheck disable=SC2086
+        expect_refusal "n=33 is odd" $command gemm 32x33x256 --activation swiglu
+    done
+}
+
 test_once_makes_a_single_launch() {
     SIMULATED_LOG=launches expect_exit 0 gemmill bench "${small[@]}" --once --json
     expect_json '.[0] | .status == "ok" and .compared > 0 and .us == null'
