@@ -18,6 +18,13 @@ static void copy_command(const char *at, gm_text *words) {
     }
 }
 
+/* As strsep, but a word in single quotes may hold blanks. */
+static char *next_word(char **rest) {
+    const bool quoted = **rest == '\'';
+    *rest += quoted;
+    return strsep(rest, quoted ? "'" : " \t");
+}
+
 gemmill_status gm_source_file_read(const char *path, gm_text *source, gm_text *words,
                                    gm_given *heading, gemmill_error *error) {
     GM_TRY(gm_about(gm_read_text(path, MAX_SOURCE_BYTES, source, error), error, "cannot read %s",
@@ -36,7 +43,7 @@ gemmill_status gm_source_file_read(const char *path, gm_text *source, gm_text *w
     int count = 1;
     char *rest = words->data;
     while (rest && count < MAX_WORDS)
-        count += *(arguments[count] = strsep(&rest, " \t")) != '\0';
+        count += *(arguments[count] = next_word(&rest)) != '\0';
     if (rest && rest[strspn(rest, " \t")])
         return gm_invalid(error, "the command in the heading of %s has more than %d words", path,
                           MAX_WORDS);
