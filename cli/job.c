@@ -61,7 +61,7 @@ void gm_job_begin(gm_job *job, const gm_request *request, const gm_column *colum
 }
 
 gm_label gm_job_title(const gm_request *request) {
-    const gm_label arguments = gm_problem_arguments(&request->problem);
+    const gm_long_label arguments = gm_problem_arguments(&request->problem);
     const char *options = strstr(arguments.text, " --");
     gm_label title = {""};
     gm_append(title.text, sizeof title.text, "%.*s%s on the %s", (int)strcspn(arguments.text, " "),

@@ -40,7 +40,7 @@ static gemmill_status read_problem(const gm_given *given, gm_problem *problem,
     GM_TRY(gm_operation_find(gm_option_text(given, OPERATION), &operation, error));
     gm_settings keys = given->keys;
     for (int row = 0; row < GM_MAX_KEYS; row++)
-        if (keys.texts[row] && strchr(keys.texts[row], ','))
+        if (keys.texts[row] && !gm_key_takes_commas(&gm_keys[row]) && strchr(keys.texts[row], ','))
             return gm_invalid(error, "'%.80s' has a comma, but one value is expected",
                               keys.texts[row]);
     GM_TRY(format_to_operands(operation, &keys, error));

@@ -1,4 +1,6 @@
 /* The public view of the tables of formats and tensors, which needs no GPU. */
+#include <string.h>
+
 #include "gen/operations.h"
 
 size_t gemmill_formats(gemmill_format_info *formats, size_t capacity) {
@@ -14,6 +16,8 @@ size_t gemmill_formats(gemmill_format_info *formats, size_t capacity) {
 }
 
 _Static_assert(GM_AXES <= GM_COUNT((gemmill_formula){0}.per), "gemmill_formula lacks an axis");
+
+_Static_assert(GM_MAX_ARG_NAME + 1 == sizeof(gemmill_tensor_info){0}.given_name, "names differ");
 
 /* Only the parts of a workspace have a `most`, and no side counts an axis twice. */
 static gemmill_formula public_formula(const gm_formula *side) {
@@ -48,6 +52,9 @@ gemmill_status gemmill_problem_tensors(const char *problem, const char *gpu,
                                            .alignment = each->alignment,
                                            .written = each->written,
                                            .tag = each->layout->tag};
+        if (gm_is_arg(each->id))
+            tensors[i].name = memcpy(tensors[i].given_name, gm_buffer_name(&aimed, each->id),
+                                     sizeof tensors[i].given_name);
     }
     return GEMMILL_OK;
 }

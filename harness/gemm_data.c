@@ -27,6 +27,8 @@ static double exact_unit(const gm_format *format) {
 static double exact_value(gm_buffer_id id, int entry, int64_t k) {
     if (id == GM_B_TENSOR_SCALE)
         return 0.5;
+    if (gm_is_arg(id))
+        return (entry % 8 + 4) / 8.0;
     if (id == GM_BIAS || id == GM_C)
         return entry % 17 - 8;
     const int pair = entry / 2;
@@ -36,7 +38,8 @@ static double exact_value(gm_buffer_id id, int entry, int64_t k) {
 
 static double random_value(const gm_dataset *dataset, gm_buffer_id id, int entry) {
     const uint64_t counter = (uint64_t)id * TABLE_SIZE + (uint64_t)entry;
-    if (id == GM_B_TENSOR_SCALE)
+    /* An expression may divide by an argument, or take its logarithm. */
+    if (id == GM_B_TENSOR_SCALE || gm_is_arg(id))
         return 0.5 + gm_uniform(counter);
     if (id == GM_BIAS || id == GM_C)
         return gm_normal(counter);
@@ -155,4 +158,6 @@ void gm_gemm_fill(const gm_dataset *dataset) {
     fill(dataset, GM_B_TENSOR_SCALE, 1);
     fill(dataset, GM_BIAS, 1);
     fill(dataset, GM_C, 1);
+    for (gm_buffer_id id = GM_FIRST_ARG; id <= GM_LAST_ARG; id++)
+        fill(dataset, id, 1);
 }

@@ -166,7 +166,7 @@ gemmill_status gm_plan_launch_on(const gemmill_plan *plan, const gm_operands *op
     for (int id = 0; id < GM_BUFFERS; id++) {
         const gm_buffer *buffer = &operands->buffers[id];
         if (buffer->element)
-            buffers[count++] = (gemmill_buffer){.name = gm_buffer_names[id],
+            buffers[count++] = (gemmill_buffer){.name = gm_buffer_name(&plan->problem, id),
                                                 .data = gm_device_pointer(buffer->address),
                                                 .row_stride = buffer->row_stride,
                                                 .column_stride = buffer->column_stride,

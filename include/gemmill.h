@@ -38,13 +38,14 @@ typedef struct gemmill_buffer {
     const char *name;      /* such as "a" or "a.scale"; docs/c-interface.md lists them */
     const void *data;      /* a device address */
     int64_t row_stride;    /* in elements; 0 means dense */
-    int64_t column_stride; /* in elements; 0 means 1. Only scales and bias may have another */
+    int64_t column_stride; /* in elements; 0 means 1. Only scales and vectors may differ */
     int64_t rows, columns; /* unless both are 0, a launch that needs another shape is refused */
     const char *tag;       /* packed weights only: the tag that the plan which packed them gave */
     int64_t reserved[5];   /* must be 0 */
 } gemmill_buffer;
 
-/* What a plan expects of one buffer. The strings are static. */
+/* What a plan expects of one buffer. The strings are static, but for a name from epilogue-args,
+ * which is valid as long as the plan. */
 typedef struct gemmill_buffer_info {
     const char *name;
     const char *element; /* such as "e4m3", "e8m0", "bf16" or "byte" */
@@ -81,7 +82,8 @@ typedef struct gemmill_tensor_info {
     int32_t alignment;
     int32_t written;
     const char *tag;
-    int64_t reserved[4];
+    char given_name[16]; /* for one of epilogue-args, `name` points here */
+    int64_t reserved[2];
 } gemmill_tensor_info;
 
 /* The least that one problem takes. */

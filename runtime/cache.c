@@ -49,7 +49,7 @@ static gm_cache_key problem_key(const gm_cache *cache, const gm_kernel *kernel) 
     gm_cache_key key = {""};
     gm_append(key.text, sizeof key.text,
               "gemmill-cache 1\nproblem %s\ntarget %s\ngenerator %016" PRIx64 "\n",
-              gm_problem_text(&problem).text, kernel->gpu.arch, cache->templates_hash);
+              gm_problem_key(&problem).text, kernel->gpu.arch, cache->templates_hash);
     return key;
 }
 

@@ -167,15 +167,16 @@ gemmill_status gemmill_plan_buffer(const gemmill_plan *plan, const int64_t *exte
         return gm_invalid(error, "gemmill_plan_buffer needs a place for the description");
     const gm_tensor *tensor = index + 1 < count ? &plan->tensors.items[index] : NULL;
     const gm_buffer buffer = tensor ? gm_tensor_at(tensor, size) : workspace_at(plan, size);
-    *info = (gemmill_buffer_info){.name = gm_buffer_names[tensor ? tensor->id : GM_WORKSPACE],
-                                  .element = buffer.element->name,
-                                  .rows = buffer.rows,
-                                  .columns = buffer.columns,
-                                  .row_stride = buffer.row_stride,
-                                  .bytes = gm_buffer_bytes(&buffer),
-                                  .alignment = buffer.alignment,
-                                  .written = buffer.written,
-                                  .tag = buffer.tag};
+    *info = (gemmill_buffer_info){
+        .name = gm_buffer_name(&plan->problem, tensor ? tensor->id : GM_WORKSPACE),
+        .element = buffer.element->name,
+        .rows = buffer.rows,
+        .columns = buffer.columns,
+        .row_stride = buffer.row_stride,
+        .bytes = gm_buffer_bytes(&buffer),
+        .alignment = buffer.alignment,
+        .written = buffer.written,
+        .tag = buffer.tag};
     return GEMMILL_OK;
 }
 

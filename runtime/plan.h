@@ -17,7 +17,7 @@ typedef struct gm_plan_part {
 struct gemmill_plan {
     gemmill_context *context;
     gm_problem problem;
-    gm_label text;
+    gm_long_label text;
     gm_tensors tensors;
     int part_count;
     gm_plan_part *parts; /* they ascend, and together make up the problem's M */

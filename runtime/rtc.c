@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "gen/core/expression.h"
+
 /* hiprtc fails in silence when it cannot write its temporary files. */
 static const char no_reason[] =
     "it gave no reason; check that TMPDIR is a writable folder with room";
@@ -44,7 +46,7 @@ static const char *first_error(const char *log) {
     return line;
 }
 
-static gemmill_status run(const gm_rtc *rtc, void *program, const char *arch,
+static gemmill_status run(const gm_rtc *rtc, void *program, const char *source, const char *arch,
                           const char *const *options, gm_text *log, gm_binary *binary,
                           gemmill_error *error) {
     const gm_version version = rtc->identity.version;
@@ -53,6 +55,8 @@ static gemmill_status run(const gm_rtc *rtc, void *program, const char *arch,
         count++;
     const int result = rtc->compile(program, count, options);
     GM_TRY(fetch(rtc, program, rtc->get_log_size, rtc->get_log, log, error));
+    if (result != 0)
+        GM_TRY(gm_expression_blame(rtc->title, first_error(log->data), source, error));
     if (result != 0)
         return gm_fail(error, "%s %d.%d cannot compile the kernel for %s (%s): %s", rtc->title,
                        version.major, version.minor, arch, rtc->explain(result),
@@ -71,7 +75,7 @@ gemmill_status gm_rtc_compile(const gm_rtc *rtc, const char *source, const char 
     if (result != 0)
         return gm_fail(error, "%s: %s", rtc->title, rtc->explain(result));
     gm_text log = {0};
-    const gemmill_status status = run(rtc, program, arch, options, &log, binary, error);
+    const gemmill_status status = run(rtc, program, source, arch, options, &log, binary, error);
     rtc->destroy(&program);
     gm_text_free(&log);
     if (status != GEMMILL_OK)

@@ -72,6 +72,10 @@ static bool read_time(const char *text, double *value) {
     return !*text && *value > 0;
 }
 
+static bool is_hash(const char *text) {
+    return strspn(text, "0123456789abcdef") == HASH_DIGITS && !text[HASH_DIGITS];
+}
+
 static bool is_search_record(const char *text) {
     do {
         int64_t count;
@@ -98,7 +102,7 @@ static gemmill_status read_entry(char *const *fields, int count, gm_tuning_entry
     if (!read_time(fields[TIME], &entry->microseconds))
         return gm_invalid(error, "'%.80s' is not a time in microseconds, such as 21.4",
                           fields[TIME]);
-    if (strspn(fields[HASH], "0123456789abcdef") != HASH_DIGITS || fields[HASH][HASH_DIGITS])
+    if (!is_hash(fields[HASH]))
         return gm_invalid(error, "'%.80s' is not a hash of %d hexadecimal digits", fields[HASH],
                           HASH_DIGITS);
     if (!is_search_record(fields[SEARCHED]))
@@ -243,7 +247,7 @@ gm_label gm_tuning_problem(const gm_problem *problem) {
     gm_problem any = *problem;
     any.shape.axis[GM_M] = (gm_extent){0, GM_MAX_EXTENT, true};
     const gm_label range = gm_extent_text(any.shape.axis[GM_M]);
-    const gm_label whole = gm_problem_text(&any);
+    const gm_label whole = gm_problem_key(&any);
     const char *m = strstr(whole.text, range.text);
     gm_label label = {""};
     gm_append(label.text, sizeof label.text, "%.*s*%s", (int)(m - whole.text), whole.text,
@@ -259,7 +263,18 @@ gemmill_status gm_tuning_entry_problem(const gm_tuning_entry *entry, gm_problem 
         return gm_invalid(error, "the problem is too long");
     gm_append(text, sizeof text, "%.*s%s%s", (int)before, entry->problem,
               gm_extent_text(entry->m).text, entry->problem + before + 1);
-    return gm_problem_parse(text, problem, error);
+    char *key = strstr(text, "epilogue=");
+    if (!key)
+        return gm_problem_parse(text, problem, error);
+    char *value = key + strlen("epilogue=");
+    if (*value != '#' || !is_hash(value + 1))
+        return gm_invalid(error, "a table holds only the hash of an epilogue, as tune writes it");
+    /* The choice of a kernel does not depend on what the expression says. */
+    const uint64_t hash = strtoull(value + 1, NULL, 16);
+    memcpy(value, "x", sizeof "x");
+    GM_TRY(gm_problem_parse(text, problem, error));
+    problem->fusion.expression = (gm_expression){.hash = hash};
+    return GEMMILL_OK;
 }
 
 gemmill_status gm_tuning_entry_kernel(const gm_tuning_entry *entry, const gm_problem *problem,

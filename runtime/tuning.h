@@ -55,10 +55,11 @@ gemmill_status gm_tuning_append(gm_tuning *table, const gm_tuning_entry *entry,
 
 void gm_tuning_free(gm_tuning *table);
 
-/* The problem's text with * for M. */
+/* The problem's text with * for M, and the hash of any expression. */
 gm_label gm_tuning_problem(const gm_problem *problem);
 
-/* The entry's problem, with its M. Fails if this version does not know it. */
+/* The entry's problem, with its M, and of an expression only the hash. Fails if this version does
+ * not know it. */
 gemmill_status gm_tuning_entry_problem(const gm_tuning_entry *entry, gm_problem *problem,
                                        gemmill_error *error);
 

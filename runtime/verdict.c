@@ -16,7 +16,7 @@ gemmill_status gemmill_read_verdict(const gemmill_plan *plan, const void *verdic
         return gm_invalid(error, "the plan is NULL");
     const gm_problem *problem = &plan->problem;
     if (!gm_tensors_find(&plan->tensors, GM_VERDICT))
-        return gm_invalid(error, "%s has no buffer 'verdict'", gm_problem_text(problem).text);
+        return gm_invalid(error, "%s has no buffer 'verdict'", gm_problem_key(problem).text);
     if (!verdict)
         return gm_invalid(error, "the buffer 'verdict' is missing");
     const gemmill_context *context = plan->context;

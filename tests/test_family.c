@@ -107,9 +107,9 @@ TEST(a_launch_past_a_limit_is_refused) {
     }
     while (gm_params_bytes(&maps) <= GM_MAX_PARAMS_BYTES)
         gm_pass_map(&maps, "a", GM_A, 1, 32);
-    assert_error(gm_launch_finish(&steps, &test_error), GEMMILL_FAILED, "21 steps");
-    assert_error(gm_launch_finish(&arguments, &test_error), GEMMILL_FAILED, "21 arguments");
-    assert_error(gm_launch_finish(&parts, &test_error), GEMMILL_FAILED, "21 workspace parts");
+    assert_error(gm_launch_finish(&steps, &test_error), GEMMILL_FAILED, "33 steps");
+    assert_error(gm_launch_finish(&arguments, &test_error), GEMMILL_FAILED, "33 arguments");
+    assert_error(gm_launch_finish(&parts, &test_error), GEMMILL_FAILED, "33 workspace parts");
     assert_error(gm_launch_finish(&maps, &test_error), GEMMILL_FAILED, "bytes of arguments");
 }
 

@@ -7,18 +7,23 @@
 #include "gen/families.h"
 #include "gen/operations.h"
 
-static gm_value longest_value(const gm_key *key) {
-    const char *longest = key->kind == GM_FLAG_VALUE        ? "1"
-                          : key->kind == GM_MAGNITUDE_VALUE ? "1.17549435e-38"
-                          : key->kind == GM_DTYPE_VALUE     ? "bf16"
-                                                            : "";
+static gm_label longest_value(const gm_key *key) {
+    gm_label value = {""};
+    for (int i = 0; key->kind == GM_ARGS_VALUE && i < GM_MAX_EXPRESSION_ARGS; i++)
+        assert_true(gm_append(value.text, sizeof value.text, "%*s:scalar,", GM_MAX_ARG_NAME, ""));
+    if (key->kind == GM_ARGS_VALUE)
+        return value;
+    const char *longest = key->kind == GM_FLAG_VALUE         ? "1"
+                          : key->kind == GM_MAGNITUDE_VALUE  ? "1.17549435e-38"
+                          : key->kind == GM_DTYPE_VALUE      ? "bf16"
+                          : key->kind == GM_EXPRESSION_VALUE ? "#0123456789abcdef"
+                                                             : "";
     for (int i = 0; key->kind == GM_FORMAT_VALUE && i < GM_FORMATS; i++)
         if (strlen(gm_formats[i].name) > strlen(longest))
             longest = gm_formats[i].name;
     for (int i = 0; key->choices && i < key->limit; i++)
         if (key->choices[i] && strlen(key->choices[i]) > strlen(longest))
             longest = key->choices[i];
-    gm_value value = {""};
     assert_true(*longest ? gm_append(value.text, sizeof value.text, "%s", longest)
                          : gm_append(value.text, sizeof value.text, "%d", key->limit));
     return value;

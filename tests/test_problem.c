@@ -17,7 +17,7 @@ static gm_problem parse(const char *text) {
 
 static gm_label canonical(const char *text) {
     const gm_problem problem = parse(text);
-    return gm_problem_text(&problem);
+    return gm_problem_key(&problem);
 }
 
 static int input_alignment(const gm_problem *problem) {

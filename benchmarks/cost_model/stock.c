@@ -35,7 +35,7 @@ static gemmill_status fill_regions(const gm_stock *stock, const gm_dataset *seed
 static gemmill_status restock(gm_stock *stock, gm_problem problem, gemmill_error *error) {
     const gemmill_context *context = stock->context;
     problem.shape = gm_shape_of(seed_size);
-    const gm_label formats = gm_problem_text(&problem);
+    const gm_label formats = gm_problem_key(&problem);
     if (strcmp(formats.text, stock->formats.text) == 0)
         return GEMMILL_OK;
     if (!stock->arena)

@@ -221,10 +221,12 @@ static gemmill_status check_reserved(const gemmill_buffer *given, gemmill_error 
 /* Says whether the name is no buffer's, or only none of this problem's. */
 static gemmill_status refuse_name(const gm_problem *problem, const char *name,
                                   gemmill_error *error) {
+    const char *names[GM_BUFFERS];
+    for (gm_buffer_id id = 0; id < GM_BUFFERS; id++)
+        names[id] = *gm_buffer_name(problem, id) ? gm_buffer_name(problem, id) : NULL;
     int id;
-    GM_TRY(gm_parse_choice("buffer", name, gm_buffer_names, GM_BUFFERS, sizeof *gm_buffer_names,
-                           &id, error));
-    return gm_invalid(error, "%s has no buffer '%s'", gm_problem_text(problem).text, name);
+    GM_TRY(GM_PARSE_CHOICE("buffer", name, names, &id, error));
+    return gm_invalid(error, "%s has no buffer '%s'", gm_problem_key(problem).text, name);
 }
 
 /* The workspace counts as one more tensor, after the last. */
@@ -236,7 +238,7 @@ static gemmill_status match(const gm_problem *problem, const gm_tensors *tensors
                             const gemmill_buffer *given, const gemmill_buffer **matched,
                             gemmill_error *error) {
     int index = 0;
-    while (strcmp(given->name, gm_buffer_names[id_at(tensors, index)]) != 0)
+    while (strcmp(given->name, gm_buffer_name(problem, id_at(tensors, index))) != 0)
         if (index++ == tensors->count)
             return refuse_name(problem, given->name, error);
     if (matched[index])
@@ -253,14 +255,50 @@ bool gm_gives_workspace(const gemmill_buffer *given, size_t count) {
     return false;
 }
 
-static gemmill_status refuse_missing(gm_buffer_id id, const gm_buffer *buffer,
-                                     gemmill_error *error) {
+static gemmill_status refuse_missing(const gm_problem *problem, gm_buffer_id id,
+                                     const gm_buffer *buffer, gemmill_error *error) {
     if (id != GM_WORKSPACE)
-        return gm_invalid(error, "the buffer '%s' is missing", gm_buffer_names[id]);
+        return gm_invalid(error, "the buffer '%s' is missing", gm_buffer_name(problem, id));
     return gm_invalid(error,
                       "the buffer 'workspace' is missing, and this launch needs one of %" PRIu64
                       " bytes: with this problem and these pinned keys, no kernel does without",
                       gm_buffer_bytes(buffer));
+}
+
+/* Whether two row-major matrices share a byte. `later` must not begin before `first`. */
+static bool overlap(const gm_buffer *first, const gm_buffer *later) {
+    const uint64_t stride = (uint64_t)(first->row_stride * first->element->bytes);
+    const uint64_t width = (uint64_t)(first->columns * first->element->bytes);
+    const uint64_t later_stride = (uint64_t)(later->row_stride * later->element->bytes);
+    const uint64_t later_width = (uint64_t)(later->columns * later->element->bytes);
+    uint64_t offset = later->address - first->address;
+    /* With equal strides, every row falls as the first does. */
+    for (int64_t rows = stride == later_stride ? 1 : later->rows; rows > 0; rows--) {
+        const uint64_t row = offset / stride;
+        if (row >= (uint64_t)first->rows)
+            break;
+        if (offset % stride < width ||
+            (row + 1 < (uint64_t)first->rows && offset % stride + later_width > stride))
+            return true;
+        offset += later_stride;
+    }
+    return false;
+}
+
+/* A block reads an element of C just before it writes the same one of D. It could not know when
+ * another block writes any other. */
+static gemmill_status check_c(const gm_buffer *c, const gm_buffer *d, gemmill_error *error) {
+    const bool same =
+        c->element == d->element && c->address == d->address && c->row_stride == d->row_stride;
+    if (same || !(c->address < d->address ? overlap(c, d) : overlap(d, c)))
+        return GEMMILL_OK;
+    if (c->element != d->element)
+        return gm_invalid(error, "'c' overlaps 'd', but with an out-format they must lie apart");
+    return gm_invalid(error,
+                      "'c' overlaps 'd' only in part: they are at 0x%" PRIx64 " and 0x%" PRIx64
+                      ", with row strides of %" PRId64 " and %" PRId64 "; give both the same "
+                      "address and stride, or keep them apart",
+                      c->address, d->address, c->row_stride, d->row_stride);
 }
 
 gemmill_status gm_operands_bind(const gm_problem *problem, const gm_tensors *tensors,
@@ -287,12 +325,14 @@ gemmill_status gm_operands_bind(const gm_problem *problem, const gm_tensors *ten
         const gm_buffer_id id = id_at(tensors, i);
         gm_buffer *buffer = &operands->buffers[id];
         if (has_work && gm_buffer_bytes(buffer) > 0 && !(matched[i] && matched[i]->data))
-            return refuse_missing(id, buffer, error);
+            return refuse_missing(problem, id, buffer, error);
         if (!matched[i])
             continue;
         GM_TRY(check_tag(matched[i], buffer,
                          i < tensors->count ? tensors->items[i].layout->maker : "", error));
         GM_TRY(bind(matched[i], id == GM_WORKSPACE, buffer, error));
     }
+    if (has_work && problem->fusion.add)
+        return check_c(&operands->buffers[GM_C], &operands->buffers[GM_D], error);
     return GEMMILL_OK;
 }

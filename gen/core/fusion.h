@@ -2,6 +2,7 @@
 #ifndef GM_FUSION_H
 #define GM_FUSION_H
 
+#include "gen/core/expression.h"
 #include "gen/core/format.h"
 
 typedef enum gm_activation {
@@ -25,6 +26,8 @@ typedef struct gm_fusion {
     gm_swiglu_beta swiglu_beta;
     bool add;
     const gm_format *out_format; /* NULL if D has the output's type */
+    gm_expression_args args;
+    gm_expression expression;
 } gm_fusion;
 
 /* Whether B has N/2 gate rows and then N/2 up rows, and D has N/2 columns. */

@@ -55,6 +55,8 @@ static bool has_dense_alignment(const gm_problem *problem) {
                      int: GM_INTEGER_VALUE,                                                        \
                      unsigned: GM_INTEGER_VALUE,                                                   \
                      float: GM_MAGNITUDE_VALUE,                                                    \
+                     gm_expression_args: GM_ARGS_VALUE,                                            \
+                     gm_expression: GM_EXPRESSION_VALUE,                                           \
                      const gm_format *: GM_FORMAT_VALUE,                                           \
                      const gm_element *: GM_DTYPE_VALUE),                                          \
     .offset = offsetof(gm_problem, member)
@@ -62,7 +64,8 @@ static bool has_dense_alignment(const gm_problem *problem) {
 #define CHOICES(names) .choices = (names), .limit = GM_COUNT(names)
 
 /* Tuning tables and manifests store canonical texts. So the rows keep their order, and a new key
- * has no `fallback`: the text of a problem that does not use it must not change. */
+ * has no `fallback`: the text of a problem that does not use it must not change. `epilogue` stays
+ * the last. */
 const gm_key gm_keys[] = {
     {"a", GM_GEMM_KEYS, FIELD(a), .argument = "F", .help = "The format of A, the activations"},
     {"b", GM_GEMM_KEYS | GM_PACK_KEYS | GM_SPARSE_KEYS, FIELD(b), .fallback = "fp8-row",
@@ -144,6 +147,13 @@ const gm_key gm_keys[] = {
      CHOICES(alignments), .noun = "alignment", .implied = has_dense_alignment,
      .not_in_file_name = true, .argument = "BYTES",
      .help = "The alignment of the rows of the matrices (default: what dense rows have, up to 16)"},
+
+    {"epilogue-args", GM_GEMM_KEYS, FIELD(fusion.args), .not_in_file_name = true,
+     .argument = "LIST",
+     .help = "The fp32 buffers that --epilogue reads, such as alpha:scalar,g:col,r:row"},
+    {"epilogue", GM_GEMM_KEYS, FIELD(fusion.expression), .argument = "EXPR",
+     .help = "After the activation: a C expression of x, row and col, such as '30.f * tanhf(x / "
+             "30.f)'"},
     {0}};
 
 _Static_assert(GM_COUNT(gm_keys) <= GM_MAX_KEYS, "raise GM_MAX_KEYS");

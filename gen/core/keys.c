@@ -1,5 +1,6 @@
 #include "gen/core/keys.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 #include "gen/core/text.h"
@@ -31,6 +32,10 @@ gemmill_status gm_key_read(const gm_key *key, const char *text, gm_problem *prob
         return gm_format_find(text, field, error);
     case GM_DTYPE_VALUE:
         return gm_dtype_find(noun, text, field, error);
+    case GM_ARGS_VALUE:
+        return gm_expression_args_parse(text, field, error);
+    case GM_EXPRESSION_VALUE:
+        return gm_expression_parse(text, field, error);
     default:
         return key->choices ? gm_parse_choice(noun, text, key->choices, (size_t)key->limit,
                                               sizeof *key->choices, field, error)
@@ -38,22 +43,28 @@ gemmill_status gm_key_read(const gm_key *key, const char *text, gm_problem *prob
     }
 }
 
-gm_value gm_key_value(const gm_key *key, const gm_problem *problem) {
+gm_label gm_key_value(const gm_key *key, const gm_problem *problem) {
     const void *field = (const char *)problem + key->offset;
-    gm_value value = {""};
+    gm_label value = {""};
     if (key->kind == GM_FLAG_VALUE && *(const bool *)field)
         gm_append(value.text, sizeof value.text, "1");
     else if (key->kind == GM_MAGNITUDE_VALUE && *(const float *)field > 0)
-        value = gm_magnitude_text(*(const float *)field);
+        gm_append(value.text, sizeof value.text, "%s",
+                  gm_magnitude_text(*(const float *)field).text);
     else if (key->kind == GM_FORMAT_VALUE && *(const gm_format *const *)field)
         gm_append(value.text, sizeof value.text, "%s", (*(const gm_format *const *)field)->name);
     else if (key->kind == GM_DTYPE_VALUE && *(const gm_element *const *)field)
         gm_append(value.text, sizeof value.text, "%s", (*(const gm_element *const *)field)->name);
+    else if (key->kind == GM_ARGS_VALUE)
+        gm_expression_args_append(field, value.text, sizeof value.text);
+    else if (key->kind == GM_EXPRESSION_VALUE && ((const gm_expression *)field)->hash)
+        gm_append(value.text, sizeof value.text, "#%016" PRIx64,
+                  ((const gm_expression *)field)->hash);
     else if (key->choices && *(const int *)field)
         gm_append(value.text, sizeof value.text, "%s", key->choices[*(const int *)field]);
     else if (key->kind == GM_INTEGER_VALUE && *(const int *)field)
         gm_append(value.text, sizeof value.text, "%d", *(const int *)field);
-    return *value.text && key->implied && key->implied(problem) ? (gm_value){""} : value;
+    return *value.text && key->implied && key->implied(problem) ? (gm_label){""} : value;
 }
 
 const char *gm_setting(const gm_settings *settings, const char *name) {

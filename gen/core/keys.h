@@ -23,7 +23,9 @@ typedef enum gm_value_kind {
     GM_INTEGER_VALUE,   /* int or enum: the index of one of `choices`, or else 1 to `limit` */
     GM_MAGNITUDE_VALUE, /* float: a positive number */
     GM_FORMAT_VALUE,    /* the name of a gm_format */
-    GM_DTYPE_VALUE      /* the name of a gm_element: bf16, fp16 or fp32 */
+    GM_DTYPE_VALUE,     /* the name of a gm_element: bf16, fp16 or fp32 */
+    GM_ARGS_VALUE,      /* gm_expression_args: a list, which runs on to the next key */
+    GM_EXPRESSION_VALUE /* gm_expression: it runs to the end of the text, so its key is the last */
 } gm_value_kind;
 
 typedef struct gm_key {
@@ -61,8 +63,13 @@ static inline const char *gm_key_option(const gm_key *key) {
 gemmill_status gm_key_read(const gm_key *key, const char *text, gm_problem *problem,
                            gemmill_error *error);
 
-/* The value as the canonical text has it; empty if that leaves the key out. */
-gm_value gm_key_value(const gm_key *key, const gm_problem *problem);
+static inline bool gm_key_takes_commas(const gm_key *key) {
+    return key->kind >= GM_ARGS_VALUE;
+}
+
+/* The value as the canonical text has it; empty if that leaves the key out. An expression gives
+ * '#' and its hash. */
+gm_label gm_key_value(const gm_key *key, const gm_problem *problem);
 
 /* What a user gave for each key, not yet parsed. It starts zeroed, and borrows its strings. */
 typedef struct gm_settings {

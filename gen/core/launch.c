@@ -92,10 +92,12 @@ gemmill_status gm_step_blocks(const gm_step *step, gm_size size, uint32_t *block
     return GEMMILL_OK;
 }
 
-static void describe_spans(const gm_step *step, int axes, gm_text *text) {
+static void describe_spans(const gm_step *step, const gm_problem *problem, gm_text *text) {
+    const int axes = gm_shape_axes(&problem->shape);
     if (axes == GM_AXES && step->span[GM_M] && step->span[GM_N] &&
         step->span[GM_N] < GM_MAX_EXTENT && !step->span[GM_K]) {
-        gm_text_printf(text, " for each %dx%d of D", step->span[GM_M], step->span[GM_N]);
+        gm_text_printf(text, " for each %dx%d of D", step->span[GM_M],
+                       step->span[GM_N] / (gm_is_gated(&problem->fusion) ? 2 : 1));
         return;
     }
     const char *joint = " for each";
@@ -109,7 +111,7 @@ static void describe_spans(const gm_step *step, int axes, gm_text *text) {
     }
 }
 
-static void describe_step(const gm_step *step, int axes, gm_text *text) {
+static void describe_step(const gm_step *step, const gm_problem *problem, gm_text *text) {
     const bool clustered = step->cluster_blocks > 1;
     gm_text_printf(text,
                    "// Launch %s with %d threads and %d bytes of shared memory a block.\n"
@@ -118,7 +120,7 @@ static void describe_step(const gm_step *step, int axes, gm_text *text) {
                    clustered ? "cluster" : "block");
     if (clustered)
         gm_text_printf(text, " of %d", step->cluster_blocks);
-    describe_spans(step, axes, text);
+    describe_spans(step, problem, text);
     if (step->splits > 1)
         gm_text_printf(text, ", times %d", step->splits);
     if (step->max_clusters)
@@ -127,9 +129,10 @@ static void describe_step(const gm_step *step, int axes, gm_text *text) {
     gm_text_printf(text, ".\n");
 }
 
-void gm_launch_describe(const gm_launch *launch, int axes, gm_text *text) {
+void gm_launch_describe(const gm_launch *launch, const gm_problem *problem, gm_text *text) {
+    const int axes = gm_shape_axes(&problem->shape);
     for (int i = 0; i < launch->step_count; i++)
-        describe_step(&launch->steps[i], axes, text);
+        describe_step(&launch->steps[i], problem, text);
     gm_text_printf(text, "// The only argument is a Params, by value.\n");
     if (launch->workspace.count)
         gm_text_printf(text, "// The workspace holds these, end to end:\n");

@@ -6,7 +6,11 @@
 #include "gen/core/buffer.h"
 #include "gen/core/text.h"
 
-enum { GM_MAX_STEPS = 4, GM_MAX_ARGUMENTS = 20, GM_MAX_PARAMS_BYTES = 1024 };
+enum {
+    GM_MAX_STEPS = 4,
+    GM_MAX_ARGUMENTS = 24 + GM_MAX_EXPRESSION_ARGS,
+    GM_MAX_PARAMS_BYTES = 1024
+};
 
 /* What a member of Params holds. Strides are in elements, and have 64 bits. */
 typedef enum gm_argument_kind {
@@ -107,7 +111,7 @@ gemmill_status gm_step_blocks(const gm_step *step, gm_size size, uint32_t *block
                               gemmill_error *error);
 
 /* Appends comment lines that tell a reader how to launch the steps, and lay out the workspace. */
-void gm_launch_describe(const gm_launch *launch, int axes, gm_text *text);
+void gm_launch_describe(const gm_launch *launch, const gm_problem *problem, gm_text *text);
 
 /* Appends the members of Params, a line each. */
 void gm_params_declare(const gm_launch *launch, gm_text *text);

@@ -6,6 +6,7 @@ gen_sources += \
 	gen/core/cast.c gen/core/cast.h \
 	gen/core/composition.c gen/core/composition.h \
 	gen/core/config.c gen/core/config.h \
+	gen/core/expression.c gen/core/expression.h \
 	gen/core/family.c gen/core/family.h \
 	gen/core/file.c gen/core/file.h \
 	gen/core/format.c gen/core/format.h gen/core/fusion.h \

@@ -27,27 +27,47 @@ static bool copy_trimmed(const char *start, const char *end, gm_value *value) {
     return true;
 }
 
+bool gm_split_pair(const char *pair, size_t size, char joint, gm_value *key, gm_value *value) {
+    const char *middle = memchr(pair, joint, size);
+    return middle && copy_trimmed(pair, middle, key) &&
+           copy_trimmed(middle + 1, pair + size, value);
+}
+
+const char *gm_value_of(const char *pair, const char *key) {
+    while (is_blank(*pair))
+        pair++;
+    if (strncmp(pair, key, strlen(key)) != 0)
+        return NULL;
+    pair += strlen(key);
+    while (is_blank(*pair))
+        pair++;
+    return *pair == '=' ? pair + 1 : NULL;
+}
+
+gemmill_status gm_parse_pair(const char *subject, const char *pair, size_t size,
+                             const char *const *keys, size_t key_count, gm_value *values,
+                             gemmill_error *error) {
+    gm_value key;
+    gm_value value;
+    if (!gm_split_pair(pair, size, '=', &key, &value))
+        return gm_invalid(error, "'%.*s' in the %s is not key=value, each of 1 to %d characters",
+                          (int)gm_min((int64_t)size, 80), pair, subject, GM_VALUE_SIZE - 1);
+    char key_subject[GM_VALUE_SIZE] = "";
+    gm_append(key_subject, sizeof key_subject, "%s key", subject);
+    int index;
+    GM_TRY(gm_parse_choice(key_subject, key.text, keys, key_count, sizeof *keys, &index, error));
+    if (*values[index].text)
+        return gm_invalid(error, "the %s gives '%s' twice", subject, key.text);
+    values[index] = value;
+    return GEMMILL_OK;
+}
+
 gemmill_status gm_parse_pairs(const char *subject, const char *text, const char *const *keys,
                               size_t key_count, gm_value *values, gemmill_error *error) {
     memset(values, 0, key_count * sizeof *values);
-    char key_subject[GM_VALUE_SIZE] = "";
-    gm_append(key_subject, sizeof key_subject, "%s key", subject);
     for (const char *pair = text; pair && *pair;) {
         const size_t size = strcspn(pair, ",");
-        const char *equals = memchr(pair, '=', size);
-        gm_value key;
-        gm_value value;
-        if (!equals || !copy_trimmed(pair, equals, &key) ||
-            !copy_trimmed(equals + 1, pair + size, &value))
-            return gm_invalid(error,
-                              "'%.*s' in the %s is not key=value, each of 1 to %d characters",
-                              (int)gm_min((int64_t)size, 80), pair, subject, GM_VALUE_SIZE - 1);
-        int index;
-        GM_TRY(
-            gm_parse_choice(key_subject, key.text, keys, key_count, sizeof *keys, &index, error));
-        if (*values[index].text)
-            return gm_invalid(error, "the %s gives '%s' twice", subject, key.text);
-        values[index] = value;
+        GM_TRY(gm_parse_pair(subject, pair, size, keys, key_count, values, error));
         pair += size + (pair[size] == ',');
     }
     return GEMMILL_OK;

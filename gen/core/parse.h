@@ -20,6 +20,18 @@ static inline const char *gm_value_or(const gm_value *value, const char *fallbac
 gemmill_status gm_parse_pairs(const char *subject, const char *text, const char *const *keys,
                               size_t key_count, gm_value *values, gemmill_error *error);
 
+/* The same for one pair of `size` bytes, which it adds to `values`. */
+gemmill_status gm_parse_pair(const char *subject, const char *pair, size_t size,
+                             const char *const *keys, size_t key_count, gm_value *values,
+                             gemmill_error *error);
+
+/* Copies what lies on each side of `joint`, less its blanks. False if either is empty or too long.
+ */
+bool gm_split_pair(const char *pair, size_t size, char joint, gm_value *key, gm_value *value);
+
+/* What follows "key=" if `pair` begins so, and otherwise NULL. */
+const char *gm_value_of(const char *pair, const char *key);
+
 /* Reads the decimal digits at `*cursor` and moves past them. Saturates at INT64_MAX. */
 bool gm_scan_count(const char **cursor, int64_t *value);
 

@@ -102,29 +102,75 @@ gemmill_status gm_problem_make(const gm_operation *operation, gm_shape shape,
     return gm_check_limit("tensors", gm_problem_tensors(problem).count, GM_MAX_TENSORS, error);
 }
 
+/* The size of a list's value: its items are those before the next that has a '='. */
+static size_t list_size(const char *value) {
+    size_t size = strcspn(value, ",");
+    while (value[size] && value[size + 1] &&
+           value[size + 1 + strcspn(value + size + 1, ",=")] != '=')
+        size += 1 + strcspn(value + size + 1, ",");
+    return size;
+}
+
+/* What a text gives for each name, and for the two keys whose values may hold commas. */
+typedef struct pairs {
+    const char *names[GM_AXES + 1 + GM_MAX_KEYS];
+    gm_value values[GM_AXES + 1 + GM_MAX_KEYS];
+    int count;
+    gm_label args;
+    bool has_args;
+    const char *expression;
+} pairs;
+
+static gemmill_status split_pairs(const gm_operation *operation, const char *text, pairs *found,
+                                  gemmill_error *error) {
+    const bool fuses = gm_key_find("epilogue", operation->keys);
+    while (text && *text) {
+        found->expression = fuses ? gm_value_of(text, "epilogue") : NULL;
+        if (found->expression)
+            break;
+        const char *list = fuses ? gm_value_of(text, "epilogue-args") : NULL;
+        const size_t size = list ? list_size(list) : strcspn(text, ",");
+        if (!list)
+            GM_TRY(gm_parse_pair("problem", text, size, found->names, (size_t)found->count,
+                                 found->values, error));
+        else if (found->has_args)
+            return gm_invalid(error, "the problem gives 'epilogue-args' twice");
+        else if (!gm_append(found->args.text, sizeof found->args.text, "%.*s", (int)size, list))
+            return gm_invalid(error, "epilogue-args is too long: it declares at most %d arguments",
+                              GM_MAX_EXPRESSION_ARGS);
+        found->has_args |= list != NULL;
+        text = (list ? list : text) + size;
+        text += *text == ',';
+    }
+    return GEMMILL_OK;
+}
+
 gemmill_status gm_problem_read(const gm_operation *operation, const char *text, gm_problem *problem,
                                gemmill_error *error) {
     const int axes = operation->axes;
-    const char *names[GM_AXES + 1 + GM_MAX_KEYS];
-    int count = 0;
+    pairs found = {0};
+    const char **names = found.names;
+    const gm_value *values = found.values;
     for (int axis = 0; axis < axes; axis++)
-        names[count++] = gm_axis_name(axes, axis);
-    names[count++] = "op";
+        names[found.count++] = gm_axis_name(axes, axis);
+    names[found.count++] = "op";
     for (const gm_key *key = gm_keys; key->name; key++)
         if (key->sets & operation->keys && !key->internal)
-            names[count++] = key->name;
-    gm_value values[GM_COUNT(names)];
-    GM_TRY(gm_parse_pairs("problem", text, names, (size_t)count, values, error));
+            names[found.count++] = key->name;
+    GM_TRY(split_pairs(operation, text, &found, error));
     for (int i = 0; i <= axes; i++)
         if (!*values[i].text)
-            return gm_invalid(error, "the problem lacks '%s'; the least is op=%s,%s", names[i],
-                              operation->name, axes == GM_AXES ? "m=M,n=N,k=K" : "rows=R,cols=C");
+            return gm_invalid(error, "the problem lacks '%s'; the least is op=%s,%s%s", names[i],
+                              operation->name, axes == GM_AXES ? "m=M,n=N,k=K" : "rows=R,cols=C",
+                              found.expression ? ", and epilogue comes last" : "");
     gm_shape shape = gm_empty_shape(axes);
     for (int axis = 0; axis < axes; axis++)
         GM_TRY(gm_extent_parse(names[axis], values[axis].text, &shape.axis[axis], error));
     gm_settings given = {0};
-    for (int i = axes + 1; i < count; i++)
+    for (int i = axes + 1; i < found.count; i++)
         gm_set(&given, names[i], gm_value_or(&values[i], NULL));
+    gm_set(&given, "epilogue-args", found.has_args ? found.args.text : NULL);
+    gm_set(&given, "epilogue", found.expression);
     return gm_problem_make(operation, shape, &given, problem, error);
 }
 
@@ -140,7 +186,7 @@ static gm_label append_keys(const gm_problem *problem, spelling style, gm_label 
     for (const gm_key *key = gm_keys; key->name; key++) {
         if (!(key->sets & problem->operation->keys))
             continue;
-        const gm_value value = gm_key_value(key, problem);
+        const gm_label value = gm_key_value(key, problem);
         const bool flag = key->kind == GM_FLAG_VALUE;
         if (!*value.text)
             continue;
@@ -150,12 +196,23 @@ static gm_label append_keys(const gm_problem *problem, spelling style, gm_label 
             gm_append(label.text, sizeof label.text, flag ? " --%s" : " --%s %s",
                       gm_key_option(key), value.text);
         else if (!key->not_in_file_name)
-            gm_append(label.text, sizeof label.text, "_%s", flag ? key->name : value.text);
+            gm_append(label.text, sizeof label.text, "_%s",
+                      flag ? key->name : value.text + (*value.text == '#'));
     }
     return label;
 }
 
-gm_label gm_problem_text(const gm_problem *problem) {
+/* Puts the expression in place of its hash, which ends the label. It holds no quote itself. */
+static gm_long_label spell_out(const gm_problem *problem, gm_label hashed, const char *quote) {
+    const gm_expression *expression = &problem->fusion.expression;
+    gm_long_label label = {""};
+    gm_append(label.text, sizeof label.text, "%.*s", (int)strcspn(hashed.text, "#"), hashed.text);
+    if (expression->hash)
+        gm_append(label.text, sizeof label.text, "%s%s%s", quote, expression->text, quote);
+    return label;
+}
+
+gm_label gm_problem_key(const gm_problem *problem) {
     const gm_operation *operation = problem->operation;
     gm_label label = {""};
     gm_append(label.text, sizeof label.text, "op=%s", operation->name);
@@ -165,6 +222,10 @@ gm_label gm_problem_text(const gm_problem *problem) {
     return append_keys(problem, AS_KEYS, label);
 }
 
+gm_long_label gm_problem_text(const gm_problem *problem) {
+    return spell_out(problem, gm_problem_key(problem), "");
+}
+
 static gm_label name_and_shape(const gm_problem *problem, char separator) {
     gm_label label = {""};
     gm_append(label.text, sizeof label.text, "%s%c%s", problem->operation->name, separator,
@@ -172,8 +233,9 @@ static gm_label name_and_shape(const gm_problem *problem, char separator) {
     return label;
 }
 
-gm_label gm_problem_arguments(const gm_problem *problem) {
-    return append_keys(problem, AS_ARGUMENTS, name_and_shape(problem, ' '));
+gm_long_label gm_problem_arguments(const gm_problem *problem) {
+    return spell_out(problem, append_keys(problem, AS_ARGUMENTS, name_and_shape(problem, ' ')),
+                     "'");
 }
 
 gm_label gm_problem_file_name(const gm_problem *problem) {

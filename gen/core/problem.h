@@ -63,11 +63,16 @@ static inline gm_problem gm_problem_on(const gm_problem *problem, const gm_gpu *
     return aimed;
 }
 
-/* Room for the text of a problem, a shape or a config, returned by value. tests/test_keys.c shows
- * that the longest of each fits. */
+/* Room for the text of a shape, a config, or a problem but for its expression, returned by value.
+ * tests/test_keys.c shows that the longest of each fits. */
 typedef struct gm_label {
-    char text[512];
+    char text[768];
 } gm_label;
+
+/* And for a problem with its expression. */
+typedef struct gm_long_label {
+    char text[sizeof(gm_label) + GM_MAX_EXPRESSION];
+} gm_long_label;
 
 /* Reads "4096" or "1..4096". */
 gemmill_status gm_extent_parse(const char *name, const char *text, gm_extent *extent,
@@ -96,10 +101,13 @@ gm_shape gm_shape_of(gm_size size);
 gm_size gm_shape_smallest(const gm_shape *shape);
 gm_size gm_shape_largest(const gm_shape *shape);
 
-gm_label gm_problem_text(const gm_problem *problem);
+gm_long_label gm_problem_text(const gm_problem *problem);
 
-/* The same problem as arguments of the gemmill command. */
-gm_label gm_problem_arguments(const gm_problem *problem);
+/* The same with an expression's hash in its place, as tuning tables and the cache have it. */
+gm_label gm_problem_key(const gm_problem *problem);
+
+/* The same problem as arguments of the gemmill command, quoted for a shell. */
+gm_long_label gm_problem_arguments(const gm_problem *problem);
 
 /* The same again, as the stem of a file's name. */
 gm_label gm_problem_file_name(const gm_problem *problem);

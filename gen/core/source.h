@@ -17,4 +17,10 @@ gemmill_status gm_expand(const gm_templates *templates, gm_composition *composit
 gemmill_status gm_expand_whole(const gm_templates *templates, gm_composition *composition,
                                gm_text *text, gemmill_error *error);
 
+/* Appends an expansion, with the user's words, which never reach m4, in place of their
+ * placeholders. Those are the names of the problem's arguments; and in a kernel, where `name` is
+ * NULL, its expression for USER_FUNCTION, or else `name` for NAME. */
+void gm_fill_placeholders(const gm_problem *problem, const char *name, const char *expansion,
+                          gm_text *out);
+
 #endif

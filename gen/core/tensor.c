@@ -33,6 +33,14 @@ const char *const gm_buffer_names[GM_BUFFERS_AND_PARTS] = {
     [GM_VERDICT] = "verdict",
     [GM_C] = "c",
     [GM_D_SCALE] = "d.scale",
+    [GM_FIRST_ARG] = "EPILOGUE_ARG_0",
+    "EPILOGUE_ARG_1",
+    "EPILOGUE_ARG_2",
+    "EPILOGUE_ARG_3",
+    "EPILOGUE_ARG_4",
+    "EPILOGUE_ARG_5",
+    "EPILOGUE_ARG_6",
+    "EPILOGUE_ARG_7",
     [GM_WORKSPACE] = "workspace",
     [GM_PREPASS_CODES] = "workspace.codes",
     [GM_PREPASS_SCALES] = "workspace.scales",
@@ -43,6 +51,8 @@ const char *const gm_buffer_names[GM_BUFFERS_AND_PARTS] = {
     [GM_MEASURED] = "workspace.amax",
     [GM_MEASURED_ROWS] = "workspace.row_amax",
 };
+
+_Static_assert(GM_MAX_EXPRESSION_ARGS == 8, "give each argument a placeholder");
 
 int64_t gm_formula_at(const gm_formula *side, gm_size size) {
     int64_t value = side->times;

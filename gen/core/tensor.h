@@ -37,6 +37,8 @@ typedef enum gm_buffer_id {
     GM_VERDICT,
     GM_C, /* what a GEMM adds to its result */
     GM_D_SCALE,
+    GM_FIRST_ARG, /* those of the user's expression, which the problem names */
+    GM_LAST_ARG = GM_FIRST_ARG + GM_MAX_EXPRESSION_ARGS - 1,
     GM_WORKSPACE,
     GM_BUFFERS,
     /* Parts of a workspace, which no caller names. */
@@ -51,7 +53,17 @@ typedef enum gm_buffer_id {
     GM_BUFFERS_AND_PARTS
 } gm_buffer_id;
 
+/* An expression's arguments have placeholders here, because only our own words may reach m4. */
 extern const char *const gm_buffer_names[GM_BUFFERS_AND_PARTS];
+
+static inline bool gm_is_arg(gm_buffer_id id) {
+    return id >= GM_FIRST_ARG && id <= GM_LAST_ARG;
+}
+
+/* The name that a caller gives. It lasts as long as the problem. */
+static inline const char *gm_buffer_name(const gm_problem *problem, gm_buffer_id id) {
+    return gm_is_arg(id) ? problem->fusion.args.items[id - GM_FIRST_ARG].name : gm_buffer_names[id];
+}
 
 /* The scales that go with GM_A, GM_B or GM_Q. */
 static inline gm_buffer_id gm_scales_of(gm_buffer_id codes) {
@@ -124,7 +136,7 @@ static inline gm_axis gm_last_axis(const gm_problem *problem) {
     return (gm_axis)(gm_shape_axes(&problem->shape) - 1);
 }
 
-enum { GM_MAX_TENSORS = 16, GM_MAX_PARTS = 4 };
+enum { GM_MAX_TENSORS = 10 + GM_MAX_EXPRESSION_ARGS, GM_MAX_PARTS = 4 };
 
 /* In the order of their ids. Start it zeroed. */
 typedef struct gm_tensors {

@@ -32,6 +32,11 @@ static bool list_bias(gemm self, gm_epilogue_vector *vectors) {
     return self.problem->bias;
 }
 
+static bool list_expression(gemm self, gm_epilogue_vector *vectors) {
+    (void)vectors;
+    return self.problem->fusion.expression.hash != 0;
+}
+
 static bool list_add(gemm self, gm_epilogue_vector *vectors) {
     (void)vectors;
     return self.problem->fusion.add;
@@ -58,6 +63,36 @@ static void define_clamp(const gm_problem *problem, gm_composition *composition)
     gm_define_number(composition, "SWIGLU_LIMIT", bits_of(problem->fusion.swiglu_limit));
     gm_define_number(composition, "SWIGLU_ALPHA", bits_of(problem->fusion.swiglu_alpha));
     gm_define_number(composition, "SWIGLU_BETA", problem->fusion.swiglu_beta == GM_BETA_ONE);
+}
+
+/* An expression's arguments as members of Params. The user's names could clash with the others. */
+static const char *const arg_members[GM_MAX_EXPRESSION_ARGS] = {"arg0", "arg1", "arg2", "arg3",
+                                                                "arg4", "arg5", "arg6", "arg7"};
+
+/* How each kind of argument is passed, and what leads from its member to a result's entry. */
+static const struct {
+    gm_argument_kind passed_as;
+    const char *index;
+} arg_forms[GM_ARG_KINDS] = {[GM_SCALAR_ARG] = {GM_POINTER, NULL},
+                             [GM_ROW_ARG] = {GM_COLUMN_VECTOR, "row"},
+                             [GM_COL_ARG] = {GM_ROW_VECTOR, "col"}};
+
+static void define_args(const gm_problem *problem, gm_composition *composition) {
+    const gm_expression_args *args = &problem->fusion.args;
+    gm_text loads = {0};
+    gm_text names = {0};
+    for (int i = 0; i < args->count; i++) {
+        const char *member = arg_members[i];
+        const char *index = arg_forms[args->items[i].kind].index;
+        if (index)
+            gm_text_printf(&loads, "GM_ITEM(%s, .data + %s * params.%s.stride)", member, index,
+                           member);
+        else
+            gm_text_printf(&loads, "GM_ITEM(%s, )", member);
+        gm_text_printf(&names, ", %s", member);
+    }
+    gm_define_built(composition, "EXPRESSION_ARGS", &loads);
+    gm_define_built(composition, "EXPRESSION_ARG_NAMES", &names);
 }
 
 /* It takes its scales from the casts' own rule. */
@@ -93,6 +128,11 @@ static const struct operation {
     {GM_ON_RESULT, "apply_gelu", {"epilogue/gelu"}, GM_GELU, .compose = define_gelu},
     {GM_ON_RESULT, "apply_gelu", {"epilogue/gelu"}, GM_GELU_TANH, .compose = define_gelu},
     {GM_ON_RESULT, "apply_silu", {"epilogue/silu"}, .activation = GM_SILU},
+    {GM_ON_RESULT,
+     "apply_expression",
+     {"epilogue/expression"},
+     .list = list_expression,
+     .compose = define_args},
     {GM_ON_STORE, NULL, {"epilogue/add"}, .list = list_add},
     {GM_ON_STORE, .list = list_cast, .compose = compose_cast},
 };
@@ -189,6 +229,10 @@ void gm_epilogue_pass(const gm_epilogue *epilogue, gm_launch *launch) {
         gm_pass(launch, each->kind, each->has_output_type ? "const Out" : "const float", each->name,
                 each->buffer);
     }
+    const gm_expression_args *args = &epilogue->problem->fusion.args;
+    for (int i = 0; i < args->count; i++)
+        gm_pass(launch, arg_forms[args->items[i].kind].passed_as, "const float", arg_members[i],
+                GM_FIRST_ARG + i);
     const gm_format *format = epilogue->problem->fusion.out_format;
     if (format && format->scaling == GM_PER_TENSOR)
         gm_pass(launch, GM_POINTER, "const float", "d_scale", GM_D_SCALE);

@@ -50,7 +50,7 @@ void gm_epilogue_compose(const gm_epilogue *epilogue, gm_axis row_axis,
  * a row of D, and stores them. */
 void gm_epilogue_compose_octets(const gm_epilogue *epilogue, gm_composition *composition);
 
-/* Passes the vectors, and D's scales. */
+/* Passes the vectors, an expression's arguments, and D's scales. */
 void gm_epilogue_pass(const gm_epilogue *epilogue, gm_launch *launch);
 
 /* These pass `c`, if there is one, and `d`, for a kernel that reaches them by their addresses. */

@@ -35,6 +35,7 @@ static void list_tensors(const gm_problem *problem, gm_tensors *tensors) {
     if (problem->bias)
         gm_tensors_add(tensors, gm_strided_matrix(GM_BIAS, out, GM_ONE, n), false);
     gm_add_result(problem, tensors);
+    gm_add_expression_args(problem, tensors);
 }
 
 static double peak(const gm_problem *problem, const gm_gpu *gpu) {

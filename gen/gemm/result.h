@@ -13,6 +13,9 @@ gm_extent gm_result_columns(const gm_problem *problem);
 /* C if there is one, and D: wide, or as codes and scales. */
 void gm_add_result(const gm_problem *problem, gm_tensors *tensors);
 
+/* The buffers of epilogue-args: 1 by 1, M by 1, or 1 by the columns of D. */
+void gm_add_expression_args(const gm_problem *problem, gm_tensors *tensors);
+
 /* Of the rows of C or D, if they have that element. */
 int gm_result_alignment(const gm_problem *problem, const gm_element *element);
 

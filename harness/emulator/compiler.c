@@ -74,7 +74,8 @@ static gemmill_status write_sources(const char *folder, const char *source, cons
     return status;
 }
 
-static gemmill_status quote_log(const char *program, const char *path, gemmill_error *error) {
+static gemmill_status quote_log(const char *program, const char *path, const char *source,
+                                gemmill_error *error) {
     gm_text log = {0};
     gm_read_file(path, MAX_OUTPUT_BYTES, &log);
     const char *text = log.size ? log.data : "it gave no reason";
@@ -82,14 +83,16 @@ static gemmill_status quote_log(const char *program, const char *path, gemmill_e
     line = line ? line : text;
     while (line > text && line[-1] != '\n')
         line--;
-    gm_set_error(error, GEMMILL_FAILED, "%s cannot compile the kernel for the emulator: %.*s",
-                 program, (int)strcspn(line, "\n"), line);
+    gemmill_status status = gm_expression_blame(program, line, source, error);
+    if (status == GEMMILL_OK)
+        status = gm_fail(error, "%s cannot compile the kernel for the emulator: %.*s", program,
+                         (int)strcspn(line, "\n"), line);
     gm_text_free(&log);
-    return GEMMILL_FAILED;
+    return status;
 }
 
-static gemmill_status compile_in(const char *folder, char *program, gm_binary *binary,
-                                 gemmill_error *error) {
+static gemmill_status compile_in(const char *folder, char *program, const char *source,
+                                 gm_binary *binary, gemmill_error *error) {
     gm_path input = gm_path_of("%s/kernel.cc", folder);
     gm_path output = gm_path_of("%s/kernel.so", folder);
     const gm_path log = gm_path_of("%s/log", folder);
@@ -113,7 +116,7 @@ static gemmill_status compile_in(const char *folder, char *program, gm_binary *b
     if (fault)
         return gm_fail(error, "cannot run %s: %s", program, strerror(fault));
     if (status != 0)
-        return quote_log(program, log.text, error);
+        return quote_log(program, log.text, source, error);
     fault = gm_read_file(output.text, MAX_OUTPUT_BYTES, &binary->image);
     if (!fault)
         return GEMMILL_OK;
@@ -132,7 +135,7 @@ gemmill_status gm_cxx_compile(gm_compiler *compiler, const char *source, const c
                        temporary, strerror(errno));
     gemmill_status status = write_sources(folder.text, source, arch, error);
     if (status == GEMMILL_OK)
-        status = compile_in(folder.text, compiler, binary, error);
+        status = compile_in(folder.text, compiler, source, binary, error);
     gm_remove_tree(folder.text);
     return status;
 }

@@ -21,7 +21,8 @@ emulator_headers = \
 	harness/emulator/include/abi.h \
 	harness/emulator/include/cuda.hh \
 	harness/emulator/include/hip.hh \
-	harness/emulator/include/kernel.hh
+	harness/emulator/include/kernel.hh \
+	harness/emulator/include/math.hh
 
 libharness_a_SOURCES += $(emulator_sources)
 nodist_libharness_a_SOURCES = emulator_headers.c

@@ -9,7 +9,7 @@ enum { GM_WORKER_SOCKET = 3 };
 
 typedef struct gm_worker_call {
     int device, sms;
-    gm_label problem;
+    gm_long_label problem;
     gm_order order;
     int count;
 } gm_worker_call;

@@ -71,7 +71,7 @@ static gm_verdict prepare(workbench *bench, const gm_worker_call *call, const gm
     const gm_size size = sample_size(&order->shape, 0);
     const gm_shape top = gm_shape_of(size);
     gm_label subject = gm_shape_text(&top);
-    gm_append(subject.text, sizeof subject.text, " %s", gm_problem_text(problem).text);
+    gm_append(subject.text, sizeof subject.text, " %s", gm_problem_key(problem).text);
     if (strcmp(subject.text, bench->subject.text) != 0)
         close_trials(bench);
     bench->subject = subject;

@@ -105,11 +105,13 @@ gemmill_status gm_nvrtc_compile(gm_compiler *compiler, const char *source, const
             GM_TRY(require(rtc, instructions[i].subject, instructions[i].oldest, error));
     char target[64] = "";
     gm_append(target, sizeof target, "--gpu-architecture=%s", arch);
-    const char *options[6] = {target, "--std=c++17", "--ptxas-options=-v",
+    const char *options[7] = {target, "--std=c++17", "--ptxas-options=-v",
                               "--modify-stack-limit=false"};
     int count = 4;
     /* A hit in NVRTC's own cache comes without the report. */
     if (at_least(rtc->identity.version, (gm_version){12, 9}))
         options[count++] = "--no-cache";
+    if (strstr(source, "// Compile with --fmad=false"))
+        options[count++] = "--fmad=false";
     return gm_rtc_compile(rtc, source, arch, options, binary, error);
 }

@@ -18,7 +18,7 @@ typedef struct NAME_module NAME_module;
 typedef struct NAME_buffer {
     const void *data;      /* a device address */
     int64_t row_stride;    /* in elements; 0 means dense */
-    int64_t column_stride; /* in elements; 0 means 1. Only scales and bias may have another */
+    int64_t column_stride; /* in elements; 0 means 1. Only scales and vectors may differ */
     const char *tag;       /* packed weights only: the tag that was stored with them */
 } NAME_buffer;
 

@@ -150,13 +150,45 @@ static const char *bind_matrix(const NAME_buffer *given, bool needed, struct mat
     return NULL;
 }
 
+GM_IF(GM_ADDS)
+/* Whether two row-major matrices share a byte. `later` must not begin before `first`. */
+static bool overlap(const struct matrix *first, const struct matrix *later) {
+    const uint64_t stride = (uint64_t)(first->row_stride * first->element_bytes);
+    const uint64_t width = (uint64_t)(first->columns * first->element_bytes);
+    const uint64_t later_stride = (uint64_t)(later->row_stride * later->element_bytes);
+    const uint64_t later_width = (uint64_t)(later->columns * later->element_bytes);
+    uint64_t offset = later->address - first->address;
+    /* With equal strides, every row falls as the first does. */
+    for (int64_t rows = stride == later_stride ? 1 : later->rows; rows > 0; rows--) {
+        const uint64_t row = offset / stride;
+        if (row >= (uint64_t)first->rows)
+            break;
+        if (offset % stride < width ||
+            (row + 1 < (uint64_t)first->rows && offset % stride + later_width > stride))
+            return true;
+        offset += later_stride;
+    }
+    return false;
+}
+
+static const char *check_c(const struct matrix *c, const struct matrix *d) {
+    const bool same = c->element_bytes == d->element_bytes && c->address == d->address &&
+                      c->row_stride == d->row_stride;
+    if (same || !(c->address < d->address ? overlap(c, d) : overlap(d, c)))
+        return NULL;
+    return c->element_bytes == d->element_bytes
+               ? "c overlaps d only in part; give both the same address and stride, or keep them apart"
+               : "c overlaps d, but with an out-format they must lie apart";
+}
+
+GM_END
 /* If every result is empty, no buffer is needed and no kernel runs. */
 static const char *bind_matrices(const NAME_buffers *buffers, struct call *call) {
     const struct {
         const NAME_buffer *given;
         struct matrix *matrix;
     } pairs[] = {
-GM_FOR_EACH(«GM_BUFFERS», «        {&buffers->$1, &call->$1},»)
+GM_FOR_EACH(«GM_BUFFERS», «        {&buffers->$1, &call->$3},»)
         {&buffers->workspace, &call->workspace}};
     const size_t count = sizeof pairs / sizeof *pairs;
     for (size_t i = 0; i < count - 1; i++)
@@ -164,6 +196,10 @@ GM_FOR_EACH(«GM_BUFFERS», «        {&buffers->$1, &call->$1},»)
     const char *failure = NULL;
     for (size_t i = 0; i < count && !failure; i++)
         failure = bind_matrix(pairs[i].given, call->has_work, pairs[i].matrix);
+GM_IF(GM_ADDS)
+    if (!failure && call->has_work)
+        failure = check_c(&call->c, &call->d);
+GM_END
     for (int i = 0; i < MAX_PARTS; i++)
         call->parts[i].address += call->workspace.address;
     return failure;

@@ -26,7 +26,7 @@ struct call {
     int result; /* the driver's first failure, or 0 */
     bool has_work;
     int64_t extents[AXES];
-GM_FOR_EACH(«GM_BUFFERS», «    struct matrix $1;»)
+GM_FOR_EACH(«GM_BUFFERS», «    struct matrix $3;»)
     struct matrix workspace, parts[MAX_PARTS];
 };
 

@@ -1,5 +1,6 @@
-/* Hands m4 the tensors and the launch descriptions as lists. The user's name, the title and the
- * binaries never reach m4: the templates say NAME, which is replaced in what they expand to. */
+/* Hands m4 the tensors and the launch descriptions as lists. The user's names, the title and the
+ * binaries never reach m4: the templates have placeholders, such as NAME, which are replaced in
+ * what they expand to. */
 #include "cli/commands/export/package.h"
 
 #include <inttypes.h>
@@ -12,7 +13,6 @@ enum { BYTES_A_LINE = 24 };
 /* Defines the extents as parameters and as arguments. It frees the composition. */
 static gemmill_status expand(const gm_package *package, gm_composition *composition, gm_text *out,
                              gemmill_error *error) {
-    static const char placeholder[] = "NAME";
     const int axes = gm_shape_axes(&package->first.problem.shape);
     gm_text parameters = {0};
     gm_text arguments = {0};
@@ -26,10 +26,7 @@ static gemmill_status expand(const gm_package *package, gm_composition *composit
 
     gm_text expansion = {0};
     GM_TRY(gm_expand_whole(&package->templates, composition, &expansion, error));
-    const char *rest = expansion.data;
-    for (const char *at; (at = strstr(rest, placeholder)); rest = at + strlen(placeholder))
-        gm_text_printf(out, "%.*s%s", (int)(at - rest), rest, package->name);
-    gm_text_printf(out, "%s", rest);
+    gm_fill_placeholders(&package->first.problem, package->name, expansion.data, out);
     gm_text_free(&expansion);
     return gm_text_status(out, error);
 }
@@ -42,11 +39,19 @@ static gm_label member_name(gm_buffer_id id) {
     return name;
 }
 
+/* The same in `struct call`, where a name of the user's could clash with another member. */
+static gm_label call_member(gm_buffer_id id) {
+    gm_label name = {""};
+    gm_append(name.text, sizeof name.text, "%s%s", gm_is_arg(id) ? "arg_" : "",
+              member_name(id).text);
+    return name;
+}
+
 /* Where `struct call` has a tensor or a part of the workspace. Empty if there is no such matrix. */
 static gm_label matrix_name(const gm_tensors *tensors, const gm_workspace *workspace,
                             gm_buffer_id id) {
     if (id == GM_WORKSPACE || gm_tensors_find(tensors, id))
-        return member_name(id);
+        return call_member(id);
     gm_label name = {""};
     for (int i = 0; i < workspace->count; i++)
         if (workspace->parts[i].id == id)
@@ -200,7 +205,8 @@ gemmill_status gm_package_add_kernel(gm_package *package, int number, const gm_k
     return expand(package, &composition, &package->kernels, error);
 }
 
-/* The buffers but for the workspace, each with the comment that the header gives it. */
+/* The buffers but for the workspace, each with the comment that the header gives it and its member
+ * of `struct call`. */
 static void define_buffers(gm_composition *composition, const gm_problem *problem) {
     const int axes = gm_shape_axes(&problem->shape);
     const gm_tensors tensors = gm_problem_tensors(problem);
@@ -211,7 +217,8 @@ static void define_buffers(gm_composition *composition, const gm_problem *proble
                        gm_formula_text(&each->columns, axes).text);
         if (each->layout->tag)
             gm_text_printf(&list, ", packed as \"%s\"", each->layout->tag);
-        gm_text_printf(&list, "%s»)", each->written ? ", written" : "");
+        gm_text_printf(&list, "%s», %s)", each->written ? ", written" : "",
+                       call_member(each->id).text);
     }
     gm_define_built(composition, "BUFFERS", &list);
 }
@@ -223,6 +230,7 @@ static gemmill_status add_piece(const gm_package *package, const char *piece, gm
         {"AXES", gm_shape_axes(&package->first.problem.shape)},
         {"KERNEL_COUNT", package->count},
         {"HAS_TENSOR_MAPS", package->has_tensor_maps},
+        {"ADDS", package->first.problem.fusion.add},
         {"MAX_ALIGN", GM_MAX_ALIGN},
         {"MAX_PARAMS_BYTES", GM_MAX_PARAMS_BYTES},
         {"MAX_PARTS", GM_MAX_PARTS},

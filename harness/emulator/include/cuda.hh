@@ -5,8 +5,6 @@
 #include "kernel.hh"
 
 #define memcpy __builtin_memcpy
-#define fabsf __builtin_fabsf
-#define fmaf __builtin_fmaf
 #define fminf gm::min_number
 #define fmaxf gm::max_number
 

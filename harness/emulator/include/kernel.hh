@@ -3,6 +3,7 @@
 #define GM_EMULATOR_KERNEL_HPP
 
 #include "abi.h"
+#include "math.hh"
 
 namespace gm {
 

@@ -1,0 +1,23 @@
+m4_dnl The user's text never passes through m4. gen/core/source.c puts its function in place of USER_FUNCTION.
+#ifndef INFINITY
+#define INFINITY float_of(0x7f800000)
+#endif
+
+GM_IF(GM_BATCH_INVARIANT && GM_CUDA)
+// Compile with --fmad=false. Otherwise the compiler chooses which products to fuse with a sum, and may
+// choose differently for each element.
+GM_END
+GM_IF(GM_BATCH_INVARIANT && !GM_CUDA)
+// The compiler must not choose which products to fuse with a sum: it may choose differently for each element.
+#pragma clang fp contract(off)
+GM_END
+USER_FUNCTION
+
+// A position outside D takes the nearest one inside, so that no load needs a branch.
+DEVICE float apply_expression(float x, Position at) {
+    const Params &params = at.params;
+    const u32 row = min_u32(at.row, params.m - 1), col = min_u32(at.col, d_cols(params) - 1);
+GM_FOR_EACH(«GM_EXPRESSION_ARGS», «    const float $1 = load_global(params.$1$2);»)
+    return expression(x, row, col«»GM_EXPRESSION_ARG_NAMES);
+}
+
