@@ -7,7 +7,7 @@ enum { WORKSPACE_OFFSET = 1024 };
 
 bool gm_is_fused(const gm_problem *problem) {
     const gm_fusion *fusion = &problem->fusion;
-    return fusion->activation || fusion->add || fusion->out_format;
+    return fusion->activation || fusion->expression.hash || fusion->add || fusion->out_format;
 }
 
 bool gm_only_activates(const gm_problem *problem) {

@@ -101,7 +101,8 @@ gemmill_status gm_sample_create(gm_sample *sample, const gm_dataset *dataset, co
     }
     place_probes(sample, m, n, cell);
     const gm_fusion *fusion = &dataset->problem.fusion;
-    const bool tight = dataset->kind == GM_EXACT_DATA && (fusion->activation || fusion->out_format);
+    const bool tight = dataset->kind == GM_EXACT_DATA && !fusion->expression.hash &&
+                       (fusion->activation || fusion->out_format);
 #pragma omp parallel for schedule(static, 64)
     for (int64_t i = 0; i < sample->count; i++) {
         gm_probe *probe = &sample->probes[i];
@@ -200,8 +201,9 @@ gemmill_status gm_verify_sample(const gm_dataset *dataset, const gm_sample *samp
     if (dataset->problem.fusion.out_format)
         return gm_verify_codes(dataset, sample, error);
     const gm_element *out = dataset->problem.out;
+    const gm_fusion *fusion = &dataset->problem.fusion;
     const bool exact =
-        dataset->kind == GM_EXACT_DATA && dataset->problem.fusion.activation <= GM_RELU;
+        dataset->kind == GM_EXACT_DATA && fusion->activation <= GM_RELU && !fusion->expression.hash;
     for (int64_t i = 0; i < sample->count; i++) {
         const gm_probe *probe = &sample->probes[i];
         const double result = result_at(dataset, probe);

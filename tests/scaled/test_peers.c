@@ -132,6 +132,8 @@ TEST(an_activation_meets_cublaslt_with_its_epilogue_or_else_only_with_a_second_k
 
 TEST(other_fusions_meet_our_own_kernels) {
     assert_int_equal(baselines_of("op=gemm,m=132,n=256,k=256,add=1"), 1 << GM_OUR_PLAIN);
+    assert_int_equal(baselines_of("op=gemm,m=132,n=256,k=256,activation=relu,epilogue=x * x"),
+                     1 << GM_OUR_PLAIN);
     assert_int_equal(baselines_of("op=gemm,m=132,n=256,k=256,activation=geglu,out-format=mxfp8"),
                      1 << GM_OUR_PLAIN);
     static const char *const swiglus[] = {

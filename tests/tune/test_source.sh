@@ -27,12 +27,12 @@ test_check_emulates_the_edit_on_the_gpu_of_its_heading() {
     expect_refusal "cannot serve the h100" check --source kernel.cu --emulate --gpu h100
 }
 
-test_a_word_of_the_heading_may_be_quoted() {
-    generate
-    sed -i "s/--out-dtype bf16/--out-dtype 'bf16'/" kernel.cu
-    expect_exit 0 gemmill compile --source kernel.cu
-    sed -i "s/'bf16'/'bf 16'/" kernel.cu
-    expect_refusal "'bf 16'" compile --source kernel.cu
+test_the_heading_may_hold_an_expression() {
+    generate --epilogue-args alpha:scalar,g:col --epilogue 'fmaxf(x / g, alpha)'
+    expect_exit 0 gemmill compile --source kernel.cu --epilogue 'fmaxf(x / g, alpha)'
+    expect_exit 0 gemmill export --source kernel.cu -o out
+    expect_text out/kernels.h alpha
+    expect_refusal "options differ" compile --source kernel.cu --epilogue 'x / g'
 }
 
 test_compile_and_export_take_the_edit_and_leave_the_cache_alone() {
