@@ -145,10 +145,27 @@ def spell_value(key: str, value: object) -> str:
     return text
 
 
+def spell_declarations(declarations: object) -> str:
+    """The value of epilogue-args, from its text or from a mapping of names to kinds."""
+    if isinstance(declarations, Mapping):
+        items = [f"{name}:{kind}" for name, kind in declarations.items()]
+    else:
+        items = str(declarations).split(",")
+    return ",".join(spell_value("an item of epilogue_args", each) for each in items)
+
+
 def spell(keys: Mapping[str, object]) -> str:
-    """The library's key=value text. None leaves a key out."""
-    return ",".join(
+    """The library's key=value text. None leaves a key out.
+
+    No value can add a key. So a name that a checkpoint holds can never bring an expression in.
+    """
+    pairs = [
         f"{key.replace('_', '-')}={spell_value(key, value)}"
         for key, value in keys.items()
-        if value is not None
-    )
+        if value is not None and key not in ("epilogue", "epilogue_args")
+    ]
+    if keys.get("epilogue_args"):
+        pairs.append(f"epilogue-args={spell_declarations(keys['epilogue_args'])}")
+    if keys.get("epilogue") is not None:  # It runs to the end of the text.
+        pairs.append(f"epilogue={keys['epilogue']}")
+    return ",".join(pairs)

@@ -10,7 +10,16 @@ from typing import Any
 from . import _contexts
 from ._emulation import TARGET, emulated_gpu
 from ._files import COMMAND, command_environment
-from ._library import INVALID, LayerEstimate, api, c_text, call, spell, spell_value
+from ._library import (
+    INVALID,
+    LayerEstimate,
+    api,
+    c_text,
+    call,
+    spell,
+    spell_declarations,
+    spell_value,
+)
 
 _EXTENTS = ("m", "n", "k", "rows", "cols")
 
@@ -74,6 +83,7 @@ def tune(op: str = "gemm", **keys: object) -> list[dict[str, Any]]:
             "on a GPU"
         )
     shape = "x".join(spell_value(key, keys.pop(key)) for key in _EXTENTS if key in keys)
+    keys["epilogue_args"] = spell_declarations(keys.get("epilogue_args") or {}) or None
     arguments = [str(COMMAND), "tune", "--json"]
     for key, value in keys.items():
         option, is_flag = _option(key)

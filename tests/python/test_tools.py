@@ -55,6 +55,26 @@ class Tools(unittest.TestCase):
         )
         self.assertEqual(source, command("gen", "gemm", *options.split(), "--config=stages=3"))
 
+    def test_gen_takes_an_epilogue_among_its_keys(self):
+        expression, size = "x >= 0 ? fminf(x, cap) : g", {"m": 8, "n": 64, "k": 128}
+        options = ["8x64x128", "--activation", "swiglu", "--add", "--out-format", "mxfp8"]
+        expected = command(
+            "gen", "gemm", *options, "--epilogue-args=cap:scalar,g:col", "--epilogue", expression
+        )
+        for declarations in "cap:scalar,g:col", {"cap": "scalar", "g": "col"}:
+            own = {"epilogue": expression, "epilogue_args": declarations}
+            source = gemmill.gen(**own, **size, activation="swiglu", add=True, out_format="mxfp8")
+            self.assertEqual(source, expected)
+
+    def test_tune_passes_an_epilogue_on(self):
+        done = mock.Mock(returncode=0, stdout="", stderr="")
+        with mock.patch.object(subprocess, "run", return_value=done) as run:
+            gemmill.tune(epilogue="fminf(x, g)", epilogue_args={"g": "col"}, swiglu_beta=0)
+        self.assertEqual(
+            run.call_args.args[0][3:-2],
+            ["--epilogue=fminf(x, g)", "--epilogue-args=g:col", "--swiglu-beta=0"],
+        )
+
     def test_roofline_gives_the_command_s_figures(self):
         row = json.loads(command("roofline", "4096x2048x1024", "--recipe=tensorwise", "--json"))
         estimate = gemmill.roofline(m=4096, n=2048, k=1024, recipe="tensorwise", gpu=row["gpu"])
@@ -93,6 +113,7 @@ class Tools(unittest.TestCase):
         for function, keys, message in [
             (gemmill.gen, {"colour": 1}, "colour"),
             (gemmill.gen, {"b": "fp8-row,bias=1"}, "b is .* single value"),
+            (gemmill.gen, {"epilogue_args": "g:col,bias=1"}, "epilogue_args .* single value"),
             (gemmill.gen, {"b": "fp8-row\0x"}, "NUL"),
             (gemmill.gen, {"gpu": "h9"}, "h100"),
             (gemmill.roofline, {"recipe": "best"}, "rowwise"),

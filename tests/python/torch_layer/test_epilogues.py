@@ -180,12 +180,13 @@ class Epilogues(Case):
         )
 
     def test_bad_input_names_the_argument(self):
-        (a, b, _), c = operands(), normal(2, 3, 64, dtype=FP32)
+        (a, b, _), c, room = operands(), normal(2, 3, 64, dtype=FP32), normal(7, 64, dtype=FP32)
         x, one = normal(64, 64), c.new_ones(1)
 
         def linear(weight=b, **keywords):
             return lambda: gemmill.linear(a, weight, **keywords)
 
+        shifted = {"add": room[1:].view(c.shape), "out": room[:-1].view(c.shape)}
         self.assert_refusals(
             [
                 (TypeError, "keyword argument 'colour'", linear(colour=1)),
@@ -198,6 +199,7 @@ class Epilogues(Case):
                 (ValueError, "^add has the shape", linear(add=c[..., :32])),
                 (TypeError, "^add has the dtype", linear(add=c.half(), out=c)),
                 (TypeError, "^add is a Quantized", linear(add=a)),
+                (ValueError, "overlap", linear(**shifted)),
                 (ValueError, "^out is also the input", lambda: gemmill.linear(x, b, out=x)),
                 (ValueError, "^out is given", linear(out=c, out_format="mxfp8")),
                 (ValueError, "^out_format is 'bf16'", linear(out_format="bf16")),
