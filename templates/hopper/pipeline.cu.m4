@@ -1,9 +1,7 @@
 // ==== Pipeline: the producer fills stages by TMA, and the consumers drain them ====
 
-GM_IF(GM_TILE_SCALED)
 constexpr u32 SCALE_SLOTS = GM_SCALE_SLOTS;
 
-GM_END
 // A position in the pipeline. A stage's `full` barrier says that its bytes have landed, and its `empty`
 // barrier that every warp which reads them is done.
 struct Pipeline {
