@@ -136,9 +136,11 @@ DEVICE void barrier_expect(Shared barrier, u32 bytes) {
                  ::"r"(barrier), "r"(bytes) : "memory");
 }
 
-// Starts to copy four bytes. Unless they are `present`, it reads nothing and writes zeros.
-DEVICE void copy_word(Shared to, const float *from, bool present) {
-    asm volatile("cp.async.ca.shared.global [%0], [%1], 4, %2;" ::"r"(to), "l"(from), "r"(present ? 4 : 0) : "memory");
+// Starts to copy four bytes, if `wanted`, which costs no branch. Unless they are `present`, it reads
+// nothing and writes zeros.
+DEVICE void copy_word(Shared to, const float *from, bool present, bool wanted = true) {
+    asm volatile("{ .reg .pred p; setp.ne.u32 p, %3, 0; @p cp.async.ca.shared.global [%0], [%1], 4, %2; }"
+                 ::"r"(to), "l"(from), "r"(present ? 4 : 0), "r"(u32(wanted)) : "memory");
 }
 
 DEVICE void copy_wait_all() { asm volatile("cp.async.wait_all;" ::: "memory"); }

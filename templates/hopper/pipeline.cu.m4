@@ -1,11 +1,9 @@
 // ==== Pipeline: the producer fills stages by TMA, and the consumers drain them ====
 
-constexpr u32 SCALE_SLOTS = GM_SCALE_SLOTS;
-
 // A position in the pipeline. A stage's `full` barrier says that its bytes have landed, and its `empty`
 // barrier that every warp which reads them is done.
 struct Pipeline {
-    u32 stage = 0, parity = 0«»m4_ifelse(GM_TILE_SCALED, 1, «, scale_slot = 0»);
+    u32 stage = 0, parity = 0;
 
     DEVICE Shared data() const { return SHARED(stages) + stage * STAGE_BYTES; }
     DEVICE Shared full() const { return SHARED(stage_barriers) + stage * 16; }
@@ -15,9 +13,6 @@ struct Pipeline {
     DEVICE void wait_empty() const { barrier_wait(empty(), parity ^ 1); }
 
     DEVICE void advance() {
-GM_IF(GM_TILE_SCALED)
-        scale_slot = scale_slot + 1 == SCALE_SLOTS ? 0 : scale_slot + 1;
-GM_END
         if (++stage == STAGES) {
             stage = 0;
             parity ^= 1;

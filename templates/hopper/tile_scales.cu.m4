@@ -1,59 +1,59 @@
-// ==== Tile scales: each atom has its own, and they travel beside the pipeline ====
+// ==== Tile scales: each atom has its own, and they travel through the pipeline with it ====
 
-// One scale covers X_SCALE_ROWS rows of X. An atom has an entry for every X_GRAIN rows of a tile, which
+// One scale covers X_SCALE_ROWS rows of X. The pipeline has an entry for every X_GRAIN rows of a tile, which
 // never straddle two blocks. Likewise for Y.
 constexpr u32 X_SCALE_ROWS = GM_X_SCALE_ROWS, X_GRAIN = GM_X_GRAIN;
 constexpr u32 Y_SCALE_ROWS = GM_Y_SCALE_ROWS, Y_GRAIN = GM_Y_GRAIN;
 constexpr u32 X_ENTRIES = TILE_ROWS / X_GRAIN, Y_ENTRIES = TILE_COLS / Y_GRAIN;
-constexpr u32 ATOM_ENTRIES = GM_ATOM_ENTRIES; // padded, so that the copies below have no bank conflicts
 
-// A sector of row-major scales serves eight atoms, and the L1 is too small to keep one for every row. So
-// the scales of several k-blocks are copied at once, which is why they have more slots than there are stages.
-constexpr u32 SCALE_K_BLOCKS = SCALE_SLOTS - STAGES + 1;
+DEVICE Shared x_entries(Pipeline pipeline, u32 atom) {
+    return SHARED(tile_scales) + 4 * (pipeline.stage * Y_ATOMS + atom) * (X_ENTRIES + Y_ENTRIES);
+}
 
-DEVICE Shared x_entries(u32 slot, u32 atom) { return SHARED(tile_scales) + 4 * (slot * Y_ATOMS + atom) * ATOM_ENTRIES; }
+DEVICE Shared y_entries(Pipeline pipeline, u32 atom) { return x_entries(pipeline, atom) + 4 * X_ENTRIES; }
 
-DEVICE Shared y_entries(u32 slot, u32 atom) { return x_entries(slot, atom) + 4 * X_ENTRIES; }
+// A lane's part in copying one operand's entries: every 32nd. It goes word by word rather than by TMA,
+// so that scales may have any strides and alignment. Rows past the edge get zeros.
+template <u32 ENTRIES, u32 GRAIN, u32 SCALE_ROWS> struct EntrySource {
+    static_assert(ENTRIES <= 32 || SCALE_ROWS == 1);
+    StridedMatrix<const float> next; // starts at the lane's first entry of the next atom
+    u32 rows_left;
 
-// A lane's part in the copy: one of eight atoms, and every fourth entry of it. It goes word by word rather
-// than by TMA, so that scales may have any strides and alignment. Rows from `end` on get zeros.
-template <u32 ENTRIES, u32 GRAIN, u32 SCALE_ROWS>
-DEVICE void copy_entries(Shared to, StridedMatrix<const float> scales, u32 origin, u32 end, u32 column, u32 lane) {
-    const u32 first = lane / 8, first_row = origin + first * GRAIN, rows_left = end - min_u32(first_row, end);
-    const float *from = scales.data + column * scales.column_stride;
-    if constexpr (SCALE_ROWS == 1) {
-        from += first_row * scales.row_stride;
-#pragma unroll 4
-        for (u32 i = 0; i < ENTRIES; i += 4, from += 4 * scales.row_stride)
-            copy_word(to + 4 * (first + i), from, i < rows_left);
-    } else {
-#pragma unroll 1
-        for (u32 i = 0; first + i < ENTRIES; i += 4)
-            copy_word(to + 4 * (first + i), from + (first_row + i * GRAIN) / SCALE_ROWS * scales.row_stride,
-                      i * GRAIN < rows_left);
+    DEVICE EntrySource(StridedMatrix<const float> scales, u32 tile_origin, u32 extent, u32 column, u32 lane)
+        : next(scales) {
+        const u32 row = tile_origin + lane * GRAIN;
+        next.data += row / SCALE_ROWS * scales.row_stride + column * scales.column_stride;
+        rows_left = extent - min_u32(row, extent);
     }
-}
 
-DEVICE void copy_scales(const Params &params, Work work, u32 k_block, u32 first_slot, u32 lane) {
-    const u32 ahead = lane % 8 / Y_ATOMS, atom = lane % 8 % Y_ATOMS, column = k_block * Y_ATOMS + lane % 8;
-    if (ahead >= SCALE_K_BLOCKS || k_block + ahead >= work.k_end)
-        return;
-    const u32 slot = (first_slot + ahead) % SCALE_SLOTS;
-    const bool within_k = column < ceil_div(params.k, 128);
-    copy_entries<X_ENTRIES, X_GRAIN, X_SCALE_ROWS>(x_entries(slot, atom), params.GM_X_NAME«»_block_scales, work.row,
-                                                   within_k ? work.row_end : 0, column, lane);
-    copy_entries<Y_ENTRIES, Y_GRAIN, Y_SCALE_ROWS>(y_entries(slot, atom), params.GM_Y_NAME«»_block_scales, work.col,
-                                                   within_k ? work.col_end : 0, column, lane);
-}
+    DEVICE void copy(Shared to, bool within_k, u32 lane) {
+        const float *from = next.data;
+#pragma unroll
+        for (u32 entry = 0; entry < ENTRIES; entry += 32, from += 32 * next.row_stride)
+            copy_word(to + 4 * (entry + lane), from, within_k && entry < rows_left,
+                      entry + 32 <= ENTRIES || entry + lane < ENTRIES);
+        next.data += next.column_stride;
+    }
+};
 
-// A whole warp follows the producer through the pipeline.
+using XEntrySource = EntrySource<X_ENTRIES, X_GRAIN, X_SCALE_ROWS>;
+using YEntrySource = EntrySource<Y_ENTRIES, Y_GRAIN, Y_SCALE_ROWS>;
+
+// A whole warp follows the producer through the pipeline. Its instructions compete with those of consumer
+// warps that are promoting, so the loop only moves pointers along.
 DEVICE void load_tile_scales(const Params &params, const Scheduler &scheduler, Pipeline &pipeline, u32 lane) {
     const Work work = scheduler.work();
+    XEntrySource x_source(params.GM_X_NAME«»_block_scales, work.row, work.row_end, work.k_begin * Y_ATOMS, lane);
+    YEntrySource y_source(params.GM_Y_NAME«»_block_scales, work.col, work.col_end, work.k_begin * Y_ATOMS, lane);
 #pragma unroll 1
     for (u32 k_block = work.k_begin; k_block < work.k_end; k_block++, pipeline.advance()) {
         pipeline.wait_empty();
-        if ((k_block - work.k_begin) % SCALE_K_BLOCKS == 0)
-            copy_scales(params, work, k_block, pipeline.scale_slot, lane);
+#pragma unroll 1
+        for (u32 atom = 0; atom < Y_ATOMS; atom++) {
+            const bool within_k = atom == 0 || k_block * TILE_K + atom * 128 < params.k;
+            x_source.copy(x_entries(pipeline, atom), within_k, lane);
+            y_source.copy(y_entries(pipeline, atom), within_k, lane);
+        }
         barrier_arrive_after_copies(pipeline.full());
     }
 }
@@ -67,12 +67,12 @@ template <u32 COLS> struct AtomScales {
 #pragma unroll
         for (u32 i = 0; i < 2; i++) {
             const u32 row = place.warp_row(m) + (X_GRAIN == 1 ? place.value_row(2 * i) : 0);
-            x[i] = load_shared<float>(x_entries(pipeline.scale_slot, atom) + 4 * (row / X_GRAIN));
+            x[i] = load_shared<float>(x_entries(pipeline, atom) + 4 * (row / X_GRAIN));
         }
 #pragma unroll
         for (u32 i = 0; i < COLS / 4; i++) {
             const u32 within = Y_GRAIN == 1 ? place.value_col(i / 2 * 4 + i % 2) : i / 2 * 8;
-            y[i] = load_shared<float>(y_entries(pipeline.scale_slot, atom) + 4 * ((col + within) / Y_GRAIN));
+            y[i] = load_shared<float>(y_entries(pipeline, atom) + 4 * ((col + within) / Y_GRAIN));
         }
     }
 

@@ -28,25 +28,15 @@ PATHS = {
         "tile=128x128x128,stages=2,swap=0",
         "AT_ONCE",
     ),
-    "slots_of_scales_wrap_within_and_between_tiles": (
-        "200x400x2576 --format fp8-128x128",
-        "tile=64x112x128,stages=3,swap=0",
-        "SCALE_SLOTS = 10",
-    ),
-    "scales_are_copied_for_k_blocks_of_three_atoms": (
-        "20x264x2576 --format fp8-1x128",
-        "tile=24x64x384,stages=2,swap=1,split=2",
-        "SCALE_SLOTS = 3",
-    ),
     "boxes_narrow_to_make_room_for_a_stage": (
         "300x264x448 --format bf16 --bias",
         "tile=128x224x64,stages=5,swap=0",
         "BOX_COLS = 16",
     ),
-    "scales_and_stores_give_up_all_their_room": (
+    "stores_give_up_their_boxes_for_a_stage": (
         "300x264x1424 --format fp8-128x128 --out-dtype fp32",
         "tile=128x224x128,stages=5,swap=0",
-        "ATOM_ENTRIES = 135",
+        "Store: straight from registers",
     ),
     "two_warpgroups_wait_early": ("300x264x384", "tile=256x128x128,stages=2", "the shadow"),
     "codes_are_loaded_a_chunk_ahead": (

@@ -2,7 +2,7 @@
  * about the longer of its time in the SMs and its time in memory.
  *
  * benchmarks/cost_model/ fits the constants, here and in cost_memory.c, to kernels that were timed
- * as called on an H100 and an H200. They rank well, but none is a measurement. */
+ * as called, nearly all on an H100. They rank well, but none is a measurement. */
 #include "gen/gemm/hopper/cost.h"
 
 static const double cycles_per_us = 1750;
@@ -15,6 +15,7 @@ static const double promotion_cycles = 39.9;
 static const double promotion_cycles_per_col = 0.82;
 static const double overlapped_promotion_share = 0.781; /* that the next chunk does not hide */
 static const double tile_scale_cycles = 17.6;           /* for each one that a thread reads */
+static const double scale_copy_cycles = 0.591;          /* for each one that the stage holds */
 static const double dequantize_cycles = 177; /* of the SM, for an MMA tile of weight-only X */
 static const double dequantize_k_block_cycles = 44.5;
 static const double dequantize_warp_cycles = 103; /* of the warps that dequantize it */
@@ -117,6 +118,8 @@ static atom atom_of(const gm_hopper_work *work) {
     const double blanks = blank_rows(work, layout->row_axis, layout->pulls_rows_in) +
                           blank_rows(work, layout->col_axis, layout->pulls_cols_in);
     const double copying = copy_cycles_per_row * rows + blank_cycles_per_row * blanks;
+    const int scales =
+        layout->x_grain ? layout->rows / layout->x_grain + layout->cols / layout->y_grain : 0;
     const double loaded =
         work->x_rows / layout->cluster_cols + (double)layout->cols / layout->cluster_rows;
     const double throttling =
@@ -127,7 +130,8 @@ static atom atom_of(const gm_hopper_work *work) {
     const double in_turn = chunks / layout->consumers *
                                (chunk + promotion + layout->dequantizes * dequantize_warp_cycles) +
                            (layout->index_words > 0) * index_k_block_cycles / layout->atoms;
-    return (atom){gm_larger(gm_larger(multiplying, dequantizing), copying) + throttling,
+    return (atom){gm_larger(gm_larger(multiplying, dequantizing), copying) +
+                      scale_copy_cycles * scales + throttling,
                   gm_larger(in_turn, load_latency_cycles / ((layout->stages - 1) * layout->atoms))};
 }
 

@@ -31,9 +31,7 @@ typedef struct gm_hopper_layout {
     bool loads_ahead; /* by a chunk */
     int held_scales;  /* of a row of weight-only X, by each lane */
 
-    int x_grain, y_grain;  /* rows of a tile that share an entry of tile scales, or 0 */
-    int atom_entries;      /* of both operands, with padding */
-    int spare_scale_slots; /* beyond one for each stage */
+    int x_grain, y_grain; /* rows of a tile that share an entry of tile scales, or 0 */
 
     int consumers, mma_tiles; /* warpgroups, and the tiles of 64 rows that each has */
     int tiles_in_flight;      /* 2 in ping-pong, and 1 if the consumers share each tile */
@@ -85,7 +83,7 @@ gemmill_status gm_hopper_lay_out_tile(const gm_lowering *gemm, const gm_config *
 gemmill_status gm_hopper_lay_out_registers(const gm_lowering *gemm, const gm_config *config,
                                            gm_hopper_layout *layout, gemmill_error *error);
 
-/* Gives up the next use of shared memory that only gains speed. Returns false if none is left. */
+/* Narrows the boxes by a step, or at last does without them. Returns false if there were none. */
 bool gm_hopper_save_memory(const gm_config *config, gm_hopper_layout *layout);
 
 /* The most stages that let `blocks` blocks share an SM with nothing given up. May be too few to be

@@ -121,20 +121,6 @@ static int held_scales(const gm_format *x, int k) {
     return held;
 }
 
-static int atom_entries(const gm_hopper_layout *layout) {
-    return layout->rows / layout->x_grain + layout->cols / layout->y_grain;
-}
-
-/* `x` is NULL if there are none. A warp copies four entries of each of eight atoms at a time, and
- * those must lie in different banks. */
-static void arrange_tile_scales(const gm_format *x, const gm_format *y, gm_hopper_layout *layout) {
-    const int atoms_at_once = 8;
-    layout->x_grain = x ? grain(x, layout->rows, GM_WGMMA_ROWS) : 0;
-    layout->y_grain = x ? grain(y, layout->cols, MAX_SIDE) : 0;
-    layout->atom_entries = x ? (int)gm_round_up(atom_entries(layout) + 4, 8) - 4 : 0;
-    layout->spare_scale_slots = x ? atoms_at_once / layout->atoms - 1 : 0;
-}
-
 static void arrange_operands(const gm_lowering *gemm, const gm_config *config,
                              gm_hopper_layout *layout) {
     const gm_format *x = config->swap ? gemm->b.format : gemm->a.format;
@@ -148,7 +134,8 @@ static void arrange_operands(const gm_lowering *gemm, const gm_config *config,
     layout->index_words = gm_is_sparse(gemm) ? config->tile[GM_K] / GM_INDEX_TILE_K : 0;
     layout->index_bytes = layout->index_words * layout->rows / GM_WARP_ROWS * GM_ATOM_BYTES;
     layout->held_scales = layout->dequantizes ? held_scales(x, config->tile[GM_K]) : 0;
-    arrange_tile_scales(gm_is_tile_scaled(gemm) ? x : NULL, y, layout);
+    layout->x_grain = gm_is_tile_scaled(gemm) ? grain(x, layout->rows, GM_WGMMA_ROWS) : 0;
+    layout->y_grain = gm_is_tile_scaled(gemm) ? grain(y, layout->cols, MAX_SIDE) : 0;
     /* Rows in blocks of scales or indices must keep their place in a tile. So must those of a
      * split K, where it decides the order of their sum. */
     layout->pulls_rows_in = x->block_rows <= 1 && !gm_is_sparse(gemm) && config->split == 1;
@@ -191,17 +178,14 @@ static void choose_store(const gm_lowering *gemm, const gm_config *config,
 }
 
 bool gm_hopper_save_memory(const gm_config *config, gm_hopper_layout *layout) {
-    if (layout->staged && layout->box_cols > BOX_UNIT)
+    if (!layout->staged)
+        return false;
+    if (layout->box_cols > BOX_UNIT) {
         cut_into_boxes(config, layout->box_cols > 2 * BOX_UNIT ? 2 * BOX_UNIT : BOX_UNIT, layout);
-    else if (layout->spare_scale_slots > 0)
-        layout->spare_scale_slots--;
-    else if (layout->x_grain && layout->atom_entries > atom_entries(layout))
-        layout->atom_entries = atom_entries(layout);
-    else if (layout->staged) {
+    } else {
         layout->staged = false;
         layout->boxes = layout->held_boxes = 0;
-    } else
-        return false;
+    }
     return true;
 }
 

@@ -33,7 +33,10 @@ static int slot_bytes(const gm_lowering *gemm, const gm_hopper_layout *layout) {
 }
 
 static int stage_scale_bytes(const gm_hopper_layout *layout) {
-    return layout->atoms * layout->atom_entries * WORD;
+    if (!layout->x_grain)
+        return 0;
+    const int entries = layout->rows / layout->x_grain + layout->cols / layout->y_grain;
+    return (int)gm_round_up((int64_t)layout->atoms * entries * WORD, BARRIER_BYTES);
 }
 
 static int storage_bytes(const gm_lowering *gemm, const gm_config *config,
@@ -53,8 +56,8 @@ static int storage_bytes(const gm_lowering *gemm, const gm_config *config,
     for (int i = 0; i < epilogue->vector_count; i++)
         add_member(&self, WORD, epilogue->vectors[i].name, config->tile[epilogue->vectors[i].axis],
                    1, "for the epilogue");
-    add_member(&self, WORD, "tile_scales", stages + layout->spare_scale_slots,
-               stage_scale_bytes(layout) / WORD, "of each k-block");
+    add_member(&self, WORD, "tile_scales", stages * stage_scale_bytes(layout) / WORD, 1,
+               "of each stage");
     add_member(&self, BARRIER_BYTES, "epilogue_barriers", epilogue->operations ? 1 + tiles : 0, 1,
                "empty, and full for each tile in flight");
     add_member(&self, BARRIER_BYTES, "order_barriers", tiles > 1 ? tiles : 0, 1, "of ping-pong");
