@@ -77,8 +77,6 @@ static void define_layout(const gm_lowering *gemm, const gm_config *config,
         {"HELD_SCALES", layout->held_scales},
         {"X_GRAIN", layout->x_grain},
         {"Y_GRAIN", layout->y_grain},
-        {"ATOM_ENTRIES", layout->atom_entries},
-        {"SCALE_SLOTS", layout->stages + layout->spare_scale_slots},
         {"CLUSTERED", layout->cluster_blocks > 1},
         {"CLUSTER_ROWS", layout->cluster_rows},
         {"CLUSTER_COLS", layout->cluster_cols},
@@ -128,6 +126,16 @@ static void define_boxes(const gm_lowering *gemm, const gm_config *config,
     GM_DEFINE_LIST(composition, "Y_BOXES",
                    y_shared ? "ClusterPlace().row * (TILE_COLS / CLUSTER_ROWS)" : "0",
                    gm_gates(gemm) && !config->swap && !y_shared ? "TILE_COLS / 2" : NULL);
+}
+
+static void define_scaled_sides(const gm_lowering *gemm, const gm_config *config,
+                                gm_composition *composition) {
+    static const char *const sides[2][2] = {
+        {"X, x, row, EntrySource", "X, x, row, GatedEntrySource"},
+        {"Y, y, col, EntrySource", "Y, y, col, GatedEntrySource"}};
+    const char *a = sides[config->swap][false];
+    const char *b = gemm->b.format->block_columns ? sides[!config->swap][gm_gates(gemm)] : NULL;
+    GM_DEFINE_LIST(composition, "SCALED_SIDES", config->swap ? b : a, config->swap ? a : b);
 }
 
 static void use_output(const gm_lowering *gemm, const gm_hopper_layout *layout, bool holds_boxes,
@@ -206,6 +214,7 @@ void gm_hopper_compose(const gm_kernel *kernel, gm_composition *composition) {
     gm_define_numbers(composition, numbers, GM_COUNT(numbers));
     define_layout(gemm, config, &layout, composition);
     define_boxes(gemm, config, &layout, composition);
+    define_scaled_sides(gemm, config, composition);
     gm_define_built(composition, "STORAGE", &storage);
     gm_define_text(composition, "CODE_PAIR", gm_is_packed(gemm->b.format->element) ? "u8" : "u16");
     gm_define_text(composition, "SCALE_WORD", scale_word(gemm, &layout));

@@ -140,26 +140,17 @@ static int held_scales(const gm_format *x, int k) {
     return held;
 }
 
-static int atom_entries(const gm_hopper_layout *layout) {
-    return layout->rows / layout->x_grain + layout->cols / layout->y_grain;
-}
-
-/* A warp copies four entries of each of eight atoms at a time, and those must lie in different
- * banks. */
 static void arrange_tile_scales(const gm_lowering *gemm, const gm_config *config,
                                 gm_hopper_layout *layout) {
-    layout->x_grain = layout->y_grain = layout->atom_entries = layout->spare_scale_slots = 0;
+    layout->x_grain = layout->y_grain = 0;
     if (!gm_is_tile_scaled(gemm))
         return;
-    const int atoms_at_once = 8;
     const bool swap = config->swap;
     const int64_t up_row = gm_up_row(gemm);
     layout->x_grain = grain((swap ? gemm->b : gemm->a).format, layout->rows, swap ? up_row : 0,
                             GM_WARP_ROWS, GM_WGMMA_ROWS);
     layout->y_grain =
         grain((swap ? gemm->a : gemm->b).format, layout->cols, swap ? 0 : up_row, 8, MAX_SIDE);
-    layout->atom_entries = (int)gm_round_up(atom_entries(layout) + 4, 8) - 4;
-    layout->spare_scale_slots = atoms_at_once / layout->atoms - 1;
 }
 
 static void arrange_operands(const gm_lowering *gemm, const gm_config *config,
@@ -180,21 +171,6 @@ static void arrange_operands(const gm_lowering *gemm, const gm_config *config,
      * split K, where it decides the order of their sum. */
     layout->pulls_rows_in = x->block_rows <= 1 && !gm_is_sparse(gemm) && config->split == 1;
     layout->pulls_cols_in = y->block_rows <= 1;
-}
-
-bool gm_hopper_save_memory(const gm_config *config, gm_hopper_layout *layout) {
-    if (gm_hopper_narrow_boxes(config, layout))
-        return true;
-    if (layout->spare_scale_slots > 0)
-        layout->spare_scale_slots--;
-    else if (layout->x_grain && layout->atom_entries > atom_entries(layout))
-        layout->atom_entries = atom_entries(layout);
-    else if (layout->staged) {
-        layout->staged = false;
-        layout->boxes = layout->held_boxes = 0;
-    } else
-        return false;
-    return true;
 }
 
 gemmill_status gm_hopper_lay_out_tile(const gm_lowering *gemm, const gm_config *config,

@@ -31,10 +31,15 @@ static void cut_into_boxes(const gm_config *config, int box_cols, gm_hopper_layo
     layout->line_elements = config->swap ? GM_WARP_ROWS * layout->box_warps : box_cols;
 }
 
-bool gm_hopper_narrow_boxes(const gm_config *config, gm_hopper_layout *layout) {
-    if (!layout->staged || layout->box_cols == BOX_UNIT)
+bool gm_hopper_save_memory(const gm_config *config, gm_hopper_layout *layout) {
+    if (!layout->staged)
         return false;
-    cut_into_boxes(config, layout->box_cols > 2 * BOX_UNIT ? 2 * BOX_UNIT : BOX_UNIT, layout);
+    if (layout->box_cols > BOX_UNIT) {
+        cut_into_boxes(config, layout->box_cols > 2 * BOX_UNIT ? 2 * BOX_UNIT : BOX_UNIT, layout);
+    } else {
+        layout->staged = false;
+        layout->boxes = layout->held_boxes = 0;
+    }
     return true;
 }
 
