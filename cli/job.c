@@ -64,8 +64,9 @@ gm_label gm_job_title(const gm_request *request) {
     const gm_long_label arguments = gm_problem_arguments(&request->problem);
     const char *options = strstr(arguments.text, " --");
     gm_label title = {""};
-    gm_append(title.text, sizeof title.text, "%.*s%s on the %s", (int)strcspn(arguments.text, " "),
-              arguments.text, options ? options : "", request->gpu.name);
+    gm_append(title.text, sizeof title.text, "%.*s%.600s on the %s",
+              (int)strcspn(arguments.text, " "), arguments.text, options ? options : "",
+              request->gpu.name);
     return title;
 }
 

@@ -70,6 +70,7 @@ static gm_expected activated_exactly(const gm_reference *reference, int64_t row,
             ? gm_gate(&problem->fusion, x,
                       (gm_expected){gm_reference_element(&plain, row, up).value, 0})
             : gm_activate(problem->fusion.activation, x);
+    x = gm_apply_expression(reference, x, row, column);
     const gm_buffer *c = &reference->operands->buffers[GM_C];
     if (c->element)
         x.value += gm_decode(c->element, gm_load_code(c->element, reference->data[GM_C],
@@ -101,8 +102,8 @@ gemmill_status gm_sample_create(gm_sample *sample, const gm_dataset *dataset, co
     }
     place_probes(sample, m, n, cell);
     const gm_fusion *fusion = &dataset->problem.fusion;
-    const bool tight = dataset->kind == GM_EXACT_DATA && !fusion->expression.hash &&
-                       (fusion->activation || fusion->out_format);
+    const bool tight = dataset->kind == GM_EXACT_DATA &&
+                       (fusion->activation || fusion->expression.hash || fusion->out_format);
 #pragma omp parallel for schedule(static, 64)
     for (int64_t i = 0; i < sample->count; i++) {
         gm_probe *probe = &sample->probes[i];
@@ -127,6 +128,10 @@ double gm_relative_error(const gm_dataset *dataset, const gm_sample *sample) {
     for (int64_t i = 0; i < sample->count; i++) {
         const double expected = sample->probes[i].expected.value;
         const double difference = result_at(dataset, &sample->probes[i]) - expected;
+        /* An expression may give an infinity on purpose. */
+        if (dataset->problem.fusion.expression.hash &&
+            !isfinite(expected + sample->probes[i].expected.bound))
+            continue;
         errors += difference * difference;
         values += expected * expected;
     }
@@ -211,7 +216,8 @@ gemmill_status gm_verify_sample(const gm_dataset *dataset, const gm_sample *samp
         /* An infinity's bound is infinite too, and would admit anything. */
         const bool bounded = !exact && isfinite(probe->expected.value);
         if (result == rounded || (isnan(result) && isnan(rounded)) ||
-            (bounded && fabs(result - probe->expected.value) <= probe->expected.bound))
+            (bounded && (isinf(probe->expected.bound) ||
+                         fabs(result - probe->expected.value) <= probe->expected.bound)))
             continue;
         return gm_fail(
             error, "on %s data D[%" PRId64 ",%" PRId64 "] is %.9g, but should be %.9g, within %.3g",

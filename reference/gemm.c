@@ -29,7 +29,11 @@ gemmill_status gm_reference_open(gm_reference *reference, const gm_problem *prob
                                  const gm_operands *operands, void *const data[GM_BUFFERS],
                                  gemmill_error *error) {
     const int64_t m = operands->size.axis[GM_M];
+    gm_host_expression *expression = NULL;
+    if (problem->fusion.expression.hash)
+        GM_TRY(gm_host_expression_get(&problem->fusion, &expression, error));
     *reference = (gm_reference){.problem = problem,
+                                .expression = expression,
                                 .operands = operands,
                                 .a = gm_operand_of(problem, operands, data, GM_A),
                                 .b = gm_operand_of(problem, operands, data, GM_B),
@@ -203,6 +207,24 @@ static gm_expected add_c(const gm_reference *reference, gm_expected x, int64_t r
     return x;
 }
 
+gm_expected gm_apply_expression(const gm_reference *reference, gm_expected x, int64_t row,
+                                int64_t column) {
+    const gm_fusion *fusion = &reference->problem->fusion;
+    if (!fusion->expression.hash)
+        return x;
+    double args[GM_MAX_EXPRESSION_ARGS];
+    for (int i = 0; i < fusion->args.count; i++) {
+        const gm_buffer *buffer = &reference->operands->buffers[GM_FIRST_ARG + i];
+        const gm_arg_kind kind = fusion->args.items[i].kind;
+        const int64_t index = kind == GM_ROW_ARG   ? row * buffer->row_stride
+                              : kind == GM_COL_ARG ? column * buffer->column_stride
+                                                   : 0;
+        args[i] = ((const float *)reference->data[GM_FIRST_ARG + i])[index];
+    }
+    reference->expression(&x.value, &x.bound, (int)row, (int)column, args);
+    return x;
+}
+
 gm_expected gm_reference_element(const gm_reference *reference, int64_t row, int64_t column) {
     const gm_fusion *fusion = &reference->problem->fusion;
     gm_expected x = linear_element(reference, row, column);
@@ -212,6 +234,7 @@ gm_expected gm_reference_element(const gm_reference *reference, int64_t row, int
             linear_element(reference, row, column + reference->operands->size.axis[GM_N] / 2));
     else
         x = gm_activate(fusion->activation, x);
+    x = gm_apply_expression(reference, x, row, column);
     if (fusion->add)
         x = add_c(reference, x, row, column);
     x.bound += gm_rounding_error(reference->problem->out, fabs(x.value) + x.bound);

@@ -2,6 +2,7 @@
 #ifndef GM_REFERENCE_GEMM_H
 #define GM_REFERENCE_GEMM_H
 
+#include "reference/expression.h"
 #include "reference/operand.h"
 #include "reference/sparse.h"
 
@@ -10,9 +11,10 @@ typedef struct gm_reference {
     const gm_operands *operands;  /* for their shapes and strides */
     const void *data[GM_BUFFERS]; /* the inputs, in host memory */
     gm_operand a, b;
-    gm_nibbles indices;          /* if B is sparse */
-    double *a_values, *b_values; /* of every code */
-    double *a_slack;             /* by row: the most that a pre-pass may move an element */
+    gm_nibbles indices;             /* if B is sparse */
+    double *a_values, *b_values;    /* of every code */
+    double *a_slack;                /* by row: the most that a pre-pass may move an element */
+    gm_host_expression *expression; /* if the problem has one */
 } gm_reference;
 
 typedef struct gm_expected {
@@ -25,6 +27,11 @@ gemmill_status gm_reference_open(gm_reference *reference, const gm_problem *prob
                                  const gm_operands *operands, void *const data[GM_BUFFERS],
                                  gemmill_error *error);
 void gm_reference_close(gm_reference *reference);
+
+/* What the problem's expression, if it has one, makes of `x` at that element of D. A finite value
+ * with an infinite bound admits any result, a NaN too. */
+gm_expected gm_apply_expression(const gm_reference *reference, gm_expected x, int64_t row,
+                                int64_t column);
 
 /* Of D, before any cast to an out-format. */
 gm_expected gm_reference_element(const gm_reference *reference, int64_t row, int64_t column);

@@ -132,6 +132,20 @@ gemmill_status gm_size_resolve(const gm_problem *problem, const int64_t *extents
     return GEMMILL_OK;
 }
 
+/* Whether two elements have one address. The least such pair is the strides' least common multiple
+ * apart. */
+static bool repeats_a_place(const gm_buffer *buffer) {
+    if (buffer->rows < 2 || buffer->columns < 2)
+        return false;
+    int64_t divisor = buffer->row_stride;
+    for (int64_t rest = buffer->column_stride, next; rest; rest = next) {
+        next = divisor % rest;
+        divisor = rest;
+    }
+    return buffer->column_stride / divisor < buffer->rows &&
+           buffer->row_stride / divisor < buffer->columns;
+}
+
 static gemmill_status check_layout(const char *name, const gm_buffer *buffer,
                                    gemmill_error *error) {
     if (!buffer->strided && buffer->column_stride != 1)
@@ -144,6 +158,13 @@ static gemmill_status check_layout(const char *name, const gm_buffer *buffer,
                           "'%s' has a row stride of %" PRId64 ", so its rows of %" PRId64
                           " elements overlap",
                           name, buffer->row_stride, buffer->columns);
+    if (buffer->strided && buffer->written && repeats_a_place(buffer))
+        return gm_invalid(error,
+                          "'%s' is written, but with strides of %" PRId64 " and %" PRId64
+                          " some of its %" PRId64 "x%" PRId64 " elements share a place; if it is "
+                          "column-major, give both strides",
+                          name, buffer->row_stride, buffer->column_stride, buffer->rows,
+                          buffer->columns);
     if (buffer->address % (uint64_t)buffer->alignment != 0)
         return gm_invalid(error,
                           "'%s' is at 0x%" PRIx64 ", but this plan needs it aligned to %d "

@@ -130,12 +130,11 @@ void gm_expression_args_append(const gm_expression_args *args, char *buffer, siz
                   gm_arg_kind_names[args->items[i].kind]);
 }
 
-void gm_expression_define(const gm_expression *expression, const gm_expression_args *args,
-                          gm_text *source) {
+void gm_expression_define(const char *text, const gm_expression_args *args, gm_text *source) {
     gm_text_printf(source, "DEVICE float expression(float x, int row, int col");
     for (int i = 0; i < args->count; i++)
         gm_text_printf(source, ", float %s", args->items[i].name);
-    gm_text_printf(source, ") {\n    return (\n%s%s);\n", line_mark, expression->text);
+    gm_text_printf(source, ") {\n    return\n%s%s;\n", line_mark, text);
     int next_line = 2;
     for (size_t i = 0; i < source->size; i++)
         next_line += source->data[i] == '\n';
@@ -149,7 +148,7 @@ gemmill_status gm_expression_blame(const char *compiler, const char *complaint, 
         (strncmp(complaint, "epilogue:", 9) != 0 && strncmp(complaint, "epilogue(", 9) != 0))
         return GEMMILL_OK;
     const char *text = mark + strlen(line_mark);
-    const int size = (int)gm_max(0, (int64_t)(strcspn(text, "\n") - strlen(");")));
+    const int size = (int)gm_max(0, (int64_t)(strcspn(text, "\n") - strlen(";")));
     return gm_invalid(error, "%s cannot compile the epilogue:\n%.*s\n    %.*s", compiler,
                       (int)strcspn(complaint, "\n"), complaint, size, text);
 }

@@ -37,8 +37,7 @@ void gm_expression_args_append(const gm_expression_args *args, char *buffer, siz
 
 /* Appends the C++ function `DEVICE float expression(float x, int row, int col, float ARG...)`. A
  * compiler takes the user's text for the first line of a file named "epilogue". */
-void gm_expression_define(const gm_expression *expression, const gm_expression_args *args,
-                          gm_text *source);
+void gm_expression_define(const char *text, const gm_expression_args *args, gm_text *source);
 
 /* `complaint` begins with a compiler's first error in `source`. If that lies in the user's text,
  * the request is invalid, and this says so. Otherwise it returns GEMMILL_OK. */

@@ -133,7 +133,7 @@ void gm_fill_placeholders(const gm_problem *problem, const char *name, const cha
         if (which > 0 || name)
             gm_text_printf(out, "%s", which > 0 ? fusion->args.items[which - 1].name : name);
         else
-            gm_expression_define(&fusion->expression, &fusion->args, out);
+            gm_expression_define(fusion->expression.text, &fusion->args, out);
         expansion = next + strlen(placeholders[which]);
     }
 }

@@ -25,13 +25,13 @@ emulator_headers = \
 	harness/emulator/include/math.hh
 
 libharness_a_SOURCES += $(emulator_sources)
-nodist_libharness_a_SOURCES = emulator_headers.c
+nodist_libharness_a_SOURCES = emulator_headers.c interval_header.c
 CLEANFILES += emulator_headers.c
 EXTRA_DIST += harness/emulator/embed $(emulator_headers)
 
-emulator_headers.c: harness/emulator/embed $(emulator_headers) $(emulator_sources)
+emulator_headers.c: harness/emulator/embed $(emulator_headers) $(emulator_sources) reference/cxx.c
 	$(AM_V_GEN)$(SHELL) $(srcdir)/harness/emulator/embed $(srcdir) $(emulator_headers) -- \
-		$(emulator_sources) > $@.tmp
+		$(emulator_sources) reference/cxx.c > $@.tmp
 	$(AM_V_at)mv $@.tmp $@
 
 # What GEMMILL_EMULATE runs Python's ops on. Only `make python` builds these. They have link lines

@@ -33,6 +33,7 @@ static void build_next(gm_pool *pool, gm_batch *batch) {
     if (compile(&pool->builder, batch->fills_cache, build, &error) != GEMMILL_OK) {
         build->binary = (gm_binary){0};
         build->failure = strdup(error.message);
+        build->invalid = error.status == GEMMILL_INVALID;
     }
     build->seconds = gm_seconds() - start;
     pthread_mutex_lock(&pool->lock);
@@ -117,7 +118,8 @@ gemmill_status gm_pool_await(gm_pool *pool, const gm_build *build, gemmill_error
         pthread_cond_wait(&pool->changed, &pool->lock);
     pthread_mutex_unlock(&pool->lock);
     if (build->failure)
-        return gm_fail(error, "%s", build->failure);
+        return build->invalid ? gm_invalid(error, "%s", build->failure)
+                              : gm_fail(error, "%s", build->failure);
     return build->binary.image.data ? GEMMILL_OK : gm_no_memory(error);
 }
 

@@ -10,6 +10,7 @@ typedef struct gm_build {
     /* Results. */
     gm_binary binary;
     char *failure; /* NULL on success */
+    bool invalid;  /* the failure is the request's, such as an epilogue that does not compile */
     bool cached, done;
     double seconds;
 } gm_build;

@@ -83,7 +83,11 @@ gm_verdict gm_tuner_prepare(gm_tuner *tuner, gemmill_error *error) {
 gm_verdict gm_tuner_step(gm_tuner *tuner, gemmill_error *error) {
     const size_t index = tuner->next++;
     gm_outcome outcome = {.verdict = GM_DID_NOT_RUN};
-    if (gm_pool_await(tuner->pool, &tuner->batch.builds[index], &outcome.error) == GEMMILL_OK)
+    const gemmill_status built =
+        gm_pool_await(tuner->pool, &tuner->batch.builds[index], &outcome.error);
+    if (built == GEMMILL_INVALID) /* then no other config would fare better */
+        outcome.verdict = GM_NO_DATA;
+    if (built == GEMMILL_OK)
         run(tuner, (gm_order){.work = GM_SCREEN, .best_seconds = tuner->best_seconds},
             &(field){{index}, 1}, &outcome);
     const double seconds = outcome.seconds[0];

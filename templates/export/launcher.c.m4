@@ -121,6 +121,18 @@ uint64_t NAME_workspace_bytes(GM_EXTENT_PARAMETERS) {
     return (uint64_t)round_up(most, GM_MAX_ALIGN);
 }
 
+/* Whether two elements have one address. */
+static bool repeats_a_place(const struct matrix *matrix) {
+    if (matrix->rows < 2 || matrix->columns < 2)
+        return false;
+    int64_t divisor = matrix->row_stride;
+    for (int64_t rest = matrix->column_stride, next; rest; rest = next) {
+        next = divisor % rest;
+        divisor = rest;
+    }
+    return matrix->column_stride / divisor < matrix->rows && matrix->row_stride / divisor < matrix->columns;
+}
+
 /* A stride along a side of one element does not count. */
 static const char *bind_matrix(const NAME_buffer *given, bool needed, struct matrix *matrix) {
     const int64_t unit = matrix->alignment / matrix->element_bytes;
@@ -145,6 +157,8 @@ static const char *bind_matrix(const NAME_buffer *given, bool needed, struct mat
         matrix->column_stride = given->column_stride;
     if (!matrix->strided && (matrix->column_stride != 1 || matrix->row_stride < matrix->columns))
         return "a matrix is not row-major, or its rows overlap";
+    if (matrix->strided && matrix->written && repeats_a_place(matrix))
+        return "the strides of scales that are written put two of them in one place";
     if (matrix->address % (uint64_t)matrix->alignment != 0 || matrix->row_stride % unit != 0)
         return "a buffer's address or row stride is not aligned as NAME.h says";
     return NULL;

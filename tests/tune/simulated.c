@@ -42,6 +42,8 @@ static gemmill_status compile(gm_compiler *compiler, const char *source, const c
     (void)compiler, (void)arch;
     if (strstr(source, "#error"))
         return gm_fail(error, "the source has an #error");
+    if (strstr(source, "no_such_name"))
+        GM_TRY(gm_expression_blame("the simulation", "epilogue:1:1: error", source, error));
     *binary = (gm_binary){.registers = 1};
     gm_text_printf(&binary->image, "%s", source);
     return gm_text_status(&binary->image, error);
