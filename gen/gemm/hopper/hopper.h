@@ -93,6 +93,9 @@ gemmill_status gm_hopper_lay_out_registers(const gm_lowering *gemm, const gm_con
 gemmill_status gm_hopper_lay_out_stores(const gm_lowering *gemm, const gm_config *config,
                                         gm_hopper_layout *layout, gemmill_error *error);
 
+/* A tile's N is a multiple of this, so that it holds all the columns under a scale of D. */
+int gm_hopper_cast_unit(const gm_lowering *gemm);
+
 /* Narrows the boxes by a step, or at last does without them. Returns false if there were none. */
 bool gm_hopper_save_memory(const gm_config *config, gm_hopper_layout *layout);
 

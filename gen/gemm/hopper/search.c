@@ -177,8 +177,9 @@ static void search_tiles(gm_search *self, bool swap) {
 static gemmill_status explain(const gm_search *self, gemmill_error *error) {
     const gm_pins *pins = self->pins;
     const int atom = GM_ATOM_BYTES / gemm_of(self)->mma->bytes;
+    const int least_n = (int)gm_max(64, gm_hopper_cast_unit(gemm_of(self)));
     gm_config config = {.family = &gm_hopper_family,
-                        .tile = {64, gemm_of(self)->problem->fusion.out_format ? 256 : 64, atom},
+                        .tile = {64, least_n, atom},
                         .stages = 2,
                         .cluster = {1, 1},
                         .split = 1,

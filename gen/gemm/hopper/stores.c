@@ -58,11 +58,15 @@ static void choose_boxes(const gm_lowering *gemm, const gm_config *config,
     cut_into_boxes(config, choose_box_cols(gemm, config, layout->result_cols), layout);
 }
 
-/* The columns under one scale must lie in one tile. */
+int gm_hopper_cast_unit(const gm_lowering *gemm) {
+    const gm_format *format = gemm->problem->fusion.out_format;
+    return format ? (int)gm_max(QUAD_CODES, format->block_columns) * (1 + gm_gates(gemm)) : 1;
+}
+
 static gemmill_status check_cast(const gm_lowering *gemm, const gm_config *config,
                                  gemmill_error *error) {
     const gm_format *format = gemm->problem->fusion.out_format;
-    const int unit = (int)gm_max(QUAD_CODES, format->block_columns) * (1 + gm_gates(gemm));
+    const int unit = gm_hopper_cast_unit(gemm);
     if (config->tile[GM_N] % unit == 0)
         return GEMMILL_OK;
     return gm_invalid(
