@@ -1,7 +1,6 @@
 """Casts to the scaled formats, and back."""
 
 import functools
-from collections.abc import Sequence
 
 import torch
 from torch import Tensor
@@ -99,7 +98,7 @@ def _cast(
 
 
 def assemble(
-    inputs: Sequence[Tensor | None],
+    x: Tensor,
     scale: Tensor | None,
     format: str,
     layout: str,
@@ -116,7 +115,7 @@ def assemble(
         if known.is_two_level:
             scale_2 = parts[-1] if scale is None else scale.view(1, 1)
     across_rows = scale is None and (known.block[0] != 1 or known.is_two_level)
-    scales = refuse_gradient(scales, *inputs)
+    scales = refuse_gradient(scales, x)
     return Quantized(
         format, shape, codes, scales, scale_2, scale_layout=layout, scaled_across_rows=across_rows
     )
@@ -137,7 +136,7 @@ def cast(
     orientation = "transpose" if transpose else "rowwise"
     parts = shortcut(_cast, x, scale, format, scale_layout, orientation, rounding, pow2, scale_ub)
     shape = (x.shape[1], x.shape[0]) if transpose else tuple(x.shape)
-    return assemble((x,), scale, format, scale_layout, parts, 0, shape)
+    return assemble(x, scale, format, scale_layout, parts, 0, shape)
 
 
 def cast_both(
@@ -154,8 +153,8 @@ def cast_both(
     parts = shortcut(_cast, x, scale, format, scale_layout, "both", rounding, pow2, scale_ub)
     rows, columns = x.shape
     return (
-        assemble((x,), scale, format, scale_layout, parts, 0, (rows, columns)),
-        assemble((x,), scale, format, scale_layout, parts, 1, (columns, rows)),
+        assemble(x, scale, format, scale_layout, parts, 0, (rows, columns)),
+        assemble(x, scale, format, scale_layout, parts, 1, (columns, rows)),
     )
 
 

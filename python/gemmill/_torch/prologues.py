@@ -1,5 +1,6 @@
 """Casts that first compute a norm or SwiGLU, whose result is called y. See docs/prologues.md."""
 
+from dataclasses import replace
 from typing import Any
 
 from torch import Tensor
@@ -8,7 +9,7 @@ from .. import _contexts
 from .casts import assemble, cast_results, check_orientation, describe_cast
 from .formats import DTYPES, FORMATS, find_format
 from .launch import Operand, Request, aligned_input, row_operand, run
-from .quantized import as_matrix, require_shape, require_unquantized
+from .quantized import Quantized, as_matrix, require_shape, require_unquantized
 from .registry import refuse_gradient, register
 from .shortcut import shortcut
 
@@ -120,6 +121,13 @@ def _call_op(
     ]
 
 
+def _depending_on(q: Quantized, *inputs: Tensor | None) -> Quantized:
+    """A backward pass through q to one of these fails, as it does to x."""
+    assert q.scale is not None
+    scale = refuse_gradient(q.scale, *inputs)
+    return q if scale is q.scale else replace(q, scale=scale)
+
+
 def _fused_cast(
     prologue: str,
     format: str,
@@ -152,12 +160,11 @@ def _fused_cast(
         shapes = [] if transpose else [tuple(x.shape)]
         if transpose or both:
             shapes.append((x.shape[1], x.shape[0]))
-        inputs = x, up, residual, weight, bias
         casts = [
-            assemble(inputs, scale, format, scale_layout, results[wide:], index, shape)
+            assemble(x, scale, format, scale_layout, results[wide:], index, shape)
             for index, shape in enumerate(shapes)
         ]
-        ordered = *casts, *results[:wide]
+        ordered = *[_depending_on(q, up, residual, weight, bias) for q in casts], *results[:wide]
     else:
         ordered = results[-1], *results[:-1]
     return ordered if len(ordered) > 1 else ordered[0]
