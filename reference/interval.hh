@@ -156,14 +156,14 @@ inline bool is_open(Real a, Real b) {
         [[maybe_unused]] const auto f = [](double p, double) { return __builtin_##name(p); };      \
         return result;                                                                             \
     }                                                                                              \
-    constexpr auto name##f = name;
+    inline constexpr auto name##f = name;
 
 #define GM_BINARY(name, result)                                                                    \
     inline Real name(Real a, Real b) {                                                             \
         [[maybe_unused]] const auto f = [](double p, double q) { return __builtin_##name(p, q); }; \
         return result;                                                                             \
     }                                                                                              \
-    constexpr auto name##f = name;
+    inline constexpr auto name##f = name;
 // NOLINTEND(bugprone-macro-parentheses)
 
 #define GM_MONOTONE(name) GM_UNARY(name, inexact(monotone(f, a)))
