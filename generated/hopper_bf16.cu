@@ -506,11 +506,15 @@ struct Box {
             pairs[i / 4][i % 4] = narrow_pair(values[2 * i], values[2 * i + 1]);
     }
 
+    // The row of a matrix that a lane addresses, for stmatrix and ldmatrix.
+    static DEVICE u32 lane_offset(u32 col, Place place) {
+        return box_offset(place.lane % 16, col + place.lane / 16 * 8);
+    }
+
     DEVICE void write(Shared slot, Place place) const {
 #pragma unroll
-        for (u32 col = 0; col < BOX_COLS; col += 16) {
-            store_matrices(slot + box_offset(place.lane % 16, col + place.lane / 16 * 8), pairs[col / 16]);
-        }
+        for (u32 col = 0; col < BOX_COLS; col += 16)
+            store_matrices(slot + lane_offset(col, place), pairs[col / 16]);
     }
 };
 
@@ -651,7 +655,7 @@ DEVICE void init_epilogue_barriers() {
     barrier_init(epilogue_empty(), 32 * TILE_WARPS);
 }
 
-// Brings entries from `first` on to an array of BYTES of floats. Those from `end` on do not matter.
+// Brings the entries of the tile at `first` to an array of BYTES of floats. Those from `end` on do not matter.
 template <u32 BYTES, class T> DEVICE void load_vector(Shared to, Vector<const T> from, u32 first, u32 end, u32 lane) {
     constexpr u32 COUNT = BYTES / 4;
     if constexpr (sizeof(T) == 4) {

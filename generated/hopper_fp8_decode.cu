@@ -743,7 +743,7 @@ DEVICE void init_epilogue_barriers() {
     barrier_init(epilogue_empty(), 32 * TILE_WARPS);
 }
 
-// Brings entries from `first` on to an array of BYTES of floats. Those from `end` on do not matter.
+// Brings the entries of the tile at `first` to an array of BYTES of floats. Those from `end` on do not matter.
 template <u32 BYTES, class T> DEVICE void load_vector(Shared to, Vector<const T> from, u32 first, u32 end, u32 lane) {
     constexpr u32 COUNT = BYTES / 4;
     if constexpr (sizeof(T) == 4) {
@@ -830,7 +830,7 @@ DEVICE void prefetch_atoms(const TensorMap &map, u32 row, u32 sharer, u32 sharer
 DEVICE void prefetch_operands(const Scheduler &scheduler) {
     const Params &params = scheduler.params;
     const Tile tile = place_in_strips(scheduler.index, scheduler.down, scheduler.across);
-    Work work = scheduler.work();
+    const Work work = scheduler.work();
     prefetch_atoms<X_ATOMS, X_ATOM_COLUMNS>(params.b, work.row, tile.col, scheduler.across, work);
     prefetch_atoms<Y_ATOMS, Y_ATOM_COLUMNS>(params.a, work.col, tile.row, scheduler.down, work);
 }
