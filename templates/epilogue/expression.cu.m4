@@ -18,6 +18,8 @@ DEVICE float apply_expression(float x, Position at) {
     const Params &params = at.params;
     const u32 row = min_u32(at.row, params.m - 1), col = min_u32(at.col, d_cols(params) - 1);
 GM_FOR_EACH(«GM_EXPRESSION_ARGS», «    const float $1 = load_global(params.$1$2);»)
+    // x is rounded here, as in a kernel that passes it through memory. Or its last product could fuse with a sum.
+    x = m4_ifelse(GM_CUDA, 1, «add_unfused(x, -0.0f)», opaque(x));
     return expression(x, row, col«»GM_EXPRESSION_ARG_NAMES);
 }
 
