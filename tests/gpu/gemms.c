@@ -138,46 +138,6 @@ static const row hopper_only[] = {
      test_check_both},
     {"config", "m=2100,n=2312,k=448,a=bf16,b=bf16", "tile=128x224x64,stages=5,swap=0",
      test_check_both},
-    {"fused", "m=2001,n=2320,k=656,bias=1,activation=swiglu-clamped",
-     "tile=192x128x128,swap=0,cluster=2x1", test_check_both},
-    {"fused", "m=2001,n=4624,k=656,activation=swiglu,out-format=fp8-1x128",
-     "tile=128x256x128,swap=0", test_check_both},
-    {"fused", "m=21,n=4624,k=2064,activation=swiglu,out-format=fp8-1x128",
-     "tile=24x256x128,swap=1,split=3", test_check_both},
-    {"fused", "m=600,n=2312,k=656,b=mxfp4,add=1,out-format=mxfp8,align=16", "tile=128x128x64",
-     test_check_both},
-    {"fused", "m=600,n=2336,k=640,a=bf16,b=bf16,sparse=1,activation=geglu", "tile=128x256x64",
-     test_check_both},
-    {"fused", "m=2001,n=2324,k=656,b=fp8-128x128,activation=geglu-tanh", "tile=128x128x128,swap=0",
-     test_check_both},
-    {"fused", "m=2001,n=2312,k=656,add=1,out=fp32,activation=gelu",
-     "tile=128x136x128,swap=0,cluster=1x2", test_check_both},
-    {"fused", "m=2001,n=2312,k=656,a=bf16,b=bf16,add=1", "tile=136x128x64,swap=1,split=2",
-     test_check_both},
-    {"fused", "m=2001,n=2312,k=656,a=fp8-1x128,b=fp8-row,add=1", "tile=256x128x128,swap=0",
-     test_check_both},
-    {"fused", "m=13,n=5000,k=2064,add=1,activation=silu", "tile=16x64x128,swap=1,split=3",
-     test_check_both},
-    {"fused", "m=300,n=264,k=512,a=bf16,b=bf16,bias=1,activation=swiglu,add=1",
-     "tile=256x128x64,warps=4x2,stages=4,split=1,schedule=non-persistent", test_check_both},
-    {"fused", "m=333,n=520,k=1216,align=16,a=bf16,b=bf16,bias=1,activation=gelu,add=1",
-     "tile=128x96x64,warps=2x2,stages=4,split=1,schedule=non-persistent", test_check_both},
-    {"fused", RAGGED "activation=swiglu,out-format=fp8-1x128",
-     "family=portable,split=1,schedule=persistent", test_check_both},
-    {"fused", RAGGED "b=fp8-128x128,activation=swiglu-clamped,out-format=mxfp8",
-     "tile=16x64x256,warps=1x4x2,split=1", test_check_both},
-    {"fused", "m=333,n=544,k=1179,align=16,sparse=1,activation=geglu,add=1",
-     "family=portable,split=1", test_check_both},
-    {"fused", "m=9,n=302,k=1179,align=16,bias=1,activation=swiglu,add=1,out-format=fp8-1x128",
-     "family=portable,tile=16x32x64,split=9", test_check_both},
-    {"fused", "m=70,n=203,k=301,a=fp8-1x128,b=fp8-row,add=1,out=fp32", "family=portable,split=1",
-     test_check_both},
-    {"fused",
-     "m=1..300,n=1024,k=512,epilogue-args=alpha:scalar,g:col,r:row,epilogue=alpha*tanhf(x/"
-     "30.f)*g+r",
-     "", test_check_both},
-    {"fused", "m=21,n=1024,k=512,out-format=fp8-1x128,epilogue=x+1", "tile=24x128x128,swap=1",
-     test_check_both},
     {"config", "m=1001,n=2312,k=656,bias=1", "tile=96x128x128,cluster=1x2,swap=1", test_check_both},
     {"config", "m=1025,n=2312,k=656,bias=1", "tile=136x128x128,cluster=2x1,split=1,swap=1",
      test_check_both},
@@ -239,6 +199,51 @@ static const row drifting[] = {
     {"range", "m=136,n=264,k=0..700,a=bf16,b=bf16,align=16", DRIFTING, test_check_both},
     {"repeat", "m=600,n=1032,k=656,a=bf16,b=bf16", DRIFTING, test_check_repeats},
     {"small", "m=130,n=136,k=464,a=bf16,b=bf16", DRIFTING, test_check_both},
+};
+
+static const row fused_in_hopper[] = {
+    {"fused", "m=2001,n=2320,k=656,bias=1,activation=swiglu-clamped",
+     "tile=192x128x128,swap=0,cluster=2x1", test_check_both},
+    {"fused", "m=2001,n=4624,k=656,activation=swiglu,out-format=fp8-1x128",
+     "tile=128x256x128,swap=0", test_check_both},
+    {"fused", "m=21,n=4624,k=2064,activation=swiglu,out-format=fp8-1x128",
+     "tile=24x256x128,swap=1,split=3", test_check_both},
+    {"fused", "m=600,n=2312,k=656,b=mxfp4,add=1,out-format=mxfp8,align=16", "tile=128x128x64",
+     test_check_both},
+    {"fused", "m=600,n=2336,k=640,a=bf16,b=bf16,sparse=1,activation=geglu", "tile=128x256x64",
+     test_check_both},
+    {"fused", "m=2001,n=2324,k=656,b=fp8-128x128,activation=geglu-tanh", "tile=128x128x128,swap=0",
+     test_check_both},
+    {"fused", "m=2001,n=2312,k=656,add=1,out=fp32,activation=gelu",
+     "tile=128x136x128,swap=0,cluster=1x2", test_check_both},
+    {"fused", "m=2001,n=2312,k=656,a=bf16,b=bf16,add=1", "tile=136x128x64,swap=1,split=2",
+     test_check_both},
+    {"fused", "m=2001,n=2312,k=656,a=fp8-1x128,b=fp8-row,add=1", "tile=256x128x128,swap=0",
+     test_check_both},
+    {"fused", "m=13,n=5000,k=2064,add=1,activation=silu", "tile=16x64x128,swap=1,split=3",
+     test_check_both},
+    {"fused",
+     "m=1..300,n=1024,k=512,epilogue-args=alpha:scalar,g:col,r:row,epilogue=alpha*tanhf(x/"
+     "30.f)*g+r",
+     "", test_check_both},
+    {"fused", "m=21,n=1024,k=512,out-format=fp8-1x128,epilogue=x+1", "tile=24x128x128,swap=1",
+     test_check_both},
+};
+
+static const row fused_in_portable[] = {
+    {"fused", "m=300,n=264,k=512,a=bf16,b=bf16,bias=1,activation=swiglu,add=1",
+     "tile=256x128x64,warps=4x2,stages=4,split=1,schedule=non-persistent", test_check_both},
+    {"fused", "m=333,n=520,k=1216,align=16,a=bf16,b=bf16,bias=1,activation=gelu,add=1",
+     "tile=128x96x64,warps=2x2,stages=4,split=1,schedule=non-persistent", test_check_both},
+    {"fused", RAGGED "activation=swiglu,out-format=fp8-1x128", "split=1,schedule=persistent",
+     test_check_both},
+    {"fused", RAGGED "b=fp8-128x128,activation=swiglu-clamped,out-format=mxfp8",
+     "tile=16x64x256,warps=1x4x2,split=1", test_check_both},
+    {"fused", "m=333,n=544,k=1179,align=16,sparse=1,activation=geglu,add=1", "split=1",
+     test_check_both},
+    {"fused", "m=9,n=302,k=1179,align=16,bias=1,activation=swiglu,add=1,out-format=fp8-1x128",
+     "tile=16x32x64,split=9", test_check_both},
+    {"fused", "m=70,n=203,k=301,a=fp8-1x128,b=fp8-row,add=1,out=fp32", "split=1", test_check_both},
 };
 
 /* K among blocks, among the warps of a block, and both. */
@@ -361,5 +366,9 @@ void test_list_products(test_cases *cases) {
         add(cases, &gm_portable_family, drifting[i]);
     for (size_t i = 0; i < GM_COUNT(cuts_of_k); i++)
         add(cases, &gm_portable_family, cuts_of_k[i]);
+    for (size_t i = 0; i < GM_COUNT(fused_in_hopper); i++)
+        add(cases, &gm_hopper_family, fused_in_hopper[i]);
+    for (size_t i = 0; i < GM_COUNT(fused_in_portable); i++)
+        add(cases, &gm_portable_family, fused_in_portable[i]);
     add_formats(cases);
 }

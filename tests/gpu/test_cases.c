@@ -106,7 +106,7 @@ static size_t list_buffers(const gm_problem *problem, gm_size size, gemmill_buff
             continue;
         described[count] = buffer;
         given[count++] = (gemmill_buffer){.name = gm_buffer_names[id],
-                                          .data = gm_device_pointer(1 << 20),
+                                          .data = gm_device_pointer((uint64_t)(id + 1) << 40),
                                           .row_stride = buffer.row_stride,
                                           .rows = buffer.rows,
                                           .columns = buffer.columns,
