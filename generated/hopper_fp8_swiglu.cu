@@ -438,7 +438,7 @@ template <class E, bool NANS = false> DEVICE u32 encode_four(const float *values
 
 // ==== Types: the elements of x, their codes and their scales ====
 
-using Wide = Out; /* bf16 */
+using Wide = /* bf16 */ Out;
 using Element = e4m3;
 using ScaleCode = u32;
 

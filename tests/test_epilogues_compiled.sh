@@ -13,6 +13,7 @@ test_the_largest_tiles_do_not_spill() {
     done <<'EOF'
 192x128x128 0 --activation gelu --bias
 256x128x128 0 --add
+192x128x128 0 --add --out-format fp8-1x128
 128x256x128 0 --activation swiglu --out-format fp8-1x128
 128x256x64 0 --format bf16 --activation swiglu-clamped --bias
 128x256x128 1 --activation geglu --out-format mxfp8 --add

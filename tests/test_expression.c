@@ -18,15 +18,15 @@
 TEST(the_text_runs_to_the_end_and_reads_back) {
     const gm_problem problem =
         test_problem_of("m=4,n=8,k=32,epilogue-args=op:scalar,g:col,a=bf16,b=bf16,op=gemm,epilogue="
-                        "fminf(x,\n\tg),op=2,x*op\n");
+                        "fminf(x,\n\tg)*fmaxf(x,op=2)\n");
     const gm_long_label text = gm_problem_text(&problem);
     assert_string_equal(text.text,
-                        GEMM "epilogue-args=op:scalar,g:col,epilogue=fminf(x, g),op=2,x*op");
+                        GEMM "epilogue-args=op:scalar,g:col,epilogue=fminf(x, g)*fmaxf(x,op=2)");
     gm_problem again;
     assert_ok(gm_problem_parse(text.text, &again, &test_error));
     assert_string_equal(gm_problem_key(&again).text, gm_problem_key(&problem).text);
     assert_contains(gm_problem_key(&problem).text, "g:col,epilogue=#");
-    assert_contains(gm_problem_arguments(&problem).text, "--epilogue 'fminf(x, g),op=2,x*op'");
+    assert_contains(gm_problem_arguments(&problem).text, "--epilogue 'fminf(x, g)*fmaxf(x,op=2)'");
 }
 
 TEST(the_limit_is_4096_bytes) {
@@ -41,13 +41,15 @@ TEST(the_limit_is_4096_bytes) {
 TEST(bad_texts_are_refused) {
     static const char *const rows[][2] = {
         {GEMM "epilogue= ", "is empty"},
+        {GEMM "epilogue=x * 0,5", "has a comma"},
+        {GEMM "epilogue=fmaxf(x, (0,5))", "has a comma"},
         {GEMM "epilogue=x; x", "has a ';'"},
         {GEMM "epilogue=x\\", "has a '\\'"},
         {GEMM "epilogue=x */ 2", "has '*/'"},
         {GEMM "epilogue=x)%>", "digraphs"},
         {GEMM "epilogue=x \xc3\x97 2", "byte 0xc3"},
         {GEMM "epilogue=#0123456789abcdef", "has a '#'"},
-        {GEMM "epilogue=x,bias=1", "swallowed the key 'bias'"},
+        {GEMM "epilogue=x,bias=1", "put other keys before epilogue"},
         {"m=4,n=8,k=32,epilogue=x,op=gemm", "lacks 'op'"},
         {"op=cast,rows=4,cols=4,epilogue=x", "unknown problem key 'epilogue'"},
         {GEMM "epilogue-args=g:col", "there is no epilogue"},

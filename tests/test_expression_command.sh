@@ -12,7 +12,7 @@ every_function='expf(-x * x) + exp2f(at) + expm1f(at) + logf(params) + log2f(par
     + tanf(at / 2) + asinf(at / 2) + acosf(at / 2) + atanf(x) + sinhf(at) + coshf(at) + tanhf(x) + asinhf(x)
     + acoshf(1 + at) + atanhf(at / 2) + floorf(x) + ceilf(x) + truncf(x) + roundf(x) + rintf(x) + fmodf(x, 3.f)
     + erff(x) + erfcf(x) + fmaf(x, params, m4_dnl) + fabsf(x) + copysignf(at, x) + fminf(x, 1.f) + fmaxf(x, 0.f)
-    + abs(row - col) + min(row, col) + max(x, 0.f) + isnan(x) + isinf(x) + isfinite(x) + (row == col ? -INFINITY : 0.f)'
+    + abs(row - col) + min(row, col) + max(x, 0.f) + min(6, max(x, 0)) + isnan(x) + isinf(x) + isfinite(x) + (row == col ? -INFINITY : 0.f)'
 everything=(--epilogue-args 'at:scalar,params:col,m4_dnl:row' --epilogue "$every_function")
 
 test_both_families_agree_with_the_host() {

@@ -55,6 +55,28 @@ static gemmill_status check_characters(const char *text, gemmill_error *error) {
     return GEMMILL_OK;
 }
 
+/* Elsewhere a comma would be C's operator, and x * 0,5 would give 5. */
+static gemmill_status check_commas(const char *text, gemmill_error *error) {
+    bool in_call[GM_MAX_EXPRESSION + 1] = {false};
+    int depth = 0;
+    char previous = ' ';
+    for (const char *at = text; *at; at++) {
+        if (*at == '(')
+            in_call[++depth] = strchr(GM_IDENTIFIER_CHARACTERS, previous);
+        else if (*at == ')' && depth > 0)
+            depth--;
+        else if (*at == ',' && !in_call[depth])
+            return gm_invalid(
+                error,
+                "the epilogue has a comma at \"%.40s\", but one may only part a "
+                "function's arguments; write a fraction as 0.5, and put other keys before epilogue",
+                at);
+        if (*at != ' ')
+            previous = *at;
+    }
+    return GEMMILL_OK;
+}
+
 gemmill_status gm_expression_parse(const char *text, gm_expression *expression,
                                    gemmill_error *error) {
     size_t size = 0;
@@ -73,7 +95,8 @@ gemmill_status gm_expression_parse(const char *text, gm_expression *expression,
         return gm_invalid(error, "the epilogue is empty; give a C expression of x, such as 2 * x");
     const uint64_t hash = gm_hash(GM_HASH_START, expression->text, size);
     expression->hash = hash ? hash : 1;
-    return check_characters(expression->text, error);
+    GM_TRY(check_characters(expression->text, error));
+    return check_commas(expression->text, error);
 }
 
 static gemmill_status check_name(const char *name, const gm_expression_args *earlier,

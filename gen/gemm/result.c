@@ -1,9 +1,7 @@
 #include "gen/gemm/result.h"
 
 #include <inttypes.h>
-#include <string.h>
 
-#include "gen/core/keys.h"
 #include "gen/core/sparsity.h"
 
 static gemmill_status check_gate(const gm_problem *problem, gemmill_error *error) {
@@ -62,39 +60,15 @@ static gemmill_status check_out_format(const gm_format *format, gemmill_error *e
                       format->name, gm_has_byte_scales(format) ? "mxfp8" : "fp8-1x128");
 }
 
-static bool declares(const gm_expression_args *args, const char *name) {
-    for (int i = 0; i < args->count; i++)
-        if (strcmp(args->items[i].name, name) == 0)
-            return true;
-    return false;
-}
-
-/* A key that follows the expression would be taken for a part of it. */
-static gemmill_status check_expression(const gm_fusion *fusion, gemmill_error *error) {
-    if (fusion->args.count > 0 && !fusion->expression.hash)
-        return gm_invalid(error, "epilogue-args declares what an epilogue reads, but there is no "
-                                 "epilogue; add one, or leave them out");
-    for (const char *at = fusion->expression.text; (at = strchr(at, ',')); at++)
-        for (const gm_key *key = gm_keys; key->name; key++) {
-            const char *value = gm_value_of(at + 1, key->name);
-            if (value && *value != '=' && key->sets & GM_GEMM_KEYS &&
-                !declares(&fusion->args, key->name))
-                return gm_invalid(
-                    error,
-                    "the epilogue runs to the end of the problem, so it has swallowed "
-                    "the key '%s'; put that before it",
-                    key->name);
-        }
-    return GEMMILL_OK;
-}
-
 gemmill_status gm_complete_fusion(gm_problem *problem, gemmill_error *error) {
     gm_fusion *fusion = &problem->fusion;
     if (gm_is_gated(fusion))
         GM_TRY(check_gate(problem, error));
     if (fusion->out_format)
         GM_TRY(check_out_format(fusion->out_format, error));
-    GM_TRY(check_expression(fusion, error));
+    if (fusion->args.count > 0 && !fusion->expression.hash)
+        return gm_invalid(error, "epilogue-args declares what an epilogue reads, but there is no "
+                                 "epilogue; add one, or leave them out");
     return complete_clamp(fusion, error);
 }
 

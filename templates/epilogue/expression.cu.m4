@@ -3,6 +3,14 @@ m4_dnl The user's text never passes through m4. gen/core/source.c puts its funct
 #define INFINITY float_of(0x7f800000)
 #endif
 
+#ifdef __CUDACC__
+// CUDA's own are ambiguous for max(x, 0).
+__device__ inline float max(float a, int b) { return fmaxf(a, b); }
+__device__ inline float max(int a, float b) { return fmaxf(a, b); }
+__device__ inline float min(float a, int b) { return fminf(a, b); }
+__device__ inline float min(int a, float b) { return fminf(a, b); }
+#endif
+
 GM_IF(GM_BATCH_INVARIANT && GM_CUDA)
 // Compile with --fmad=false. Otherwise the compiler chooses which products to fuse with a sum, and may
 // choose differently for each element.

@@ -5,6 +5,7 @@ DEVICE void load_scales_and_bias(const Params &params, Scheduler scheduler, Plac
     do {
         const u32 lane = fixed_here(place.lane); // this warp has no registers for hoisted addresses
 GM_FOR_EACH(«GM_SCALE_LOADS», «        $1(params, scheduler, pipeline, lane);»)
+GM_FOR_EACH(«GM_AFTER_SCALE_LOADS», «        $1;»)
     } while (scheduler.advance());
     copy_wait_all();
 }

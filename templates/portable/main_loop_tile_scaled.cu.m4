@@ -59,7 +59,7 @@ struct MainLoop {
                 for (u32 i = 0; i < HELD_ROWS; i++)
 #pragma unroll
                     for (u32 j = 0; j < HELD_COLS; j++)
-                        results[i][j] += acc[i][j] * GM_WITH_Y(«(scales.x[i] * scales.y[j % Y_SCALES])», «scales.x[i]»);
+                        results[i][j] = m4_ifelse(GM_CUDA, 0, __builtin_)fmaf(acc[i][j], GM_WITH_Y(«scales.x[i] * scales.y[j % Y_SCALES]», «scales.x[i]»), results[i][j]);
             }
         }
     }

@@ -38,14 +38,19 @@ PATHS = {
         "load_matrices_transposed",
     ),
     "c_passes_the_warp_that_copies_scales": (
-        "300x264x416 --a fp8-1x128 --b fp8-row --add",
-        "tile=128x128x128,stages=2,swap=0",
+        "300x264x416 --a fp8-1x128 --b fp8-row --add --out-dtype fp32",
+        "tile=192x160x128,stages=2,swap=0",
         "pass_c_stages",
     ),
     "a_narrow_tile_reads_c_before_its_main_loop": (
         "13x264x512 --add --activation silu",
         "tile=8x64x128,swap=1,split=3",
         "place);\n        Accumulators acc",
+    ),
+    "a_wide_tile_that_is_cast_reads_c_in_parts": (
+        "70x300x256 --add --out-format mxfp8",
+        "tile=64x160x128,swap=0",
+        "add_in_parts",
     ),
     "a_quad_stores_the_codes_of_a_gate": (
         "70x596x256 --activation swiglu --out-format fp8-1x128",

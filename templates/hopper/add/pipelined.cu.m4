@@ -33,15 +33,16 @@ DEVICE void load_c_boxes(const Params &params, Pipeline &pipeline, Work work) {
 GM_APPEND(«GM_AFTER_K_BLOCKS», load_c_boxes(params, pipeline, GM_RESULT_TILE))
 GM_APPEND(«GM_PREFETCHES», prefetch_map(params.c))
 
-// The warp that copies tile scales has none for these stages, but each counts on its arrival.
-DEVICE void pass_c_stages(const Params &, const Scheduler &, Pipeline &pipeline, u32) {
+// The warp that copies tile scales has none for these stages, but each counts on its arrival. It must load the
+// epilogue's vectors first, since the consumers wait for those before they release a stage of C.
+DEVICE void pass_c_stages(Pipeline &pipeline) {
 #pragma unroll 1
     for (u32 first = 0; first < BOXES; first += C_STAGE_BOXES, pipeline.advance()) {
         pipeline.wait_empty();
         barrier_arrive(pipeline.full());
     }
 }
-m4_ifelse(GM_TILE_SCALED, 1, «GM_APPEND(«GM_SCALE_LOADS», pass_c_stages)», «m4_dnl»)
+m4_ifelse(GM_TILE_SCALED, 1, «GM_APPEND(«GM_AFTER_SCALE_LOADS», pass_c_stages(pipeline))», «m4_dnl»)
 
 // The inverse of Box::write.
 DEVICE void read_box(Out (&values)[BOX_COLS / 2], Shared from, Place place) {
@@ -80,6 +81,7 @@ DEVICE void add_c_boxes(Results &results, Pipeline &pipeline, Place place) {
         if (needs_c(place.warp))
             add_box(results, c_box(pipeline, place.warp / BOX_WARPS, index), index, place);
         if ((index + 1) % C_STAGE_BOXES == 0 || index + 1 == BOXES) {
+            fence_for_tma(); // or it may overwrite what the loads above have yet to read
             sync_warp();
             pipeline.release(place);
             pipeline.advance();

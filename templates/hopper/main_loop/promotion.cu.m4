@@ -27,7 +27,7 @@ GM_END
         mma_pin(values);
 #pragma unroll
         for (u32 i = 0; i < MMA_COLS / 2; i++)
-            part[i] += values[i]m4_ifelse(GM_TILE_SCALED, 1, « * scales.of_value(i)»);
+            m4_ifelse(GM_TILE_SCALED, 1, «part[i] = fmaf(values[i], scales.of_value(i), part[i])», «part[i] += values[i]»);
     }
 };
 
