@@ -262,7 +262,7 @@ template <u32 WORDS, u32 ALIGN, u32 GRAIN, bool RAGGED> struct Chunk {
 
 // ==== Types: the elements of x, their codes and their scales ====
 
-using Wide = /* bf16 */ Out;
+using Wide = Out; // bf16
 using Element = e4m3;
 using ScaleCode = u8;
 

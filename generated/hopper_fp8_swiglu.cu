@@ -438,7 +438,6 @@ template <class E, bool NANS = false> DEVICE u32 encode_four(const float *values
 
 // ==== Types: the elements of x, their codes and their scales ====
 
-using Wide = /* bf16 */ Out;
 using Element = e4m3;
 using ScaleCode = u32;
 

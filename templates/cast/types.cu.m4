@@ -1,6 +1,6 @@
 // ==== Types: the elements of x, their codes and their scales ====
 
-using Wide = /* GM_WIDE_NAME */ Out;
+using Wide = Out; /«»/ GM_WIDE_NAME
 using Element = GM_ELEMENT;
 using ScaleCode = GM_SCALE_TYPE;
 

@@ -66,7 +66,7 @@ TEST(every_pair_has_a_kernel_or_names_one_that_has) {
             check_pair(&gm_formats[i / GM_FORMATS], &gm_formats[i % GM_FORMATS], ",mx=folded");
     }
     /* The rows of the table in docs/block-scales.md, after those with no block scales. */
-    assert_int_equal(exact, (4 * 4 + 2 * 2 + 3) + (2 * 4 + 2) + 6 * 12);
+    assert_int_equal(exact, (4 * 4 + 2 * 2 + 3) + (2 * 8 + 4) + 6 * 12);
     assert_int_equal(folded, 5 * 5);
 }
 
