@@ -116,6 +116,11 @@ template <class T> struct Vector {
     i64 stride;
 };
 
+// Adjacent values that move in one access.
+template <u32 COUNT> struct alignas(4 * COUNT) Floats {
+    float values[COUNT];
+};
+
 // ==== Primitives that Hopper adds: clusters, barriers that count bytes, and TMA ====
 
 // The driver's description of a matrix in global memory, and of the box that one copy moves.
@@ -683,13 +688,9 @@ DEVICE void load_epilogue_vectors(const Params &params, const Scheduler &schedul
     barrier_arrive(epilogue_full(scheduler.done));
 }
 
-struct alignas(8) TwoFloats {
-    float values[2];
-};
-
 // The entry for value i of a thread's MMA tiles, from a vector along the tile's columns.
 DEVICE float col_entry(Shared vector, u32, u32 i, Place place) {
-    return load_shared<TwoFloats>(vector + 4 * place.value_col(i & ~1)).values[i % 2];
+    return load_shared<Floats<2>>(vector + 4 * place.value_col(i & ~1)).values[i % 2];
 }
 
 DEVICE void apply_epilogue(Results &results, const Scheduler &scheduler, Place place) {

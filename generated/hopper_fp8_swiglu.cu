@@ -127,6 +127,11 @@ template <class T> struct StridedMatrix {
     i64 row_stride, column_stride;
 };
 
+// Adjacent values that move in one access.
+template <u32 COUNT> struct alignas(4 * COUNT) Floats {
+    float values[COUNT];
+};
+
 // ==== Primitives that Hopper adds: clusters, barriers that count bytes, and TMA ====
 
 // The driver's description of a matrix in global memory, and of the box that one copy moves.
@@ -942,13 +947,9 @@ DEVICE float row_entry(Shared vector, u32 m, u32 i, Place place) {
     return load_shared<float>(vector + 4 * (place.warp_row(m) + place.value_row(i)));
 }
 
-struct alignas(8) TwoFloats {
-    float values[2];
-};
-
 // The entry for value i of a thread's MMA tiles, from a vector along the tile's columns.
 DEVICE float col_entry(Shared vector, u32, u32 i, Place place) {
-    return load_shared<TwoFloats>(vector + 4 * place.value_col(i & ~1)).values[i % 2];
+    return load_shared<Floats<2>>(vector + 4 * place.value_col(i & ~1)).values[i % 2];
 }
 
 DEVICE void apply_epilogue(Results &results, const Scheduler &scheduler, Place place) {

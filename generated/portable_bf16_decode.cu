@@ -107,6 +107,11 @@ template <class T> struct Matrix {
     i64 row_stride;
 };
 
+// Adjacent values that move in one access.
+template <u32 COUNT> struct alignas(4 * COUNT) Floats {
+    float values[COUNT];
+};
+
 // ==== Primitives that came with sm_80, for the one pair of types that a kernel uses ====
 
 // Starts to copy 4, 8 or 16 bytes between addresses that are aligned to that many. Only the first
@@ -244,10 +249,6 @@ template <u32 COUNT> struct alignas(4 * COUNT) Words {
     u32 words[COUNT];
 };
 using Chunk = Words<CHUNK_BYTES / 4>;
-
-template <u32 COUNT> struct alignas(4 * COUNT) Floats {
-    float values[COUNT];
-};
 
 // A place in a stage. The banks of shared memory span 128 bytes, and each row has its chunks permuted
 // so that those of one column, in the rows that are read together, fill that span. Nothing collides.

@@ -1,6 +1,4 @@
 /* A cast's config as a composition of templates, and as a launch. */
-#include <string.h>
-
 #include "gen/cast/family.h"
 #include "gen/cast/norm.h"
 #include "gen/cast/passes.h"
@@ -25,8 +23,6 @@ static const char *const rules[] = {[GM_FP32_RULE] = "cast/rule/fp32",
 /* What cast/types and the rules ask. */
 static void define_rule(const gm_cast *cast, gm_composition *composition) {
     const gm_format *format = cast->format;
-    int cap;
-    memcpy(&cap, &cast->scale_ub, sizeof cap);
     const gm_parameter numbers[] = {
         {"BLOCK", format->block_columns},
         {"BLOCK_LINES", format->block_rows},
@@ -34,9 +30,9 @@ static void define_rule(const gm_cast *cast, gm_composition *composition) {
         {"ROUNDING_CEIL", cast->rounding == GM_CEIL},
         {"ROUNDING_EVEN", cast->rounding == GM_EVEN},
         {"POW2", cast->pow2},
-        {"CAP", cap},
     };
     gm_define_numbers(composition, numbers, GM_COUNT(numbers));
+    gm_define_float_bits(composition, "CAP", cast->scale_ub);
     gm_define_text(composition, "WIDE_NAME", cast->wide->name);
     gm_define_text(composition, "ELEMENT", format->element->name);
     gm_define_text(composition, "SCALE_TYPE", gm_has_byte_scales(format) ? "u8" : "u32");

@@ -20,6 +20,12 @@ void gm_define_number(gm_composition *composition, const char *name, int64_t val
     gm_define_text(composition, name, digits);
 }
 
+void gm_define_float_bits(gm_composition *composition, const char *name, float value) {
+    uint32_t bits;
+    memcpy(&bits, &value, sizeof bits);
+    gm_define_number(composition, name, bits);
+}
+
 void gm_define_numbers(gm_composition *composition, const gm_parameter *parameters, size_t count) {
     for (size_t i = 0; i < count; i++)
         gm_define_number(composition, parameters[i].name, parameters[i].value);

@@ -32,7 +32,10 @@ void gm_define_number(gm_composition *composition, const char *name, int64_t val
 void gm_define_numbers(gm_composition *composition, const gm_parameter *parameters, size_t count);
 void gm_define_text(gm_composition *composition, const char *name, const char *value);
 
-/* The same for text that was built up, which it frees. */
+/* Only integers reach m4, so a float goes as its bits. */
+void gm_define_float_bits(gm_composition *composition, const char *name, float value);
+
+/* Defines text that was built up, which it frees. */
 void gm_define_built(gm_composition *composition, const char *name, gm_text *value);
 
 /* A list for GM_FOR_EACH, of the items that are not NULL. Commas separate an item's fields. */

@@ -47,12 +47,6 @@ static bool list_cast(gemm self, gm_epilogue_vector *vectors) {
     return self.problem->fusion.out_format;
 }
 
-static int bits_of(float value) {
-    int bits;
-    memcpy(&bits, &value, sizeof bits);
-    return bits;
-}
-
 static void define_gelu(const gm_problem *problem, gm_composition *composition) {
     const gm_activation activation = problem->fusion.activation;
     gm_define_number(composition, "GELU_TANH",
@@ -60,8 +54,8 @@ static void define_gelu(const gm_problem *problem, gm_composition *composition) 
 }
 
 static void define_clamp(const gm_problem *problem, gm_composition *composition) {
-    gm_define_number(composition, "SWIGLU_LIMIT", bits_of(problem->fusion.swiglu_limit));
-    gm_define_number(composition, "SWIGLU_ALPHA", bits_of(problem->fusion.swiglu_alpha));
+    gm_define_float_bits(composition, "SWIGLU_LIMIT", problem->fusion.swiglu_limit);
+    gm_define_float_bits(composition, "SWIGLU_ALPHA", problem->fusion.swiglu_alpha);
     gm_define_number(composition, "SWIGLU_BETA", problem->fusion.swiglu_beta == GM_BETA_ONE);
 }
 

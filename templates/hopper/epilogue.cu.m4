@@ -50,13 +50,9 @@ DEVICE float row_entry(Shared vector, u32 m, u32 i, Place place) {
     return load_shared<float>(vector + 4 * (place.warp_row(m) + place.value_row(i)));
 }
 
-struct alignas(8) TwoFloats {
-    float values[2];
-};
-
 // The entry for value i of a thread's MMA tiles, from a vector along the tile's columns.
 DEVICE float col_entry(Shared vector, u32, u32 i, Place place) {
-    return load_shared<TwoFloats>(vector + 4 * place.value_col(i & ~1)).values[i % 2];
+    return load_shared<Floats<2>>(vector + 4 * place.value_col(i & ~1)).values[i % 2];
 }
 
 DEVICE void apply_epilogue(Results &results, const Scheduler &scheduler, Place place) {

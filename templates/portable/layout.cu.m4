@@ -37,10 +37,6 @@ template <u32 COUNT> struct alignas(4 * COUNT) Words {
 };
 using Chunk = Words<CHUNK_BYTES / 4>;
 
-template <u32 COUNT> struct alignas(4 * COUNT) Floats {
-    float values[COUNT];
-};
-
 // A place in a stage. The banks of shared memory span 128 bytes, and each row has its chunks permuted
 // so that those of one column, in the rows that are read together, fill that span. Nothing collides.
 struct Swizzled {

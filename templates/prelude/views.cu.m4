@@ -16,3 +16,8 @@ template <class T> struct StridedMatrix {
     i64 row_stride, column_stride;
 };
 
+// Adjacent values that move in one access.
+template <u32 COUNT> struct alignas(4 * COUNT) Floats {
+    float values[COUNT];
+};
+

@@ -8,10 +8,6 @@ constexpr u32 HALVES = m4_eval(1 + GM_GATED), LINE_OCTETS = TILE_ROWS / HALVES /
 
 DEVICE Shared transposed_at(u32 line, u32 row) { return SHARED(transposed) + 4 * (line * LINE_WORDS + row); }
 
-struct alignas(16) FourFloats {
-    float values[4];
-};
-
 struct Output {
     const Params &params;
     Place place;
@@ -26,9 +22,9 @@ struct Output {
             float x[8];
 #pragma unroll
             for (u32 i = 0; i < 8; i += 4) {
-                const FourFloats four = load_shared<FourFloats>(transposed_at(line, first + i));
+                const Floats<4> four = load_shared<Floats<4>>(transposed_at(line, first + i));
 GM_IF(GM_GATED)
-                const FourFloats up = load_shared<FourFloats>(transposed_at(line, TILE_ROWS / 2 + first + i));
+                const Floats<4> up = load_shared<Floats<4>>(transposed_at(line, TILE_ROWS / 2 + first + i));
 GM_END
 #pragma unroll
                 for (u32 j = 0; j < 4; j++)
