@@ -46,6 +46,7 @@ typedef enum gm_element_id {
     GM_E3M2,
     GM_E2M1,
     GM_E8M0,
+    GM_INT4, /* stored as its value plus 8 */
     GM_ELEMENTS
 } gm_element_id;
 
@@ -58,7 +59,8 @@ typedef enum gm_scaling {
     GM_PER_ROW,
     GM_PER_TILE,
     GM_MICROSCALED, /* the OCP's MX: a power of two for each block */
-    GM_TWO_LEVEL    /* a narrow scale for each block, times one fp32 for the tensor */
+    GM_TWO_LEVEL,   /* a narrow scale for each block, times one fp32 for the tensor */
+    GM_PER_GROUP    /* INT4's: a 16-bit scale for each group of a row, or for all of it */
 } gm_scaling;
 
 typedef struct gm_format {
@@ -67,9 +69,11 @@ typedef struct gm_format {
     gm_scaling scaling;
     const gm_element *scale;       /* NULL if unscaled */
     int block_rows, block_columns; /* what one scale covers; 0 for all of them */
+    bool zero_points;              /* each scale has a byte too: the stored code that means 0 */
 } gm_format;
 
-enum { GM_FORMATS = 21 };
+/* Those that have a name. INT4's have bf16 scales here; see gm_retype_scales. */
+enum { GM_FORMATS = 29 };
 extern const gm_format gm_formats[GM_FORMATS];
 
 /* Whether two codes share a byte, the even index in the low nibble. */
@@ -103,6 +107,15 @@ static inline bool gm_has_byte_scales(const gm_format *format) {
 static inline bool gm_has_1x128_scales(const gm_format *format) {
     return format->scaling == GM_PER_TILE && format->block_rows == 1;
 }
+
+static inline bool gm_is_int4(const gm_format *format) {
+    return format->scaling == GM_PER_GROUP;
+}
+
+/* Replaces an INT4 format by the one of the same name whose scales have that type. Refuses any
+ * other format or type. Does nothing if `type` is NULL. */
+gemmill_status gm_retype_scales(const gm_element *type, const gm_format **format,
+                                gemmill_error *error);
 
 /* The first format with that element and scaling. There must be one. */
 const gm_format *gm_format_with(const gm_element *element, gm_scaling scaling);

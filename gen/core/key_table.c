@@ -36,6 +36,14 @@ static bool is_uncast(const gm_problem *problem) {
     return !problem->cast.format->scale;
 }
 
+static bool is_matrix(const gm_problem *problem) {
+    return problem->operation->axes == GM_MATRIX_AXES;
+}
+
+static bool has_bf16_scales(const gm_problem *problem) {
+    return problem->scale_type == &gm_elements[GM_BF16];
+}
+
 static bool has_dense_alignment(const gm_problem *problem) {
     gm_problem dense = *problem;
     dense.align = 0;
@@ -67,7 +75,8 @@ static bool has_dense_alignment(const gm_problem *problem) {
  * has no `fallback`: the text of a problem that does not use it must not change. `epilogue` stays
  * the last. */
 const gm_key gm_keys[] = {
-    {"a", GM_GEMM_KEYS, FIELD(a), .argument = "F", .help = "The format of A, the activations"},
+    {"a", GM_GEMM_KEYS | GM_PACK_KEYS, FIELD(a), .argument = "F",
+     .help = "The format of A, the activations"},
     {"b", GM_GEMM_KEYS | GM_PACK_KEYS | GM_SPARSE_KEYS, FIELD(b), .fallback = "fp8-row",
      .argument = "F", .help = "The format of B, the weights"},
     {"out", GM_GEMM_KEYS, FIELD(out), .fallback = "bf16", .noun = "output type",
@@ -76,6 +85,8 @@ const gm_key gm_keys[] = {
      .help = "Add bias[N], which has the output's type; or add bias[COLS] after a norm"},
     {"sparse", GM_GEMM_KEYS, FIELD(sparse),
      .help = "B is 2:4 sparse: two values in each four along K"},
+    {"packed", GM_GEMM_KEYS | GM_PACK_KEYS, FIELD(packed), .implied = is_matrix,
+     .help = "B is 4-bit weights in the layout that pack makes for this pair of formats"},
     {"prune", GM_COMPRESS_KEYS, FIELD(prune),
      .help = "For compress: keep the two largest of each four, and refuse nothing"},
     {"accum", GM_GEMM_KEYS, FIELD(accumulation), CHOICES(accumulations), .noun = "accumulation",
@@ -109,8 +120,9 @@ const gm_key gm_keys[] = {
      .option = "out-dtype"},
     {"format", GM_CAST_KEYS, FIELD(cast.format), .fallback = "fp8-row", .argument = "F",
      .help = "Both operands: fp8-row (default), fp8-tensor, either with -e5m2 or (for AMD) -fnuz, "
-             "int8-row, bf16, fp16, mxfp8, ... fp8-128x128 puts A in fp8-1x128, and mxfp4 and "
-             "nvfp4 in bf16. For a cast, any format of quantize"},
+             "int8-row, bf16, fp16, mxfp8, ... fp8-128x128 puts A in fp8-1x128; and mxfp4, "
+             "nvfp4 and int4-g128 (or -g64, -g32, -row, each with -zp or not) in bf16. For a cast, "
+             "any format of quantize"},
     {"rounding", GM_CAST_KEYS | GM_QUANTIZE_KEYS, FIELD(cast.rounding), CHOICES(gm_rounding_names),
      .argument = "MODE", .help = "For a cast to MX: rceil (default), floor, ceil or even"},
     {"pow2", GM_CAST_KEYS | GM_QUANTIZE_KEYS, FIELD(cast.pow2),
@@ -143,6 +155,9 @@ const gm_key gm_keys[] = {
      .help = "Write the prologue's result as well as its cast"},
     {"backward", GM_CAST_KEYS, FIELD(prologue.backward), .internal = true},
 
+    {"scale-dtype", GM_GEMM_KEYS | GM_CAST_KEYS | GM_PACK_KEYS | GM_QUANTIZE_KEYS,
+     FIELD(scale_type), .noun = "scale type", .implied = has_bf16_scales, .argument = "T",
+     .help = "For INT4: the type of its scales, bf16 (default) or fp16"},
     {"align", GM_GEMM_KEYS | GM_CAST_KEYS | GM_PACK_KEYS | GM_SPARSE_KEYS, FIELD(align),
      CHOICES(alignments), .noun = "alignment", .implied = has_dense_alignment,
      .not_in_file_name = true, .argument = "BYTES",

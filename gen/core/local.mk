@@ -17,6 +17,7 @@ gen_sources += \
 	gen/core/layout.c gen/core/layout.h \
 	gen/core/m4.c gen/core/m4.h \
 	gen/core/operation.h \
+	gen/core/packing.c gen/core/packing.h \
 	gen/core/parse.c gen/core/parse.h \
 	gen/core/problem.c gen/core/problem.h \
 	gen/core/prologue.h \

@@ -97,6 +97,8 @@ gemmill_status gm_problem_make(const gm_operation *operation, gm_shape shape,
         if (text || key->fallback)
             GM_TRY(gm_key_read(key, text ? text : key->fallback, problem, error));
     }
+    GM_TRY(gm_retype_scales(problem->scale_type, problem->b ? &problem->b : &problem->cast.format,
+                            error));
     if (operation->complete)
         GM_TRY(operation->complete(given, problem, error));
     return gm_check_limit("tensors", gm_problem_tensors(problem).count, GM_MAX_TENSORS, error);

@@ -47,11 +47,13 @@ typedef struct gm_problem {
     const gm_element *out;
     bool bias;
     bool sparse; /* B is 2:4 sparse, and stored as gen/core/sparsity.h says */
+    bool packed; /* B has 4 bits, and is stored as gen/core/packing.h says */
     bool prune;  /* compressing drops the smaller values of a group, where it would refuse it */
     bool batch_invariant; /* gen/gemm/invariance.h says what that takes */
     gm_accumulation accumulation;
     gm_mx_mode mx;
     gm_scale_layout scale_layout; /* of the operands with one-byte scales */
+    const gm_element *scale_type; /* of INT4, or NULL. `b` or the cast's format already has it */
     int align; /* promised for the matrices, in bytes; 0 for what dense rows of each would have */
     const gm_architecture *target; /* decides packed layouts; NULL until gm_problem_on */
 } gm_problem;

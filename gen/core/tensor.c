@@ -9,6 +9,7 @@ const char *const gm_buffer_names[GM_BUFFERS_AND_PARTS] = {
     [GM_B_SCALE] = "b.scale",
     [GM_B_TENSOR_SCALE] = "b.scale_2",
     [GM_B_INDICES] = "b.indices",
+    [GM_B_ZERO] = "b.zero",
     [GM_BIAS] = "bias",
     [GM_D] = "d",
     [GM_X] = "x",
@@ -21,8 +22,10 @@ const char *const gm_buffer_names[GM_BUFFERS_AND_PARTS] = {
     [GM_Y] = "y",
     [GM_Q] = "q",
     [GM_Q_SCALE] = "q.scale",
+    [GM_Q_ZERO] = "q.zero",
     [GM_QT] = "qt",
     [GM_QT_SCALE] = "qt.scale",
+    [GM_QT_ZERO] = "qt.zero",
     [GM_TENSOR_SCALE] = "scale",
     [GM_AMAX] = "amax",
     [GM_PLAIN] = "plain",
@@ -112,6 +115,12 @@ gm_tensor gm_scale_matrix(gm_buffer_id id, const gm_format *format, gm_scale_lay
         return gm_tensor_in(&gm_layouts[GM_SCALE_TILES], id, format->scale, down, across,
                             GM_MAX_ALIGN);
     return gm_strided_matrix(id, format->scale, down, across);
+}
+
+gm_tensor gm_zero_matrix(gm_buffer_id id, const gm_format *format, gm_count rows,
+                         gm_count columns) {
+    return gm_strided_matrix(id, &gm_elements[GM_BYTE], rows,
+                             gm_blocks_in(columns, format->block_columns));
 }
 
 int gm_row_alignment(int promised, gm_extent columns, const gm_element *element) {

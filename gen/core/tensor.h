@@ -13,8 +13,9 @@ typedef enum gm_buffer_id {
     GM_B_SCALE,
     GM_BIAS,
     GM_D,
-    GM_B_TENSOR_SCALE, /* the second level of a two-level format */
+    GM_B_TENSOR_SCALE, /* the second level of scales: NVFP4's, or the rows' of rebased MXFP4 */
     GM_B_INDICES,      /* of sparse weights, in the target's order */
+    GM_B_ZERO,         /* zero points */
     GM_X,              /* a cast's wide matrix */
     GM_UP,             /* from here to GM_Y, a prologue's inputs and then its results */
     GM_RESIDUAL,
@@ -25,8 +26,10 @@ typedef enum gm_buffer_id {
     GM_Y,
     GM_Q,
     GM_Q_SCALE,
+    GM_Q_ZERO,
     GM_QT, /* the codes of the transpose */
     GM_QT_SCALE,
+    GM_QT_ZERO,
     GM_TENSOR_SCALE,
     GM_AMAX,
     GM_PLAIN, /* scales, for to-blocked and from-blocked */
@@ -68,6 +71,11 @@ static inline const char *gm_buffer_name(const gm_problem *problem, gm_buffer_id
 /* The scales that go with GM_A, GM_B or GM_Q. */
 static inline gm_buffer_id gm_scales_of(gm_buffer_id codes) {
     return codes == GM_A ? GM_A_SCALE : codes == GM_B ? GM_B_SCALE : GM_Q_SCALE;
+}
+
+/* The zero points that go with GM_B, GM_Q or GM_QT. */
+static inline gm_buffer_id gm_zeros_of(gm_buffer_id codes) {
+    return codes == GM_B ? GM_B_ZERO : codes == GM_Q ? GM_Q_ZERO : GM_QT_ZERO;
 }
 
 /* The extent of an axis over `per`, rounded up. If `per` is 0, it is 1. */
@@ -124,6 +132,9 @@ gm_tensor gm_strided_matrix(gm_buffer_id id, const gm_element *element, gm_count
 /* The scales of `rows` by `columns` values in a scaled format; of a two-level one, the blocks'. */
 gm_tensor gm_scale_matrix(gm_buffer_id id, const gm_format *format, gm_scale_layout layout,
                           gm_count rows, gm_count columns);
+
+/* Their zero points, if the format has them. */
+gm_tensor gm_zero_matrix(gm_buffer_id id, const gm_format *format, gm_count rows, gm_count columns);
 
 /* The bytes to which the rows of a matrix are aligned, if `promised` is the value of `align`. */
 int gm_row_alignment(int promised, gm_extent columns, const gm_element *element);

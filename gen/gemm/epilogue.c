@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "gen/cast/family.h"
+#include "gen/core/packing.h"
 #include "gen/gemm/result.h"
 
 enum { MAX_VECTORS_EACH = 2, MAX_PIECES_EACH = 2 };
@@ -19,9 +20,9 @@ static bool list_scales(gemm self, gm_epilogue_vector *vectors) {
     const gm_format *b = self.b->format;
     if (a->scale && !a->block_columns)
         vectors[0] = (gm_epilogue_vector){"a_scale", self.a->scales, GM_M, GM_COLUMN_VECTOR, false};
-    if (b->scale && !b->block_columns)
+    if (b->scale && b->scaling <= GM_PER_ROW)
         vectors[1] = (gm_epilogue_vector){"b_scale", self.b->scales, GM_N, GM_COLUMN_VECTOR, false};
-    if (b->scaling == GM_TWO_LEVEL)
+    if (b->scaling == GM_TWO_LEVEL || gm_is_rebased(self.problem))
         vectors[1] =
             (gm_epilogue_vector){"b_scale", GM_B_TENSOR_SCALE, GM_N, GM_COLUMN_VECTOR, false};
     return vectors[0].name || vectors[1].name;

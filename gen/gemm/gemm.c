@@ -8,8 +8,8 @@ static gemmill_status complete(const gm_settings *given, gm_problem *problem,
                                gemmill_error *error) {
     const gm_format *b = problem->b;
     if (!problem->a)
-        problem->a =
-            b->block_columns ? gm_usual_a(b) : gm_format_with(&gm_elements[GM_E4M3], GM_PER_ROW);
+        problem->a = b->scaling > GM_PER_ROW ? gm_usual_a(b)
+                                             : gm_format_with(&gm_elements[GM_E4M3], GM_PER_ROW);
     GM_TRY(gm_check_pair(problem, error));
     const char *mx = gm_setting(given, "mx");
     if (mx && !gm_has_byte_scales(problem->a) && !gm_has_byte_scales(b))
@@ -24,8 +24,7 @@ static void list_tensors(const gm_problem *problem, gm_tensors *tensors) {
     const gm_count n = gm_along(GM_N);
     gm_add_operand(problem, problem->a, GM_M, gm_plain_codes(problem, GM_A, problem->a, GM_M),
                    false, tensors);
-    gm_add_operand(problem, gm_stored_b(problem), GM_N, gm_weight_codes(problem, GM_N), false,
-                   tensors);
+    gm_add_weights(problem, GM_N, false, tensors);
     if (problem->b->scaling == GM_TWO_LEVEL)
         gm_tensors_add(tensors,
                        gm_strided_matrix(GM_B_TENSOR_SCALE, &gm_elements[GM_FP32], GM_ONE, GM_ONE),

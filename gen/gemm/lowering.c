@@ -1,5 +1,6 @@
 #include "gen/gemm/lowering.h"
 
+#include "gen/core/packing.h"
 #include "gen/core/sparsity.h"
 #include "gen/gemm/result.h"
 #include "gen/pack/weights.h"
@@ -49,10 +50,15 @@ void gm_lowering_workspace(const gm_lowering *gemm, gm_workspace *workspace) {
                          gm_scale_matrix(gemm->a.scales, gemm->a.format, GM_PLAIN_SCALES, m, k));
 }
 
+/* Whether the main loop applies the scales, as it does all of INT4's. */
+static bool has_block_scales(const gm_format *format) {
+    return format->scaling > GM_PER_ROW;
+}
+
 static void pass_block_scales(const gm_operand *operand, const char *name, gm_launch *launch) {
-    if (operand->format->block_columns)
-        gm_pass(launch, GM_STRIDED_VIEW,
-                gm_has_byte_scales(operand->format) ? "const u8" : "const float", name,
+    static const char *const types[] = {[1] = "const u8", [2] = "const u16", [4] = "const float"};
+    if (has_block_scales(operand->format))
+        gm_pass(launch, GM_STRIDED_VIEW, types[operand->format->scale->bytes], name,
                 operand->scales);
 }
 
@@ -62,7 +68,21 @@ void gm_lowering_launch(const gm_lowering *gemm, gm_launch *launch) {
         gm_prepass_launch(&gemm->prepass, launch);
     gm_epilogue_pass(&gemm->epilogue, launch);
     pass_block_scales(&gemm->a, "a_block_scales", launch);
+    if (gm_has_packed_b(gemm)) {
+        gm_pass(launch, GM_ROW_MAJOR_VIEW, "const u8", "b_scale_tiles", GM_B_SCALE);
+        return;
+    }
     pass_block_scales(&gemm->b, "b_block_scales", launch);
+    if (gemm->b.format->zero_points)
+        gm_pass(launch, GM_STRIDED_VIEW, "const u8", "b_zeros", GM_B_ZERO);
+}
+
+void gm_lowering_use_decoder(const gm_lowering *gemm, gm_composition *composition) {
+    const gm_packing *packing = gm_packing_of(gemm->problem);
+    gm_define_number(composition, "PACKED_RUN", packing->run);
+    gm_define_number(composition, "TILE_GROUPS", gm_tile_groups(gemm->b.format));
+    gm_define_number(composition, "SCALE_TILE_BYTES", gm_scale_tile_bytes(gemm->b.format));
+    GM_USE(composition, packing->decoder);
 }
 
 static void define_operand(const char *side, const char *operand, const gm_format *format,
@@ -74,6 +94,8 @@ static void define_operand(const char *side, const char *operand, const gm_forma
         {"IS_FP8", gm_is_fp8(element)},
         {"IS_PACKED", gm_is_packed(element)},
         {"IS_MX", format->scale == &gm_elements[GM_E8M0]},
+        {"IS_INT4", gm_is_int4(format)},
+        {"HAS_BLOCK_SCALES", has_block_scales(format)},
         {"EXPONENT_BITS", element->exponent_bits},
         {"MANTISSA_BITS", element->mantissa_bits},
     };
@@ -99,6 +121,11 @@ void gm_lowering_define(const gm_lowering *gemm, const gm_config *config,
         {"GROUP", config->group},
         {"TILE_SCALED", gm_is_tile_scaled(gemm)},
         {"DEQUANTIZES", gm_dequantizes(gemm)},
+        {"B_HAS_ZERO_POINTS", gemm->b.format->zero_points},
+        {"B_HAS_FP16_SCALES", gemm->b.format->scale == &gm_elements[GM_FP16]},
+        {"PACKED", gm_has_packed_b(gemm)},
+        {"MMA_IS_FP16", gemm->mma->class == GM_CLASS_FP16},
+        {"MMA_IS_FP8", gm_is_fp8(gemm->mma)},
         {"SPARSE", gm_is_sparse(gemm)},
         {"BATCH_INVARIANT", gemm->problem->batch_invariant},
         {"BLOCKED_SCALES", gemm->problem->scale_layout == GM_BLOCKED_SCALES},

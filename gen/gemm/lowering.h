@@ -15,7 +15,7 @@ enum { GM_INT8_SAFE_K = 1 << 17 };
 typedef enum gm_main_loop {
     GM_DENSE_LOOP,        /* multiplies A and B as they are */
     GM_TILE_SCALED_LOOP,  /* scales each 128 of K as it promotes it */
-    GM_DEQUANTIZING_LOOP, /* turns B into bf16 first */
+    GM_DEQUANTIZING_LOOP, /* turns B into the type of A first */
     GM_SPARSE_LOOP
 } gm_main_loop;
 
@@ -45,12 +45,17 @@ static inline bool gm_is_sparse(const gm_lowering *gemm) {
     return gemm->main_loop == GM_SPARSE_LOOP;
 }
 
+/* A dequantizing loop may be that too. */
 static inline bool gm_is_tile_scaled(const gm_lowering *gemm) {
-    return gemm->main_loop == GM_TILE_SCALED_LOOP;
+    return gemm->a.format->scaling == GM_PER_TILE;
 }
 
 static inline bool gm_dequantizes(const gm_lowering *gemm) {
     return gemm->main_loop == GM_DEQUANTIZING_LOOP;
+}
+
+static inline bool gm_has_packed_b(const gm_lowering *gemm) {
+    return gemm->problem->packed;
 }
 
 static inline bool gm_gates(const gm_lowering *gemm) {
@@ -69,6 +74,9 @@ void gm_lowering_workspace(const gm_lowering *gemm, gm_workspace *workspace);
 
 /* Adds the pre-pass, and passes the extents, the epilogue's inputs and any block scales. */
 void gm_lowering_launch(const gm_lowering *gemm, gm_launch *launch);
+
+/* Adds the piece that decodes packed weights. */
+void gm_lowering_use_decoder(const gm_lowering *gemm, gm_composition *composition);
 
 /* Defines the tile and the operands. X gives a tile its rows and Y its columns: they are A and B,
  * or B and A if the config swaps them. */

@@ -1,5 +1,6 @@
 #include "gen/gemm/pairs.h"
 
+#include "gen/core/packing.h"
 #include "gen/core/sparsity.h"
 #include "gen/pack/weights.h"
 
@@ -8,6 +9,8 @@ gm_pair_kind gm_pair_kind_of(const gm_problem *problem) {
         return GM_SPARSE_PAIR;
     if (problem->a->scaling == GM_MICROSCALED)
         return problem->mx == GM_FOLDED ? GM_FOLDED_MX_PAIR : GM_EXACT_MX_PAIR;
+    if (gm_is_rebased(problem))
+        return GM_REBASED_PAIR;
     if (problem->a->scaling == GM_PER_TILE)
         return GM_TILE_SCALED_PAIR;
     return problem->a->element->bytes > problem->b->element->bytes ? GM_WEIGHT_ONLY_PAIR
@@ -27,22 +30,64 @@ const gm_format *gm_usual_a(const gm_format *b) {
     return b->scaling == GM_PER_TILE ? gm_format_with(b->element, GM_PER_TILE) : b;
 }
 
+static bool is_plain_fp8(const gm_format *a) {
+    return gm_is_fp8(a->element) && (a->scaling <= GM_PER_ROW || gm_has_1x128_scales(a));
+}
+
+static bool is_mxfp4(const gm_format *b) {
+    return b->scaling == GM_MICROSCALED && gm_is_packed(b->element);
+}
+
 /* NULL if the pair has a kernel. */
 static const char *broken_rule(const gm_format *a, const gm_format *b) {
-    const bool widens_a = a->element == &gm_elements[GM_BF16] || a->scaling == GM_MICROSCALED;
     const bool same_class = a->element->class == b->element->class;
+    if (!a->scale && b->scale)
+        return NULL;
+    if (gm_is_int4(b))
+        return "INT4 weights take A in bf16 or fp16";
     if (b->scaling == GM_PER_TILE)
-        return a->scaling == GM_PER_TILE && a->block_rows == 1 && same_class
+        return gm_has_1x128_scales(a) && same_class
                    ? NULL
-                   : "weights with 128-block scales take A in fp8-1x128, of the same maker's FP8";
+                   : "weights with 128-block scales take A in bf16, in fp16, or in fp8-1x128 of "
+                     "the same maker's FP8";
     if (gm_has_byte_scales(b))
-        return widens_a ? NULL : "weights in MX or nvfp4 take A in bf16 or MX";
-    if (widens_a && gm_is_fp8(b->element))
+        return a->scaling == GM_MICROSCALED || (is_mxfp4(b) && is_plain_fp8(a))
+                   ? NULL
+                   : "weights in MX or nvfp4 take A in bf16, fp16 or MX, and mxfp4 in FP8 too";
+    if (a->scaling == GM_MICROSCALED && gm_is_fp8(b->element))
         return NULL;
     if (a->scaling > GM_PER_ROW && !gm_has_1x128_scales(a))
         return "beside these weights, A may have block scales only as fp8-1x128";
     return same_class ? NULL
-                      : "both must be FP8, or else the same format, or A bf16 beside FP8 weights";
+                      : "both must be FP8, or else the same format, or A bf16 or fp16 beside "
+                        "8-bit weights";
+}
+
+static gemmill_status check_packing(const gm_problem *problem, gemmill_error *error) {
+    const gm_format *a = problem->a;
+    const gm_format *b = problem->b;
+    if (!problem->packed)
+        return is_mxfp4(b) && is_plain_fp8(a)
+                   ? gm_invalid(error,
+                                "a=%s takes mxfp4 weights only as pack makes them, since it must "
+                                "see that their scales suit FP8; add packed=1 (--packed), or try "
+                                "a=bf16",
+                                a->name)
+                   : GEMMILL_OK;
+    if (!gm_is_packed(b->element))
+        return gm_invalid(error,
+                          "packed=1 applies to 4-bit weights, not to b=%s; leave it out, or try "
+                          "b=int4-g128, mxfp4 or nvfp4",
+                          b->name);
+    if (problem->mx == GM_FOLDED)
+        return gm_invalid(error, "packed=1 keeps weights at 4 bits, and mx=folded makes them FP8; "
+                                 "leave one of them out");
+    if (problem->scale_layout == GM_BLOCKED_SCALES && !gm_has_byte_scales(a))
+        return gm_invalid(error,
+                          "scale-layout=blocked applies neither to a=%s nor to packed weights, "
+                          "whose scales have a layout of their own; leave it out",
+                          a->name);
+    return GEMMILL_OK;
 }
 
 static gemmill_status check_folding(const gm_format *a, const gm_format *b, gemmill_error *error) {
@@ -61,7 +106,7 @@ static gemmill_status check_folding(const gm_format *a, const gm_format *b, gemm
 static gemmill_status check_fast(const gm_problem *problem, gemmill_error *error) {
     if (problem->mx == GM_FOLDED)
         return GEMMILL_OK;
-    if (gm_pair_kind_of(problem) == GM_TILE_SCALED_PAIR)
+    if (problem->a->scaling == GM_PER_TILE)
         return gm_invalid(error,
                           "accum=fast does not go with %s: its scales are applied as each 128 of K "
                           "is promoted; leave it out",
@@ -101,6 +146,7 @@ gemmill_status gm_check_pair(const gm_problem *problem, gemmill_error *error) {
     if (rule)
         return gm_invalid(error, "a=%s with b=%s has no kernel: %s; try a=%s,b=%s", a->name,
                           b->name, rule, gm_usual_a(b)->name, b->name);
+    GM_TRY(check_packing(problem, error));
     if (problem->scale_layout == GM_BLOCKED_SCALES && !gm_has_byte_scales(a) &&
         !gm_has_byte_scales(b))
         return gm_invalid(error,

@@ -8,7 +8,8 @@
 typedef enum gm_pair_kind {
     GM_PLAIN_PAIR,       /* one class of element, with at most a scale a row */
     GM_TILE_SCALED_PAIR, /* both have a scale for each 128 of K */
-    GM_WEIGHT_ONLY_PAIR, /* A is bf16, and B is narrower */
+    GM_WEIGHT_ONLY_PAIR, /* A is bf16 or fp16, and B is narrower */
+    GM_REBASED_PAIR,     /* A is FP8, and B is packed MXFP4 that becomes FP8 */
     GM_EXACT_MX_PAIR,    /* A is MX */
     GM_FOLDED_MX_PAIR,   /* both are MX, and B was folded ahead of time */
     GM_SPARSE_PAIR,

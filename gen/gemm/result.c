@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "gen/core/packing.h"
 #include "gen/core/sparsity.h"
 
 static gemmill_status check_gate(const gm_problem *problem, gemmill_error *error) {
@@ -17,10 +18,12 @@ static gemmill_status check_gate(const gm_problem *problem, gemmill_error *error
                           "then N/2 up rows of B; try n=%" PRId64,
                           n.high, n.high - 1);
     const int unit = 2 * GM_INDEX_TILE_ROWS;
-    if (problem->sparse && n.high % unit != 0)
+    _Static_assert((int)GM_INDEX_TILE_ROWS == (int)GM_PACKED_TILE_ROWS, "one rule serves both");
+    if ((problem->sparse || problem->packed) && n.high % unit != 0)
         return gm_invalid(error,
-                          "sparse indices are packed %d rows at a time, so a gated activation "
+                          "%s are packed %d rows at a time, so a gated activation "
                           "needs N in multiples of %d, not %" PRId64 "; try n=%" PRId64,
+                          problem->sparse ? "sparse indices" : "the scales of 4-bit weights",
                           GM_INDEX_TILE_ROWS, unit, n.high, gm_round_up(n.high, unit));
     return GEMMILL_OK;
 }

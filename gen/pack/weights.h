@@ -12,9 +12,12 @@ const gm_format *gm_stored_b(const gm_problem *problem);
 gm_tensor gm_weight_codes(const gm_problem *problem, gm_axis n);
 gm_tensor gm_weight_indices(const gm_problem *problem, gm_axis n);
 
-/* Adds codes in that format, and their scales if it has any. */
+/* Adds codes in that format, and any scales and zero points. */
 void gm_add_operand(const gm_problem *problem, const gm_format *format, gm_axis rows,
                     gm_tensor codes, bool written, gm_tensors *tensors);
+
+/* Adds what `pack` writes, or else B's codes, scales and zero points as they are. */
+void gm_add_weights(const gm_problem *problem, gm_axis n, bool written, gm_tensors *tensors);
 
 /* An operand's codes as a cast writes them. */
 gm_tensor gm_plain_codes(const gm_problem *problem, gm_buffer_id id, const gm_format *format,

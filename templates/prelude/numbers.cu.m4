@@ -42,6 +42,12 @@ DEVICE u32 permute_bytes(u32 low, u32 high, u32 selector) {
     return result;
 }
 
+// (word & mask) | other, in one instruction even where both are constants.
+DEVICE u32 masked_or(u32 word, u32 mask, u32 other) {
+    asm("lop3.b32 %0, %0, %1, %2, 0xEA;" : "+r"(word) : "r"(mask), "r"(other));
+    return word;
+}
+
 // An atomic maximum of integers, whose result does not depend on the order of the threads.
 DEVICE void atomic_max_global(u32 *address, u32 value) {
     asm volatile("red.global.max.u32 [%0], %1;" ::"l"(address), "r"(value) : "memory");
@@ -129,6 +135,8 @@ DEVICE u32 permute_bytes(u32 low, u32 high, u32 selector) {
     const u32 spread = (selector & 0xFF) | (selector & 0xFF00) << 8;
     return __builtin_amdgcn_perm(high, low, (spread | spread << 4) & 0x07070707);
 }
+
+DEVICE u32 masked_or(u32 word, u32 mask, u32 other) { return (word & mask) | other; }
 
 // An atomic maximum of integers, whose result does not depend on the order of the threads.
 DEVICE void atomic_max_global(u32 *address, u32 value) {

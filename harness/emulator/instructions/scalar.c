@@ -103,6 +103,14 @@ static void multiply_pairs(gm_thread *thread) {
     combine_pairs(thread, product_of);
 }
 
+static double difference_of(double a, double b) {
+    return a - b;
+}
+
+static void subtract_pairs(gm_thread *thread) {
+    combine_pairs(thread, difference_of);
+}
+
 /* As max.NaN.xorsign.abs has it. */
 static double larger_of(double a, double b) {
     return isnan(a) || isnan(b) ? NAN
@@ -146,6 +154,18 @@ static void permute_bytes(gm_thread *thread) {
     gm_put(thread, 0, 0, result);
 }
 
+/* The last operand is the truth table. */
+static void combine_bits(gm_thread *thread) {
+    uint32_t result = 0;
+    for (int row = 0; row < 8; row++) {
+        uint32_t matches = gm_get32(thread, 4, 0) >> row & 1 ? UINT32_MAX : 0;
+        for (int i = 0; i < 3; i++)
+            matches &= row >> i & 1 ? gm_get32(thread, 3 - i, 0) : ~gm_get32(thread, 3 - i, 0);
+        result |= matches;
+    }
+    gm_put(thread, 0, 0, result);
+}
+
 /* Threads take turns, so this is atomic. */
 static void raise_global(gm_thread *thread) {
     uint32_t value;
@@ -180,6 +200,8 @@ const gm_model gm_scalar_models[] = {
     {"min.?(b)f16x2", GM_EACH_THREAD, min_pairs},
     {"min.u16x2", GM_EACH_THREAD, min_integers},
     {"fma.rn.?(b)f16x2", GM_EACH_THREAD, multiply_add_pairs},
+    {"lop3.b32", GM_EACH_THREAD, combine_bits},
+    {"sub?(.rn).?(b)f16x2", GM_EACH_THREAD, subtract_pairs},
     {"prmt.b32", GM_EACH_THREAD, permute_bytes},
     {"red.global.max.u32", GM_EACH_THREAD, raise_global},
     {"red.global.min.u64", GM_EACH_THREAD, lower_global},
