@@ -34,6 +34,8 @@ static uint32_t first_special(const gm_element *element) {
 }
 
 double gm_decode(const gm_element *element, uint32_t code) {
+    if (element == &gm_elements[GM_INT4])
+        return (double)code - GM_INT4_ZERO;
     if (element->exponent_bits == 0)
         return code < 128 ? code : (double)code - 256;
     if (element->specials == GM_POWER_OF_TWO_NAN)
@@ -59,6 +61,8 @@ static int exponent_of(const gm_element *element, double magnitude) {
 }
 
 uint32_t gm_encode(const gm_element *element, double value) {
+    if (element == &gm_elements[GM_INT4])
+        return (uint32_t)(lrint(fmax(-8, fmin(7, value))) + GM_INT4_ZERO);
     if (element->exponent_bits == 0)
         return (uint32_t)(int32_t)lrint(fmax(-128, fmin(127, value))) & 0xFF;
     const bool has_negative_zero = gm_has_negative_zero(element);
@@ -84,5 +88,6 @@ double gm_rounding_error(const gm_element *element, double magnitude) {
 }
 
 double gm_largest(const gm_element *element) {
-    return gm_decode(element, first_special(element) - 1);
+    const uint32_t code = first_special(element) - 1;
+    return element->exponent_bits == 0 ? code : gm_decode(element, code);
 }

@@ -6,6 +6,9 @@
 
 #include "gen/core/format.h"
 
+/* The code of INT4's zero, where a format has no zero points to say otherwise. */
+enum { GM_INT4_ZERO = 8 };
+
 double gm_decode(const gm_element *element, uint32_t code);
 
 /* Rounds to nearest, ties to even. Too large a value becomes infinite, or saturates if the element
