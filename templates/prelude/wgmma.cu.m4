@@ -21,7 +21,7 @@ GM_IF(GM_DEQUANTIZES)
 //   in d[i], row 16 w + l / 4 + 8 (i / 2 % 2) and column 8 (i / 4) + 2 (l % 4) + i % 2.
 DEVICE void mma(MmaAccumulator (&d)[GM_MMA_VALUES], const u32 (&x)[4], u64 y) {
     asm volatile(
-        "wgmma.mma_async.sync.aligned.GM_MMA_SHAPE.f32.bf16.bf16 "
+        "wgmma.mma_async.sync.aligned.GM_MMA_SHAPE.f32.GM_Y_PTX.GM_Y_PTX "
         "{GM_LIST(GM_MMA_VALUES, «GM_OPERAND», 12, « "
         "»)}, "
         "{GM_LIST(4, «GM_LATER_OPERAND», 4)}, GM_LATER_OPERAND(4), 1, 1, 1, 0;"

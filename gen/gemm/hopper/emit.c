@@ -55,15 +55,6 @@ static bool clips_a(const gm_lowering *gemm, const gm_config *config) {
     return m.ranged || m.low < a_box_rows(config);
 }
 
-/* The widest word that a lane's share of the weights' scales, and a row of them, are made of. */
-static const char *scale_word(const gm_lowering *gemm, const gm_hopper_layout *layout) {
-    const gm_extent k = gemm->shape.axis[GM_K];
-    int64_t counts = layout->held_scales;
-    if (counts && !gm_given_at_launch(k))
-        counts |= gm_ceil_div(k.high, gemm->b.format->block_columns);
-    return counts % 4 == 0 ? "u32" : counts % 2 == 0 ? "u16" : "u8";
-}
-
 static void define_layout(const gm_lowering *gemm, const gm_config *config,
                           const gm_hopper_layout *layout, gm_composition *composition) {
     const gm_parameter numbers[] = {
@@ -74,7 +65,6 @@ static void define_layout(const gm_lowering *gemm, const gm_config *config,
         {"X_ATOM_COLUMNS", x_atom_columns(gemm, layout)},
         {"Y_ATOMS", layout->atoms},
         {"CHUNK_K", layout->chunk_k},
-        {"HELD_SCALES", layout->held_scales},
         {"X_GRAIN", layout->x_grain},
         {"Y_GRAIN", layout->y_grain},
         {"CLUSTERED", layout->cluster_blocks > 1},
@@ -156,21 +146,10 @@ static void use_output(const gm_lowering *gemm, const gm_hopper_layout *layout, 
         GM_USE(composition, layout->c_stage_boxes ? "hopper/add/pipelined" : "hopper/add/direct");
 }
 
-static void use_dequantizing(const gm_format *weights, gm_composition *composition) {
-    GM_USE(composition, "hopper/dequantize/codes");
-    if (!weights->block_columns)
-        return;
-    GM_USE(composition,
-           weights->scale != &gm_elements[GM_E8M0] ? "hopper/dequantize/e4m3_scales"
-           : gm_is_fp8(weights->element)           ? "hopper/dequantize/e8m0_scales"
-                                                   : "hopper/dequantize/e8m0_scales_rebiased",
-           "hopper/dequantize/block_scales");
-}
-
 static void use_main_loop(const gm_lowering *gemm, const gm_hopper_layout *layout,
                           gm_composition *composition) {
     if (gm_dequantizes(gemm))
-        use_dequantizing(gemm->b.format, composition);
+        gm_hopper_use_dequantizing(gemm, layout, composition);
     GM_USE(composition, "hopper/main_loop/interface");
     if (gm_is_sparse(gemm))
         GM_USE(composition, "hopper/main_loop/sparse");
@@ -216,8 +195,6 @@ void gm_hopper_compose(const gm_kernel *kernel, gm_composition *composition) {
     define_boxes(gemm, config, &layout, composition);
     define_scaled_sides(gemm, config, composition);
     gm_define_built(composition, "STORAGE", &storage);
-    gm_define_text(composition, "CODE_PAIR", gm_is_packed(gemm->b.format->element) ? "u8" : "u16");
-    gm_define_text(composition, "SCALE_WORD", scale_word(gemm, &layout));
     define_mma(gemm->mma, &layout, composition);
 
     GM_USE(composition, "prelude/sm90", "prelude/wgmma", "prelude/params", "prelude/work");

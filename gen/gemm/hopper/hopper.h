@@ -93,6 +93,13 @@ gemmill_status gm_hopper_lay_out_registers(const gm_lowering *gemm, const gm_con
 gemmill_status gm_hopper_lay_out_stores(const gm_lowering *gemm, const gm_config *config,
                                         gm_hopper_layout *layout, gemmill_error *error);
 
+/* For unpacked weights that are dequantized: `held_scales`; the registers of two chunks, with the
+ * scales and addresses of their rows; and the pieces that the main loop calls. */
+int gm_hopper_held_scales(const gm_lowering *gemm, const gm_config *config);
+int gm_hopper_dequantizing_registers(const gm_hopper_layout *layout);
+void gm_hopper_use_dequantizing(const gm_lowering *gemm, const gm_hopper_layout *layout,
+                                gm_composition *composition);
+
 /* A tile's N is a multiple of this, so that it holds all the columns under a scale of D. */
 int gm_hopper_cast_unit(const gm_lowering *gemm);
 

@@ -132,14 +132,6 @@ static int grain(const gm_format *format, int tile_side, int64_t up_row, int lea
     return rows < least ? 1 : rows;
 }
 
-/* A k-block's scales go to one, two or four lanes, each of which takes at least four if it can. */
-static int held_scales(const gm_format *x, int k) {
-    int held = x->block_columns ? k / x->block_columns : 0;
-    for (int lanes = 1; lanes < 4 && held >= 8 && held % 2 == 0; lanes *= 2)
-        held /= 2;
-    return held;
-}
-
 static void arrange_tile_scales(const gm_lowering *gemm, const gm_config *config,
                                 gm_hopper_layout *layout) {
     layout->x_grain = layout->y_grain = 0;
@@ -165,7 +157,7 @@ static void arrange_operands(const gm_lowering *gemm, const gm_config *config,
     layout->stage_bytes = layout->rows * x_bytes + layout->cols * layout->atoms * GM_ATOM_BYTES;
     layout->index_words = gm_is_sparse(gemm) ? config->tile[GM_K] / GM_INDEX_TILE_K : 0;
     layout->index_bytes = layout->index_words * layout->rows / GM_WARP_ROWS * GM_ATOM_BYTES;
-    layout->held_scales = layout->dequantizes ? held_scales(x, config->tile[GM_K]) : 0;
+    layout->held_scales = layout->dequantizes ? gm_hopper_held_scales(gemm, config) : 0;
     arrange_tile_scales(gemm, config, layout);
     /* Rows in blocks of scales or indices must keep their place in a tile. So must those of a
      * split K, where it decides the order of their sum. */

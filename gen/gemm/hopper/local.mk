@@ -1,5 +1,6 @@
 gen_sources += \
 	gen/gemm/hopper/cost.c gen/gemm/hopper/cost.h gen/gemm/hopper/cost_memory.c \
+	gen/gemm/hopper/dequantize.c \
 	gen/gemm/hopper/emit.c \
 	gen/gemm/hopper/family.c \
 	gen/gemm/hopper/hopper.h \

@@ -24,10 +24,8 @@ static const struct register_budget {
 /* Beyond the accumulators and the spare ones: a wgmma's result that awaits promotion, with its
  * scales; or two dequantized chunks of X, with the scales and addresses of their rows. */
 static int working_registers(const gm_hopper_layout *layout) {
-    if (layout->dequantizes) {
-        const int for_scales = layout->held_scales ? 4 + 4 * layout->held_scales : 0;
-        return layout->mma_tiles * (layout->chunk_k / 2 + for_scales);
-    }
+    if (layout->dequantizes)
+        return gm_hopper_dequantizing_registers(layout);
     const int for_scales = layout->y_grain ? layout->mma_cols / (int)gm_max(4, layout->y_grain) : 0;
     return layout->promote
                ? layout->mma_cols / 2 + (int)gm_max(0, for_scales - SCALES_AMONG_THE_SPARE)
