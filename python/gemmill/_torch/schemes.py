@@ -48,7 +48,7 @@ class _Scheme(NamedTuple):
 
 
 def _unknown(what: str) -> ValueError:
-    return ValueError(f"gemmill cannot read {what}; docs/models.md lists the schemes that it can")
+    return ValueError(f"gemmill cannot read {what}; docs/checkpoints.md lists those that it can")
 
 
 def _find(side: str, about: dict[str, Any], known: dict[Any, str]) -> str:
