@@ -3,6 +3,7 @@
 
 #include "gen/operations.h"
 #include "harness/operations.h"
+#include "harness/packed_data.h"
 #include "reference/operand.h"
 #include "reference/sparse.h"
 
@@ -23,8 +24,12 @@ static double exact_unit(const gm_format *format) {
     return format->scaling == GM_MICROSCALED && format->element == &gm_elements[GM_E5M2] ? 128 : 1;
 }
 
-/* Entries 2i and 2i + 1 of an operand's table are opposite, so that long sums do not drift. */
-static double exact_value(gm_buffer_id id, int entry, int64_t k) {
+/* Entries 2i and 2i + 1 of an operand's table are opposite, so that long sums do not drift. INT4
+ * meets only 16-bit activations, whose sums have room for all its codes. */
+static double exact_value(const gm_dataset *dataset, gm_buffer_id id, int entry) {
+    const int64_t k = dataset->operands.size.axis[GM_K];
+    if (id == GM_B && gm_is_int4(dataset->problem.b))
+        return entry % 16 - GM_INT4_ZERO;
     if (id == GM_B_TENSOR_SCALE)
         return 0.5;
     if (gm_is_arg(id))
@@ -53,10 +58,9 @@ static void fill(const gm_dataset *dataset, gm_buffer_id id, double unit) {
         return;
     uint32_t codes[TABLE_SIZE];
     for (int entry = 0; entry < TABLE_SIZE; entry++)
-        codes[entry] = gm_encode(
-            buffer->element, dataset->kind == GM_EXACT_DATA && id != GM_Q
-                                 ? unit * exact_value(id, entry, dataset->operands.size.axis[GM_K])
-                                 : random_value(dataset, id, entry));
+        codes[entry] = gm_encode(buffer->element, dataset->kind == GM_EXACT_DATA && id != GM_Q
+                                                      ? unit * exact_value(dataset, id, entry)
+                                                      : random_value(dataset, id, entry));
     /* A byte gets a second code, even where that only pads a row. An odd factor permutes. */
     for (int entry = 0; gm_is_packed(buffer->element) && entry < TABLE_SIZE; entry++)
         codes[entry] |= codes[(entry * 1237 + 5) % TABLE_SIZE] % 16 << 4;
@@ -86,7 +90,7 @@ static uint32_t scale_code(const gm_dataset *dataset, const gm_format *format, i
     const int of_block = entry / ROW_ENTRIES;
     const bool exact = dataset->kind == GM_EXACT_DATA;
     const double value = exact ? ldexp(1, -(of_block % 4) - (format->block_columns ? of_row : 0)) /
-                                     exact_unit(format)
+                                     (gm_is_int4(format) ? 4 : exact_unit(format))
                                : (0.5 + gm_uniform((uint64_t)entry)) / spread_of(format->element);
     if (format->scaling != GM_MICROSCALED)
         return gm_encode(format->scale, value);
@@ -97,7 +101,7 @@ static uint32_t scale_code(const gm_dataset *dataset, const gm_format *format, i
     return (uint32_t)(127 + ilogb(value));
 }
 
-/* The padding of blocked scales stays poisoned. */
+/* The padding of blocked scales stays poisoned. That of packed ones is zero. */
 static void fill_operand(const gm_dataset *dataset, gm_buffer_id id) {
     const gm_operand operand =
         gm_operand_of(&dataset->problem, &dataset->operands, dataset->data, id);
@@ -105,6 +109,9 @@ static void fill_operand(const gm_dataset *dataset, gm_buffer_id id) {
     fill(dataset, id, exact_unit(format));
     if (!format->scale)
         return;
+    if (operand.packing)
+        gm_clear_scale_tiles(dataset);
+    uint8_t *zeros = dataset->data[operand.packing ? GM_B_SCALE : gm_zeros_of(id)];
     uint32_t codes[TABLE_SIZE];
     for (int entry = 0; entry < TABLE_SIZE; entry++)
         codes[entry] = scale_code(dataset, format, entry);
@@ -119,6 +126,9 @@ static void fill_operand(const gm_dataset *dataset, gm_buffer_id id) {
                           gm_operand_scale_index(&operand, row * format->block_rows,
                                                  column * format->block_columns),
                           codes[entry % TABLE_SIZE]);
+            if (format->zero_points)
+                zeros[gm_operand_zero_index(&operand, row, column * format->block_columns)] =
+                    (uint8_t)(entry >> 60);
         }
     }
 }
@@ -156,6 +166,8 @@ void gm_gemm_fill(const gm_dataset *dataset) {
     if (dataset->problem.sparse)
         gm_fill_packed_indices(dataset);
     fill(dataset, GM_B_TENSOR_SCALE, 1);
+    if (dataset->problem.packed)
+        gm_pack_filled_weights(dataset);
     fill(dataset, GM_BIAS, 1);
     fill(dataset, GM_C, 1);
     for (gm_buffer_id id = GM_FIRST_ARG; id <= GM_LAST_ARG; id++)

@@ -42,9 +42,12 @@ gemmill_status gm_reference_open(gm_reference *reference, const gm_problem *prob
                                 .a_slack = calloc((size_t)m + 1, sizeof(double))};
     if (problem->sparse)
         reference->indices = gm_packed_nibbles(problem, operands, data);
+    if (problem->packed && (reference->unpacking = malloc(sizeof(gm_shuffle))))
+        gm_shuffle_init(reference->unpacking, reference->b.packing, GM_FROM_PACKED);
     for (int id = 0; id < GM_BUFFERS; id++)
         reference->data[id] = data[id];
-    if (!reference->a_values || !reference->b_values || !reference->a_slack) {
+    if (!reference->a_values || !reference->b_values || !reference->a_slack ||
+        (problem->packed && !reference->unpacking)) {
         gm_reference_close(reference);
         return gm_no_memory(error);
     }
@@ -60,17 +63,17 @@ void gm_reference_close(gm_reference *reference) {
     free(reference->a_values);
     free(reference->b_values);
     free(reference->a_slack);
+    free(reference->unpacking);
+    reference->unpacking = NULL;
     reference->a_values = reference->b_values = reference->a_slack = NULL;
 }
 
-/* One entry of a vector, or `absent` if the problem has none. */
-static double vector_entry(const gm_reference *reference, gm_buffer_id id, int64_t index,
-                           double absent) {
-    const gm_buffer *buffer = &reference->operands->buffers[id];
-    if (!buffer->element)
-        return absent;
-    return gm_decode(buffer->element, gm_load_code(buffer->element, reference->data[id],
-                                                   index * buffer->column_stride));
+static double bias_at(const gm_reference *reference, int64_t column) {
+    const gm_buffer *bias = &reference->operands->buffers[GM_BIAS];
+    if (!bias->element)
+        return 0;
+    return gm_decode(bias->element, gm_load_code(bias->element, reference->data[GM_BIAS],
+                                                 column * bias->column_stride));
 }
 
 /* The c in: error of the sum <= c * sum of |a * b|.
@@ -121,6 +124,55 @@ static void decode_run(const gm_operand *operand, const double *values, int64_t 
             run[i] = values[((const uint16_t *)operand->code_data)[start + i]];
 }
 
+/* The same for packed weights, whose runs start within a chunk only if they end there. */
+static void unpack_run(const gm_reference *reference, const double *values, int64_t row,
+                       int64_t first, int64_t count, double run[RUN]) {
+    const gm_operand *b = &reference->b;
+    const int64_t skipped = first % GM_CHUNK_CODES;
+    const uint8_t *chunks =
+        (const uint8_t *)b->code_data + row * b->codes.row_stride + (first - skipped) / 2;
+    uint8_t plain[RUN / 2] = {0};
+    for (int64_t at = 0; 2 * at < skipped + count; at += GM_CHUNK_BYTES)
+        gm_shuffle_chunk(reference->unpacking, chunks + at, plain + at);
+    for (int64_t i = skipped; i < skipped + count; i++)
+        run[i - skipped] = values[plain[i / 2] >> (i % 2 * 4) & 0xF];
+}
+
+/* Whether a weight times its block's scale may need rounding to A's type. NVFP4's never does, and
+ * MX's in bf16 only by dequantize_slack. */
+static bool rounds_weights(const gm_problem *problem) {
+    const gm_scaling scaling = problem->b->scaling;
+    return !problem->a->scale &&
+           (scaling == GM_PER_GROUP || scaling == GM_PER_TILE ||
+            (scaling == GM_MICROSCALED && problem->a->element->class == GM_CLASS_FP16));
+}
+
+static void dequantize(const gm_reference *reference, int64_t row, int64_t first,
+                       const double *values, int64_t count, double *weights) {
+    const double scale = gm_operand_scale(&reference->b, row, first);
+    const double zero = gm_operand_zero(&reference->b, row, first);
+    for (int64_t i = 0; i < count; i++)
+        weights[i] =
+            gm_rounded(reference->problem->a->element, (float)((values[i] - zero) * scale));
+}
+
+/* Weights of one block. They have its scale only if they are rounded. */
+static void decode_weights(const gm_reference *reference, int64_t row, int64_t first, int64_t count,
+                           double run[RUN]) {
+    const bool rounds = rounds_weights(reference->problem);
+    const bool by_table = rounds && gm_is_packed(reference->b.format->element);
+    double table[16];
+    if (by_table)
+        dequantize(reference, row, first, reference->b_values, GM_COUNT(table), table);
+    const double *values = by_table ? table : reference->b_values;
+    if (reference->b.packing)
+        unpack_run(reference, values, row, first, count, run);
+    else
+        decode_run(&reference->b, values, row, first, count, run);
+    if (rounds && !by_table)
+        dequantize(reference, row, first, run, count, run);
+}
+
 /* Moves to the front of `a` the elements that sparse weights have a value for, and counts them. The
  * others are dropped, so a NaN among them has no effect. */
 static int64_t keep_partners(const gm_nibbles *indices, int64_t column, int64_t first,
@@ -145,7 +197,7 @@ static void add_run(const gm_reference *reference, int64_t row, int64_t column, 
         count = keep_partners(&reference->indices, column, first, count, a);
         first = gm_kept_columns(first);
     }
-    decode_run(&reference->b, reference->b_values, column, first, count, b);
+    decode_weights(reference, column, first, count, b);
     double products = 0;
     double magnitudes = 0;
     double of_a = 0;
@@ -163,6 +215,16 @@ static void add_run(const gm_reference *reference, int64_t row, int64_t column, 
     block->b_magnitudes += of_b;
 }
 
+/* What decode_weights leaves for the sums. */
+static double scale_of_b(const gm_reference *reference, int64_t row, int64_t first) {
+    if (rounds_weights(reference->problem))
+        return 1;
+    const gm_buffer *second = &reference->operands->buffers[GM_B_TENSOR_SCALE];
+    const float *seconds = reference->data[GM_B_TENSOR_SCALE];
+    return gm_operand_scale(&reference->b, row, first) *
+           (second->element ? seconds[reference->b.rebased ? row * second->row_stride : 0] : 1);
+}
+
 /* Adds elements that share both scales. */
 static void add_block(const gm_reference *reference, int64_t row, int64_t column, int64_t first,
                       int64_t end, sums *total) {
@@ -170,8 +232,7 @@ static void add_block(const gm_reference *reference, int64_t row, int64_t column
     for (int64_t at = first; at < end; at += RUN)
         add_run(reference, row, column, at, gm_min(RUN, end - at), &block);
     const double a_scale = gm_operand_scale(&reference->a, row, first);
-    const double b_scale = gm_operand_scale(&reference->b, column, first) *
-                           vector_entry(reference, GM_B_TENSOR_SCALE, 0, 1);
+    const double b_scale = scale_of_b(reference, column, first);
     total->products += block.products * (a_scale * b_scale);
     total->magnitudes += block.magnitudes * fabs(a_scale * b_scale);
     total->a_magnitudes += block.a_magnitudes * fabs(a_scale);
@@ -188,7 +249,7 @@ static gm_expected linear_element(const gm_reference *reference, int64_t row, in
     sums total = {0};
     for (int64_t first = 0; first < k; first += block)
         add_block(reference, row, column, first, gm_min(k, first + block), &total);
-    const double bias = vector_entry(reference, GM_BIAS, column, 0);
+    const double bias = bias_at(reference, column);
     const double value = total.products + bias;
     const double moved = reference->a_slack[row] * total.b_magnitudes +
                          (b->scaling == GM_MICROSCALED ? dequantize_slack * total.a_magnitudes : 0);

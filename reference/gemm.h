@@ -12,6 +12,7 @@ typedef struct gm_reference {
     const void *data[GM_BUFFERS]; /* the inputs, in host memory */
     gm_operand a, b;
     gm_nibbles indices;             /* if B is sparse */
+    gm_shuffle *unpacking;          /* if B is packed */
     double *a_values, *b_values;    /* of every code */
     double *a_slack;                /* by row: the most that a pre-pass may move an element */
     gm_host_expression *expression; /* if the problem has one */

@@ -8,6 +8,7 @@ libharness_a_SOURCES += \
 	reference/layer.c reference/layer.h \
 	reference/operand.c reference/operand.h \
 	reference/prologue.c reference/prologue.h \
+	reference/shuffle.c reference/shuffle.h \
 	reference/sparse.c reference/sparse.h
 
 # What an epilogue is compiled against at check time. The command carries it.

@@ -99,8 +99,11 @@ static gemmill_status fetch(const gm_layer_run *run, gm_port port, result *self,
                             gemmill_error *error) {
     const gm_layer_matrix *matrix = &run->program.ports[port];
     const bool transposed = port == GM_PORT_QT;
-    *self = (result){.operand = {matrix->format, matrix->scale_layout == GM_BLOCKED_SCALES,
-                                 matrix->columns, matrix->codes, matrix->scales, NULL, NULL},
+    *self = (result){.operand = {.format = matrix->format,
+                                 .blocked = matrix->scale_layout == GM_BLOCKED_SCALES,
+                                 .k = matrix->columns,
+                                 .codes = matrix->codes,
+                                 .scales = matrix->scales},
                      .transposed = transposed,
                      .rows = transposed ? matrix->columns : matrix->rows,
                      .columns = transposed ? matrix->rows : matrix->columns};

@@ -1,0 +1,1 @@
+unit_tests += tests/packed/test_reference
