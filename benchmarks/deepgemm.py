@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """Races gemmill.linear against DeepGEMM, with A in fp8-1x128 and B in fp8-128x128.
 
-Ours is untuned, and takes the row-major scales that gemmill.cast gives. DeepGEMM has N and K
-compiled in and its scales transposed beforehand, and counts with or without PDL, whichever is
+Ours is untuned, and takes the column-major scales that gemmill.cast gives. DeepGEMM has N and K
+compiled in and its scales padded beforehand, and counts with or without PDL, whichever is
 faster. It needs a Hopper GPU, nvcc and cuobjdump in one folder, and: pip install sgl-deep-gemm
 """
 
@@ -57,7 +57,8 @@ def scale_of(q: gemmill.Quantized) -> Tensor:
 
 
 def clone(q: gemmill.Quantized) -> gemmill.Quantized:
-    return replace(q, codes=q.codes.clone(), scale=scale_of(q).clone())
+    scale = scale_of(q).clone(memory_format=torch.preserve_format)
+    return replace(q, codes=q.codes.clone(), scale=scale)
 
 
 def inputs_of(a: gemmill.Quantized, b: gemmill.Quantized) -> Inputs:

@@ -5,7 +5,7 @@ import functools
 import torch
 from torch import Tensor
 
-from .formats import DTYPES, FORMATS, TensorSpec, find_format, is_tensorwise, tensors_of, wide_name
+from .formats import FORMATS, TensorSpec, find_format, is_tensorwise, tensors_of, wide_name
 from .launch import Operand, Request, run, scalar_operand
 from .quantized import Quantized, as_matrix, as_quantized, require_unquantized
 from .registry import refuse_gradient, register
@@ -62,10 +62,7 @@ def _run_cast(x: Tensor, scale: Tensor | None, *options: str | bool | float | No
 def _fake_cast(
     x: Tensor, scale: Tensor | None, *options: str | bool | float | None
 ) -> list[Tensor]:
-    return [
-        x.new_empty(each.shape(*x.shape), dtype=DTYPES[each.element])
-        for each in cast_results(*options[:3], scale is not None)
-    ]
+    return [each.new_empty(x, *x.shape) for each in cast_results(*options[:3], scale is not None)]
 
 
 _cast_op = register(

@@ -1,6 +1,7 @@
 """The library's formats, and the shapes of its tensors as formulas, which suit symbolic sizes."""
 
 import ctypes
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -39,6 +40,17 @@ def _evaluate(formula: tuple[int, ...], *extents: int) -> int:
     return side
 
 
+def is_column_major(keys: Mapping[str, object], name: str) -> bool:
+    """Of the tensors that a problem writes, 1x128 scales are: GEMMs read them fastest that way."""
+    return name.endswith(".scale") and "1x128" in str(keys.get("format") or keys.get("out_format"))
+
+
+def result_strides(rows: int, columns: int, column_major: bool) -> tuple[int, int]:
+    if column_major and columns > 1:
+        return 1, torch.sym_max(rows, 1)
+    return torch.sym_max(columns, 1), 1
+
+
 class TensorSpec(NamedTuple):
     """One tensor of an operation on a matrix, at any size of that matrix; in a GEMM, M by N."""
 
@@ -46,9 +58,16 @@ class TensorSpec(NamedTuple):
     written: bool
     rows: tuple[int, ...]
     columns: tuple[int, ...]
+    column_major: bool
 
     def shape(self, rows: int, columns: int) -> tuple[int, int]:
         return _evaluate(self.rows, rows, columns), _evaluate(self.columns, rows, columns)
+
+    def new_empty(self, like: torch.Tensor, rows: int, columns: int) -> torch.Tensor:
+        """As a launch would allocate it, on the device of `like`."""
+        shape = self.shape(rows, columns)
+        strides = result_strides(*shape, self.column_major)
+        return like.new_empty_strided(shape, strides, dtype=DTYPES[self.element])
 
 
 def tensors_of(**keys: object) -> dict[str, TensorSpec]:
@@ -60,7 +79,11 @@ def tensors_of(**keys: object) -> dict[str, TensorSpec]:
     call("problem_tensors", problem, None, infos, len(infos), ctypes.byref(count))
     return {
         each.name.decode(): TensorSpec(
-            each.element.decode(), bool(each.written), tuple(each.rows), tuple(each.columns)
+            each.element.decode(),
+            bool(each.written),
+            tuple(each.rows),
+            tuple(each.columns),
+            is_column_major(keys, each.name.decode()),
         )
         for each in infos
     }

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 from torch import Tensor
 
-from .formats import DTYPES, FORMATS, TensorSpec, tensors_of, wide_name
+from .formats import FORMATS, TensorSpec, tensors_of, wide_name
 from .gemm import GEMM_OPTIONS, GEMM_TENSORS, describe_gemm
 from .launch import Operand, Request, aligned_input, row_operand, run, scalar_operand
 from .quantized import as_matrix
@@ -88,7 +88,7 @@ def _run(*arguments: Any) -> list[Tensor]:
 def _fake(*arguments: Any) -> list[Tensor]:
     (a, _, b, *_), (*_, out_dtype), fusion = _parse(arguments)
     return [
-        a.new_empty(each.shape(a.shape[0], b.shape[0]), dtype=DTYPES[each.element])
+        each.new_empty(a, a.shape[0], b.shape[0])
         for each in _result_specs(fusion, wide_name("out_dtype", out_dtype))
     ]
 

@@ -14,7 +14,7 @@ from .. import _contexts
 from .._library import BUFFER_TAIL, BufferInfo, Error, api, call, spell
 from . import device
 from .device import as_pointer, current_stream
-from .formats import DTYPES, holds
+from .formats import DTYPES, holds, is_column_major, result_strides
 
 FULL_ALIGNMENT = 16
 
@@ -23,6 +23,7 @@ _GEMM_MATRICES = {"a", "b", "c", "d"}
 _MATRICES = {"b", "dense", "pruned", "q", "qt", "residual", "sum", "up", "weight", "bias", "x", "y"}
 
 _MaybeTensor = TypeVar("_MaybeTensor", Tensor, Tensor | None)
+_Allocation = tuple[tuple[int, int], tuple[int, int], torch.dtype]  # a shape, strides and a dtype
 
 _launch = api.gemmill_launch
 
@@ -132,7 +133,7 @@ class Launch:
                 raise ValueError(f"{operand.argument} is given, but these formats have none")
             _check_layout(operand, self.buffers[operand.buffer], operand.buffer in self._matrices)
             self._describe(operand.buffer, operand.matrix.stride(), operand.tag)
-        self._results = self._describe_results()
+        self._results = self._describe_results(request)
         self._count = c_size_t.from_param(len(self._fields) // 2)
         self._pack = struct.Struct("P".join(f"{len(each)}s" for each in self._fields[::2])).pack
         self._error = Error()
@@ -184,12 +185,15 @@ class Launch:
         self._fields[-1] += struct.pack("P", self._text(name))
         self._fields += 0, BUFFER_TAIL.pack(*strides, info.rows, info.columns, self._text(tag))
 
-    def _describe_results(self) -> list[tuple[int, int, torch.dtype]]:
+    def _describe_results(self, request: Request) -> list[_Allocation]:
         results = []
         for name, info in self.buffers.items():
             if info.written and name not in self._arguments and (info.bytes or name != "workspace"):
-                self._describe(name, (0, 0), "")
-                results.append((info.rows, info.columns, DTYPES[info.element.decode()]))
+                shape = info.rows, info.columns
+                column_major = is_column_major(request.keys, name)
+                strides = result_strides(*shape, column_major)
+                self._describe(name, strides if column_major else (0, 0), "")
+                results.append((shape, strides, DTYPES[info.element.decode()]))
         return results
 
     def _exception(self) -> Exception:
@@ -217,8 +221,8 @@ class Launch:
     def __call__(self, addresses: list[int]) -> list[Tensor]:
         """Allocates and returns what the plan writes, in its order: a workspace comes last."""
         results = []
-        for rows, columns, dtype in self._results:
-            result = torch.empty(rows, columns, dtype=dtype, device=self._device)
+        for shape, strides, dtype in self._results:
+            result = torch.empty_strided(shape, strides, dtype=dtype, device=self._device)
             results.append(result)
             addresses.append(result.data_ptr())
         self.enqueue(addresses)

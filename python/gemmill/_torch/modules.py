@@ -203,7 +203,8 @@ class Linear(nn.Module):
     def _set_weight(self, q: Quantized) -> None:
         self.out_features, self.in_features = q.shape
         self._buffers["weight"] = (q.codes[None] if needs_mark(q) else q.codes).detach()
-        self._set_buffers(weight_scale=q.scale, weight_scale_2=q.scale_2, weight_indices=q.indices)
+        scale = None if q.scale is None else q.scale.contiguous()  # safetensors takes no other.
+        self._set_buffers(weight_scale=scale, weight_scale_2=q.scale_2, weight_indices=q.indices)
         self._set_layouts(q.scale_layout, q.tag, q.indices_tag)
         self._order_indices()
 

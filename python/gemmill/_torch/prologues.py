@@ -7,7 +7,7 @@ from torch import Tensor
 
 from .. import _contexts
 from .casts import assemble, cast_results, check_orientation, describe_cast
-from .formats import DTYPES, FORMATS, find_format
+from .formats import FORMATS, find_format
 from .launch import Operand, Request, aligned_input, row_operand, run
 from .quantized import Quantized, as_matrix, require_shape, require_unquantized
 from .registry import refuse_gradient, register
@@ -56,7 +56,7 @@ def _fake(
     results = [x.new_empty(x.shape) for _ in range((residual is not None) + keep)]
     if FORMATS[format].scale:
         for each in cast_results(format, layout, orientation, scale is not None):
-            results.append(x.new_empty(each.shape(*x.shape), dtype=DTYPES[each.element]))
+            results.append(each.new_empty(x, *x.shape))
     return results
 
 
