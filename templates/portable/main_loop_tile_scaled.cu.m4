@@ -1,7 +1,9 @@
+m4_dnl Other scales of Y are the epilogue's, or the loader's.
+m4_define(«GM_Y_TILE_SCALED», m4_eval(GM_Y_SCALE_ROWS && !GM_DEQUANTIZES))m4_dnl
 // Each SCALE_K of K is accumulated alone, scaled, and added in fp32.
 constexpr u32 SCALE_K = 128, SCALE_MMA_KS = SCALE_K / MMA_K_BYTES;
 
-GM_IF(GM_Y_SCALE_ROWS)
+GM_IF(GM_Y_TILE_SCALED)
 // One scale covers that many rows of Y. If they hold a warp's whole part, its lanes need only one.
 constexpr u32 Y_SCALE_ROWS = GM_Y_SCALE_ROWS;
 GM_IF(GM_HALVES == 2)
@@ -11,8 +13,7 @@ constexpr u32 Y_SCALES = Y_SCALE_ROWS % (16 * MMA_TILES_ACROSS) == 0 ? 1 : HELD_
 GM_END
 
 GM_END
-m4_dnl If Y's scales hold for all of K, they are the epilogue's.
-m4_define(«GM_WITH_Y», «m4_ifelse(GM_Y_SCALE_ROWS, 0, «$2», «$1»)»)m4_dnl
+m4_define(«GM_WITH_Y», «m4_ifelse(GM_Y_TILE_SCALED, 0, «$2», «$1»)»)m4_dnl
 // A lane's scales at one place along K. Past an edge it repeats the last scale, which there multiplies
 // zeros, or is never stored.
 struct TileScales {
@@ -26,7 +27,7 @@ struct TileScales {
             const u32 row = min_u32(work.row + held_row(place, i), work.row_end - 1);
             x[i] = load_global(a.data + column * a.column_stride + row * a.row_stride);
         }
-GM_IF(GM_Y_SCALE_ROWS)
+GM_IF(GM_Y_TILE_SCALED)
 #pragma unroll
         for (u32 j = 0; j < Y_SCALES; j++) {
             const u32 row = min_u32(GM_Y_ROW(held_col(place, j)), work.col_end - 1) / Y_SCALE_ROWS;

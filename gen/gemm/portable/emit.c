@@ -33,7 +33,8 @@ static gm_portable_layout lay_out(const gm_lowering *gemm, const gm_gpu *gpu,
 static void define_mma(const gm_lowering *gemm, const gm_portable_layout *layout,
                        gm_composition *composition) {
     const gm_element *a = gemm->mma;
-    const gm_element *b = gm_dequantizes(gemm) ? a : gemm->b.format->element;
+    const gm_element *b =
+        gm_dequantizes(gemm) ? gm_portable_dequantized(gemm) : gemm->b.format->element;
     if (!layout->architecture->cuda) {
         const mfma_spelling *spellings = gm_is_sparse(gemm) ? smfmac_spellings : mfma_spellings;
         gm_define_text(composition, "MMA_NAME", spellings[a->class].name);
@@ -95,7 +96,7 @@ static void use_pieces(const gm_lowering *gemm, const gm_config *config,
     GM_USE(composition, cuda ? "prelude/sm80" : "prelude/mfma", "prelude/numbers", "prelude/params",
            "prelude/work");
     if (gm_dequantizes(gemm))
-        GM_USE(composition, "prelude/elements", "prelude/codes", "prelude/scale_row");
+        gm_portable_use_decoders(gemm, composition);
     gm_epilogue_compose(&gemm->epilogue, GM_M, composition);
     GM_USE(composition, "portable/layout", "prelude/shared_storage", "portable/scheduler",
            sparse ? "portable/sparse/layout" : NULL,
@@ -104,9 +105,10 @@ static void use_pieces(const gm_lowering *gemm, const gm_config *config,
            : sparse ? "portable/sparse/mma"
                     : "portable/mma");
     GM_USE(composition, "portable/runs", layout->halves == 2 ? "portable/halves" : NULL,
-           "portable/source", sparse ? "portable/sparse/source" : "portable/dense_source",
-           gm_dequantizes(gemm) ? "portable/weights" : NULL,
-           prefetches ? "portable/prefetch" : NULL);
+           "portable/source", sparse ? "portable/sparse/source" : "portable/dense_source");
+    if (gm_dequantizes(gemm))
+        gm_portable_use_weights(gemm, composition);
+    GM_USE(composition, prefetches ? "portable/prefetch" : NULL);
     if (layout->async)
         GM_USE(composition, layout->drifts ? "portable/stage_barriers" : "portable/copy_groups",
                "portable/loader_async");

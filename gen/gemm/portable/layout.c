@@ -179,22 +179,16 @@ static int spare_registers(const gm_lowering *gemm, const gm_config *config,
            temporaries + places + staging;
 }
 
-/* Each scale and each pass of weight-only B has its address and its values, and the compilers
- * work on all of a k-block's at once. */
-static int block_scale_registers(const gm_lowering *gemm, const gm_portable_layout *layout) {
-    if (gm_is_tile_scaled(gemm)) {
-        const int rows = layout->warp_rows * 4 / layout->architecture->lanes;
-        const int cols = !gemm->b.format->block_columns ? 0
-                         : layout->one_b_scale          ? 1
-                                                        : layout->warp_cols / 4;
-        return 8 + (3 + 2 * layout->row_bytes / layout->slices / PROMOTION_BYTES) * (rows + cols);
-    }
-    if (!gm_dequantizes(gemm))
+/* Each scale has its address and its values, and the compilers work on all of a k-block's at once.
+ */
+static int tile_scale_registers(const gm_lowering *gemm, const gm_portable_layout *layout) {
+    if (!gm_is_tile_scaled(gemm))
         return 0;
-    const int bytes = (int)gm_code_bytes(gemm->b.format->element, layout->chunk_bytes / 2);
-    const int loads = layout->architecture->cuda ? bytes / gemm->b.alignment : 1;
-    return 16 + layout->weight_passes *
-                    (7 + (int)gm_max(bytes / 4, loads) + (gemm->b.format->block_columns ? 4 : 0));
+    const int rows = layout->warp_rows * 4 / layout->architecture->lanes;
+    const int cols = gemm->b.format->scaling != GM_PER_TILE ? 0
+                     : layout->one_b_scale                  ? 1
+                                                            : layout->warp_cols / 4;
+    return 8 + (3 + 2 * layout->row_bytes / layout->slices / PROMOTION_BYTES) * (rows + cols);
 }
 
 /* For the MMA K that is loaded, and the one that is multiplied. */
@@ -218,7 +212,8 @@ static int estimate_registers(const gm_lowering *gemm, const gm_config *config,
     const int fetched =
         layout->async ? 3 * (layout->chunk_loads / 2) : (int)gm_max(chunk, layout->chunk_loads);
     return accumulators * (layout->promotion_interval ? 2 : 1) + fragment_registers(gemm, layout) +
-           layout->passes * (2 + fetched) + block_scale_registers(gemm, layout) +
+           layout->passes * (2 + fetched) + tile_scale_registers(gemm, layout) +
+           (gm_dequantizes(gemm) ? gm_portable_weight_registers(gemm, layout) : 0) +
            spare_registers(gemm, config, layout);
 }
 

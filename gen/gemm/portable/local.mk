@@ -7,4 +7,5 @@ gen_sources += \
 	gen/gemm/portable/search.c \
 	gen/gemm/portable/split.c \
 	gen/gemm/portable/staging.c \
-	gen/gemm/portable/traffic.c
+	gen/gemm/portable/traffic.c \
+	gen/gemm/portable/weights.c

@@ -73,6 +73,15 @@ gemmill_status gm_portable_check_columns(const gm_lowering *gemm, const gm_confi
 void gm_portable_plan_staging(const gm_lowering *gemm, const gm_config *config,
                               gm_portable_layout *layout);
 
+/* Weights that are dequantized, in weights.c: the element that they become, and the registers that
+ * a thread needs for them. */
+const gm_element *gm_portable_dequantized(const gm_lowering *gemm);
+int gm_portable_weight_registers(const gm_lowering *gemm, const gm_portable_layout *layout);
+
+/* These add their pieces: first those that know nothing of the tile, and later the rest. */
+void gm_portable_use_decoders(const gm_lowering *gemm, gm_composition *composition);
+void gm_portable_use_weights(const gm_lowering *gemm, gm_composition *composition);
+
 /* Checks every rule but that on the number of stages, and fills all but `blocks_per_sm`. */
 gemmill_status gm_portable_lay_out_tile(const gm_lowering *gemm, const gm_gpu *gpu,
                                         const gm_config *config, gm_portable_layout *layout,

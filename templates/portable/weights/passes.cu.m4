@@ -1,35 +1,46 @@
-// ==== Weights: Y is dequantized to bf16 on its way to a stage ====
+// ==== Weights: Y is dequantized to the type of X on its way to a stage ====
 
-using WeightCodes = Codes<GM_Y_ELEMENT, CHUNK_BYTES / 2, GM_Y_ALIGNMENT>;
+m4_define(«GM_CLEARS_RESIDUE», m4_eval(GM_Y_IS_INT4 && GM_RESIDUE))m4_dnl
+GM_IF(GM_CLEARS_RESIDUE)
+// Zero bits are not a weight of zero in INT4. Past the end of K they might even overflow, and make the sums NaN.
+DEVICE void clear_beyond(Chunk &chunk, u32 chunk_byte, u32 end_byte) {
+#pragma unroll
+    for (u32 i = 0; i < CHUNK_BYTES / 4; i++) {
+        const u32 byte = m4_ifelse(GM_PACKED, 1, «part_byte(chunk_byte, 4 * i / PART_BYTES) + 4 * i % PART_BYTES», chunk_byte + 4 * i);
+        chunk.words[i] &= byte + 2 < end_byte ? ~0u : byte < end_byte ? 0xFFFF : 0;
+    }
+}
 
-constexpr u32 SCALE_K = GM_Y_SCALE_K;
-
-DEVICE float block_scale(u32 byte) { return m4_ifelse(GM_Y_IS_MX, 1, decode_e8m0, decode<e4m3>)(byte); }
-
+GM_END
 // A thread takes the same place in each pass as it does in X. While one k-block is multiplied, the codes
 // of the next are on their way to its registers.
 struct Weights {
     static constexpr u32 PASSES = (TILE_COLS + PASS_ROWS - 1) / PASS_ROWS;
 
-GM_IF(GM_Y_SCALE_K)
-    ScaleRow scale_rows[PASSES] = {};
-    u32 scale_bytes[PASSES] = {};
+GM_IF(GM_Y_SCALE_BYTES)
+    RowScales row_scales[PASSES] = {};
+    ChunkScales scales[PASSES] = {};
 GM_END
     const u8 *rows[PASSES] = {};
     WeightCodes codes[PASSES] = {};
+GM_IF(GM_CLEARS_RESIDUE)
+    bool holds_residue = false;
+GM_END
 
     // Past the end of K it repeats the last scale, which there multiplies zeros.
     template <bool MAY_BE_RESIDUE> DEVICE void fetch(const Source &source, u32 k_block) {
         const u32 first = source.first_k(k_block) + source.byte / ELEMENT_BYTES, k = source.params.k;
+GM_IF(GM_CLEARS_RESIDUE)
+        holds_residue = MAY_BE_RESIDUE && k_block == 0 && k % TILE_K != 0;
+GM_END
 #pragma unroll
         for (u32 pass = 0; pass < PASSES; pass++) {
             if constexpr (MAY_BE_RESIDUE)
-                codes[pass].load_within(rows[pass], first, k);
+                codes[pass].load_within(rows[pass], first, m4_ifelse(GM_PACKED, 1, «round_up(k, 32)», k));
             else
                 codes[pass].load(rows[pass], first);
-GM_IF(GM_Y_SCALE_K)
-            scale_bytes[pass] =
-                scale_rows[pass].load(source.params.b_block_scales, (MAY_BE_RESIDUE ? min_u32(first, k - 1) : first) / SCALE_K);
+GM_IF(GM_Y_SCALE_BYTES)
+            scales[pass] = row_scales[pass].load(source.params, MAY_BE_RESIDUE ? min_u32(first, k - 1) : first);
 GM_END
         }
     }
@@ -39,8 +50,8 @@ GM_END
         for (u32 pass = 0; pass < PASSES; pass++) {
             const u32 row = min_u32(GM_Y_ROW(dealt_col(pass * PASS_ROWS + source.row)), work.col_end - 1);
             rows[pass] = source.params.b.data + row * source.params.b.row_stride;
-GM_IF(GM_Y_SCALE_K)
-            scale_rows[pass] = ScaleRow::of(source.params.b_block_scales, row, ceil_div(source.params.k, SCALE_K));
+GM_IF(GM_Y_SCALE_BYTES)
+            row_scales[pass] = RowScales::of(source.params, row);
 GM_END
         }
         if (work.k_begin < work.k_end)
@@ -50,11 +61,13 @@ GM_END
     DEVICE void store(const Source &source, Shared stage) const {
 #pragma unroll
         for (u32 pass = 0; pass < PASSES; pass++) {
-            Chunk chunk;
-            codes[pass].to_bf16(chunk.words, m4_ifelse(GM_Y_SCALE_K, 0, 1, «block_scale(scale_bytes[pass])»));
-            const Swizzled place = swizzled(source.row, source.byte).moved(pass * PASS_ROWS, 0);
+            Chunk chunk = dequantize(codes[pass]m4_ifelse(GM_Y_SCALE_BYTES, 0, , «, scales[pass]»));
+GM_IF(GM_CLEARS_RESIDUE)
+            if (holds_residue)
+                clear_beyond(chunk, source.byte, source.residue_bytes());
+GM_END
             if (TILE_COLS % PASS_ROWS == 0 || pass * PASS_ROWS + source.row < TILE_COLS)
-                store_shared(stage + TILE_ROWS * ROW_BYTES + place.offset, chunk);
+                store_weights(stage + TILE_ROWS * ROW_BYTES, source, pass, chunk);
         }
     }
 
