@@ -90,7 +90,7 @@ static void define_operand(const char *side, const char *operand, const gm_forma
     const gm_element *element = format->element;
     const gm_parameter numbers[] = {
         {"SCALE_K", format->block_columns},
-        {"SCALE_ROWS", format->block_columns ? format->block_rows : 0},
+        {"SCALE_ROWS", format->scaling == GM_PER_TILE ? format->block_rows : 0},
         {"IS_FP8", gm_is_fp8(element)},
         {"IS_PACKED", gm_is_packed(element)},
         {"IS_MX", format->scale == &gm_elements[GM_E8M0]},

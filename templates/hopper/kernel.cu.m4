@@ -72,7 +72,7 @@ GM_IF(GM_CONSUMER_REGISTERS)
 GM_END
         if (place.warp == CONSUMER_WARPS && elect_one())
             produce(params, scheduler);
-GM_IF(GM_EPILOGUE || GM_TILE_SCALED)
+GM_IF(GM_EPILOGUE || GM_STAGE_SCALES)
         if (place.warp == CONSUMER_WARPS + 1)
             load_scales_and_bias(params, scheduler, place);
 GM_END

@@ -40,7 +40,7 @@ GM_END
 
 DEVICE void init_stage_barriers() {
     for (u32 stage = 0; stage < STAGES; stage++) {
-GM_IF(GM_TILE_SCALED)
+GM_IF(GM_STAGE_SCALES)
         barrier_init(Pipeline{stage}.full(), 1 + 32); // TMA, and each lane that copies scales
 GM_ELSE
         barrier_init(Pipeline{stage}.full(), 1);

@@ -57,23 +57,23 @@ template <u32 ENTRIES, u32 GRAIN, u32 SCALE_ROWS> struct GatedEntrySource {
 };
 
 m4_dnl GM_SCALED_SIDES lists the operands that have tile scales: X or Y, the same in lower case, their axis, and their source.
-// A whole warp follows the producer through the pipeline. Its instructions compete with those of consumer
-// warps that are promoting, so the loop only moves pointers along.
-DEVICE void load_tile_scales(const Params &params, const Scheduler &scheduler, Pipeline &pipeline, u32 lane) {
-    const Work work = scheduler.work();
-GM_FOR_EACH(«GM_SCALED_SIDES», «    $4<$1_ENTRIES, $1_GRAIN, $1_SCALE_ROWS> $2_source(params.GM_$1_NAME«»_block_scales, work.$3, work.$3_end, work.k_begin * Y_ATOMS, lane);»)
-#pragma unroll 1
-    for (u32 k_block = work.k_begin; k_block < work.k_end; k_block++, pipeline.advance()) {
-        pipeline.wait_empty();
+struct TileScaleSource {
+GM_FOR_EACH(«GM_SCALED_SIDES», «    $4<$1_ENTRIES, $1_GRAIN, $1_SCALE_ROWS> $2_source;»)
+    const Params &params;
+
+    DEVICE TileScaleSource(const Params &params, Work work, u32 lane) :
+GM_FOR_EACH(«GM_SCALED_SIDES», «        $2_source(params.GM_$1_NAME«»_block_scales, work.$3, work.$3_end, work.k_begin * Y_ATOMS, lane),»)
+        params(params) {}
+
+    DEVICE void copy(Pipeline pipeline, u32 k_block, u32 lane) {
 #pragma unroll 1
         for (u32 atom = 0; atom < Y_ATOMS; atom++) {
             const bool within_k = atom == 0 || k_block * TILE_K + atom * 128 < params.k;
 GM_FOR_EACH(«GM_SCALED_SIDES», «            $2_source.copy($2_entries(pipeline, atom), within_k, lane);»)
         }
-        barrier_arrive_after_copies(pipeline.full());
     }
-}
-GM_APPEND(«GM_SCALE_LOADS», load_tile_scales)
+};
+GM_APPEND(«GM_STAGE_SCALE_SOURCES», «TileScaleSource, tile_scales»)
 
 // The scales of a thread's values in COLS columns of one MMA tile. Repeated entries share a register.
 template <u32 COLS> struct AtomScales {

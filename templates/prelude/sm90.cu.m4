@@ -66,6 +66,12 @@ DEVICE void copy_word(Shared to, const float *from, bool present, bool wanted = 
                  ::"r"(to), "l"(from), "r"(present ? 4 : 0), "r"(u32(wanted)) : "memory");
 }
 
+// The same for 16 bytes, which bypass the L1. The L2 fetches their neighbours too.
+DEVICE void copy_chunk(Shared to, const u8 *from, bool present, bool wanted) {
+    asm volatile("{ .reg .pred p; setp.ne.u32 p, %3, 0; @p cp.async.cg.shared.global.L2::256B [%0], [%1], 16, %2; }"
+                 ::"r"(to), "l"(from), "r"(present ? 16 : 0), "r"(u32(wanted)) : "memory");
+}
+
 DEVICE void copy_wait_all() { asm volatile("cp.async.wait_all;" ::: "memory"); }
 
 // Stores 16 bytes in another block, and counts them on a barrier of that block.

@@ -16,18 +16,18 @@ template <u32 ROW_BYTES = 128> DEVICE u64 mma_descriptor(Shared address) {
 DEVICE void mma_fence() { asm volatile("wgmma.fence.sync.aligned;" ::: "memory"); }
 
 GM_IF(GM_DEQUANTIZES)
-// A warpgroup starts d += x y^T over 16 of K. x has 64 rows. Lane l of warp w holds
-//   in x[i], the pair at column 8 (i / 2) + 2 (l % 4) of row 16 w + l / 4 + 8 (i % 2);
+// A warpgroup starts d = x y^T, plus d if ADD, over 32 bytes of K. x has 64 rows. Lane l of warp w holds
+//   in x[i], word 4 (i / 2) + l % 4 of row 16 w + l / 4 + 8 (i % 2);
 //   in d[i], row 16 w + l / 4 + 8 (i / 2 % 2) and column 8 (i / 4) + 2 (l % 4) + i % 2.
-DEVICE void mma(MmaAccumulator (&d)[GM_MMA_VALUES], const u32 (&x)[4], u64 y) {
+template <bool ADD = true> DEVICE void mma(MmaAccumulator (&d)[GM_MMA_VALUES], const u32 (&x)[4], u64 y) {
     asm volatile(
-        "wgmma.mma_async.sync.aligned.GM_MMA_SHAPE.f32.GM_Y_PTX.GM_Y_PTX "
+        "wgmma.mma_async.sync.aligned.GM_MMA_SHAPE.f32.m4_ifelse(GM_MMA_IS_FP8, 1, e4m3, GM_Y_PTX).GM_Y_PTX "
         "{GM_LIST(GM_MMA_VALUES, «GM_OPERAND», 12, « "
         "»)}, "
-        "{GM_LIST(4, «GM_LATER_OPERAND», 4)}, GM_LATER_OPERAND(4), 1, 1, 1, 0;"
+        "{GM_LIST(4, «GM_LATER_OPERAND», 4)}, GM_LATER_OPERAND(4), GM_LATER_OPERAND(5), 1, 1«»m4_ifelse(GM_MMA_IS_FP8, 0, «, 0»);"
         : GM_LIST(GM_MMA_VALUES, «GM_ACCUMULATOR», 6, «
           »)
-        : "r"(x[0]), "r"(x[1]), "r"(x[2]), "r"(x[3]), "l"(y));
+        : "r"(x[0]), "r"(x[1]), "r"(x[2]), "r"(x[3]), "l"(y), "n"(int(ADD)));
 }
 GM_END
 GM_IF(GM_SPARSE)

@@ -55,6 +55,10 @@ static bool clips_a(const gm_lowering *gemm, const gm_config *config) {
     return m.ranged || m.low < a_box_rows(config);
 }
 
+static bool has_stage_scales(const gm_lowering *gemm) {
+    return gm_is_tile_scaled(gemm) || gm_has_packed_b(gemm);
+}
+
 static void define_layout(const gm_lowering *gemm, const gm_config *config,
                           const gm_hopper_layout *layout, gm_composition *composition) {
     const gm_parameter numbers[] = {
@@ -65,6 +69,8 @@ static void define_layout(const gm_lowering *gemm, const gm_config *config,
         {"X_ATOM_COLUMNS", x_atom_columns(gemm, layout)},
         {"Y_ATOMS", layout->atoms},
         {"CHUNK_K", layout->chunk_k},
+        {"STRIP_BYTES", layout->strip_bytes},
+        {"STAGE_SCALES", has_stage_scales(gemm)},
         {"X_GRAIN", layout->x_grain},
         {"Y_GRAIN", layout->y_grain},
         {"CLUSTERED", layout->cluster_blocks > 1},
@@ -124,7 +130,8 @@ static void define_scaled_sides(const gm_lowering *gemm, const gm_config *config
         {"X, x, row, EntrySource", "X, x, row, GatedEntrySource"},
         {"Y, y, col, EntrySource", "Y, y, col, GatedEntrySource"}};
     const char *a = sides[config->swap][false];
-    const char *b = gemm->b.format->block_columns ? sides[!config->swap][gm_gates(gemm)] : NULL;
+    const char *b =
+        gemm->b.format->scaling == GM_PER_TILE ? sides[!config->swap][gm_gates(gemm)] : NULL;
     GM_DEFINE_LIST(composition, "SCALED_SIDES", config->swap ? b : a, config->swap ? a : b);
 }
 
@@ -148,11 +155,18 @@ static void use_output(const gm_lowering *gemm, const gm_hopper_layout *layout, 
 
 static void use_main_loop(const gm_lowering *gemm, const gm_hopper_layout *layout,
                           gm_composition *composition) {
-    if (gm_dequantizes(gemm))
+    if (gm_has_packed_b(gemm))
+        gm_hopper_use_packed(gemm, composition);
+    else if (gm_dequantizes(gemm))
         gm_hopper_use_dequantizing(gemm, layout, composition);
     GM_USE(composition, "hopper/main_loop/interface");
     if (gm_is_sparse(gemm))
         GM_USE(composition, "hopper/main_loop/sparse");
+    else if (gm_dequantizes(gemm) && layout->promote)
+        GM_USE(composition, "hopper/main_loop/register_atom", "hopper/main_loop/promotion",
+               "hopper/main_loop/packed_promoted");
+    else if (gm_has_packed_b(gemm))
+        GM_USE(composition, "hopper/main_loop/packed");
     else if (gm_dequantizes(gemm))
         GM_USE(composition, "hopper/main_loop/dequantizing");
     else if (layout->promote)
@@ -203,7 +217,9 @@ void gm_hopper_compose(const gm_kernel *kernel, gm_composition *composition) {
            gm_gates(gemm) ? "hopper/halves" : NULL,
            layout.cluster_blocks > 1 ? "hopper/cluster" : NULL, "hopper/scheduler",
            "hopper/pipeline", layout.tiles_in_flight > 1 ? "hopper/ping_pong" : NULL,
-           gm_is_tile_scaled(gemm) ? "hopper/tile_scales" : NULL, "hopper/load",
+           gm_is_tile_scaled(gemm) ? "hopper/tile_scales" : NULL,
+           gm_has_packed_b(gemm) ? "hopper/packed/scale_tiles" : NULL,
+           has_stage_scales(gemm) ? "hopper/stage_scales" : NULL, "hopper/load",
            gm_is_sparse(gemm) ? "hopper/sparse" : NULL);
     const char *split_k = config->split > 1 ? "hopper/split_k" : NULL;
     /* Loading C needs to know who owns a row, and the producer may do it. */
@@ -212,7 +228,7 @@ void gm_hopper_compose(const gm_kernel *kernel, gm_composition *composition) {
     GM_USE(composition, "hopper/producer");
     use_main_loop(gemm, &layout, composition);
     GM_USE(composition, split_k, has_epilogue ? "hopper/epilogue" : NULL,
-           has_epilogue || gm_is_tile_scaled(gemm) ? "hopper/scale_loader" : NULL,
+           has_epilogue || has_stage_scales(gemm) ? "hopper/scale_loader" : NULL,
            prefetched ? "hopper/prefetch" : NULL, "hopper/kernel");
     if (gemm->prepass.kernel)
         gm_prepass_compose(&gemm->prepass, composition);

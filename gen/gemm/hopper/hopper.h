@@ -28,10 +28,11 @@ typedef struct gm_hopper_layout {
                       */
     int index_bytes; /* of a stage */
 
-    bool dequantizes; /* X becomes bf16 in registers */
+    bool dequantizes; /* X takes the type of Y in registers */
     int chunk_k;      /* that is dequantized at a time */
     bool loads_ahead; /* by a chunk */
     int held_scales;  /* of a row of weight-only X, by each lane */
+    int strip_bytes;  /* of the scales of 16 rows of packed X, in a stage; 0 if X is not packed */
 
     int x_grain, y_grain; /* rows of a tile that share an entry of tile scales, or 0 */
 
@@ -99,6 +100,12 @@ int gm_hopper_held_scales(const gm_lowering *gemm, const gm_config *config);
 int gm_hopper_dequantizing_registers(const gm_hopper_layout *layout);
 void gm_hopper_use_dequantizing(const gm_lowering *gemm, const gm_hopper_layout *layout,
                                 gm_composition *composition);
+
+/* The same for packed weights. The first fills `strip_bytes`, and checks a rule of theirs. */
+gemmill_status gm_hopper_lay_out_packed(const gm_lowering *gemm, const gm_config *config,
+                                        gm_hopper_layout *layout, gemmill_error *error);
+int gm_hopper_packed_registers(const gm_lowering *gemm, const gm_hopper_layout *layout);
+void gm_hopper_use_packed(const gm_lowering *gemm, gm_composition *composition);
 
 /* A tile's N is a multiple of this, so that it holds all the columns under a scale of D. */
 int gm_hopper_cast_unit(const gm_lowering *gemm);

@@ -124,7 +124,7 @@ static int orderly_k(const gm_lowering *gemm, int k) {
  * A thread reads one entry for `least` rows, or else one for each. Without blocks it is the tile.
  */
 static int grain(const gm_format *format, int tile_side, int64_t up_row, int least, int most) {
-    if (!format->block_columns)
+    if (format->scaling != GM_PER_TILE)
         return tile_side;
     int rows = (int)gm_min(format->block_rows, most);
     while (tile_side / (up_row ? 2 : 1) % rows != 0 || up_row % rows != 0)
@@ -157,7 +157,9 @@ static void arrange_operands(const gm_lowering *gemm, const gm_config *config,
     layout->stage_bytes = layout->rows * x_bytes + layout->cols * layout->atoms * GM_ATOM_BYTES;
     layout->index_words = gm_is_sparse(gemm) ? config->tile[GM_K] / GM_INDEX_TILE_K : 0;
     layout->index_bytes = layout->index_words * layout->rows / GM_WARP_ROWS * GM_ATOM_BYTES;
-    layout->held_scales = layout->dequantizes ? gm_hopper_held_scales(gemm, config) : 0;
+    layout->held_scales =
+        layout->dequantizes && !gm_has_packed_b(gemm) ? gm_hopper_held_scales(gemm, config) : 0;
+    layout->strip_bytes = 0;
     arrange_tile_scales(gemm, config, layout);
     /* Rows in blocks of scales or indices must keep their place in a tile. So must those of a
      * split K, where it decides the order of their sum. */
@@ -181,6 +183,8 @@ gemmill_status gm_hopper_lay_out_tile(const gm_lowering *gemm, const gm_config *
         GM_TRY(check_halves(config, error));
     layout->b_parts = (int)gm_max(config->cluster[GM_M], 1 + gm_gates(gemm));
     arrange_operands(gemm, config, layout);
+    if (gm_has_packed_b(gemm))
+        GM_TRY(gm_hopper_lay_out_packed(gemm, config, layout, error));
     layout->tiles_in_flight = config->schedule == GM_PING_PONG ? 2 : 1;
     if (layout->tiles_in_flight > 1)
         GM_TRY(check_ping_pong(gemm, config, layout, error));

@@ -6,6 +6,7 @@ gen_sources += \
 	gen/gemm/hopper/hopper.h \
 	gen/gemm/hopper/layout.c \
 	gen/gemm/hopper/memory.c \
+	gen/gemm/hopper/packed.c \
 	gen/gemm/hopper/registers.c \
 	gen/gemm/hopper/search.c \
 	gen/gemm/hopper/stores.c \

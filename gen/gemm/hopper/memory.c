@@ -39,6 +39,10 @@ static int stage_scale_bytes(const gm_hopper_layout *layout) {
     return (int)gm_round_up((int64_t)layout->atoms * entries * WORD, BARRIER_BYTES);
 }
 
+static int scale_tile_bytes(const gm_hopper_layout *layout) {
+    return layout->rows / GM_WARP_ROWS * layout->strip_bytes;
+}
+
 static int storage_bytes(const gm_lowering *gemm, const gm_config *config,
                          const gm_hopper_layout *layout, int stages, int box_slots,
                          gm_text *members) {
@@ -51,6 +55,8 @@ static int storage_bytes(const gm_lowering *gemm, const gm_config *config,
     add_member(&self, 1, "boxes", box_groups * box_slots, slot_bytes(gemm, layout) / box_groups,
                "results on their way to TMA");
     add_member(&self, 1, "indices", stages, layout->index_bytes, "of sparse X, in each stage");
+    add_member(&self, 1, "scale_tiles", stages, scale_tile_bytes(layout),
+               "of packed X, in each stage");
     add_member(&self, WORD, "transposed", layout->transposed_lines, layout->rows + 4,
                "columns of the tile");
     add_member(&self, WORD, "reduction", layout->owned_warps * (config->split - 1),
@@ -84,8 +90,8 @@ static int stages_in(const gm_lowering *gemm, const gm_config *config,
                      const gm_hopper_layout *layout, int bytes, int slots) {
     const int bare =
         storage_bytes(gemm, config, layout, 0, (int)gm_min(slots, layout->boxes), NULL);
-    return (bytes - bare) / (layout->stage_bytes + layout->index_bytes + stage_scale_bytes(layout) +
-                             2 * BARRIER_BYTES);
+    return (bytes - bare) / (layout->stage_bytes + layout->index_bytes + scale_tile_bytes(layout) +
+                             stage_scale_bytes(layout) + 2 * BARRIER_BYTES);
 }
 
 /* Two slots let a warp fill one box while another is copied. That is worth more than a stage,

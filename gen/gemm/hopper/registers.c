@@ -22,23 +22,26 @@ static const struct register_budget {
 };
 
 /* Beyond the accumulators and the spare ones: a wgmma's result that awaits promotion, with its
- * scales; or two dequantized chunks of X, with the scales and addresses of their rows. */
-static int working_registers(const gm_hopper_layout *layout) {
-    if (layout->dequantizes)
-        return gm_hopper_dequantizing_registers(layout);
+ * scales; and what dequantizing X takes. */
+static int working_registers(const gm_lowering *gemm, const gm_hopper_layout *layout) {
+    const int for_weights = gm_has_packed_b(gemm) ? gm_hopper_packed_registers(gemm, layout)
+                            : layout->dequantizes ? gm_hopper_dequantizing_registers(layout)
+                                                  : 0;
     const int for_scales = layout->y_grain ? layout->mma_cols / (int)gm_max(4, layout->y_grain) : 0;
-    return layout->promote
-               ? layout->mma_cols / 2 + (int)gm_max(0, for_scales - SCALES_AMONG_THE_SPARE)
-               : 0;
+    return for_weights + (layout->promote ? layout->mma_cols / 2 +
+                                                (int)gm_max(0, for_scales - SCALES_AMONG_THE_SPARE)
+                                          : 0);
 }
 
 /* What registers are left hide a wait: a promoted loop's for its wgmmas, or another's for its
  * stores. The addresses of fp32 results would spill. */
 static void spend_spare_registers(const gm_lowering *gemm, int left, gm_hopper_layout *layout) {
-    const int chunk = working_registers(layout) + (layout->x_grain ? SCALES_AMONG_THE_SPARE : 0);
+    const int chunk =
+        working_registers(gemm, layout) + (layout->x_grain ? SCALES_AMONG_THE_SPARE : 0);
     const int squeezed =
         layout->x_grain || layout->registers_allow_two_blocks ? 0 : SQUEEZED_REGISTERS;
-    layout->overlaps_chunks = layout->promote && !gm_is_sparse(gemm) && chunk <= left + squeezed;
+    layout->overlaps_chunks =
+        layout->promote && !gm_hopper_must_swap(gemm) && chunk <= left + squeezed;
     const int box = layout->box_cols * gemm->out->bytes / 8;
     const bool holds = layout->tiles_in_flight == 1 && !layout->promote &&
                        !layout->registers_allow_two_blocks && gemm->out->bytes == 2;
@@ -59,15 +62,17 @@ gemmill_status gm_hopper_lay_out_registers(const gm_lowering *gemm, const gm_con
     layout->loads_ahead =
         layout->dequantizes && layout->cols > WIDEST_WITHOUT_LOOKAHEAD && layout->consumers < 3;
 
-    /* If a promoted tile's width does not fit, half may. A k-block has at least two chunks. */
+    /* If a promoted tile's width does not fit, half may. Unless they are promoted, which takes
+     * whole atoms, a k-block has at least two chunks. */
     layout->mma_cols = layout->cols;
-    layout->chunk_k = config->tile[GM_K] % 128 == 0 ? 64 : 32;
+    const int atom = GM_ATOM_BYTES / gemm->mma->bytes;
+    layout->chunk_k = layout->promote || layout->atoms % 2 == 0 ? atom : atom / 2;
     const int half_unit = gemm->mma->class == GM_CLASS_INT8 ? 32 : 16;
-    if (fixed + working_registers(layout) > most) {
+    if (fixed + working_registers(gemm, layout) > most) {
         layout->mma_cols /= layout->promote && layout->cols % half_unit == 0 ? 2 : 1;
-        layout->chunk_k = 32;
+        layout->chunk_k = layout->promote ? atom : atom / 2;
     }
-    layout->registers_needed = fixed + working_registers(layout);
+    layout->registers_needed = fixed + working_registers(gemm, layout);
     if (layout->registers_needed > most)
         return gm_invalid(error,
                           "a %dx%d tile needs %d registers a thread%s, but %d are available; "

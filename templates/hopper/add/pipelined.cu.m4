@@ -33,7 +33,7 @@ DEVICE void load_c_boxes(const Params &params, Pipeline &pipeline, Work work) {
 GM_APPEND(«GM_AFTER_K_BLOCKS», load_c_boxes(params, pipeline, GM_RESULT_TILE))
 GM_APPEND(«GM_PREFETCHES», prefetch_map(params.c))
 
-// The warp that copies tile scales has none for these stages, but each counts on its arrival. It must load the
+// The warp that copies each stage's scales has none for these stages, but each counts on its arrival. It must load the
 // epilogue's vectors first, since the consumers wait for those before they release a stage of C.
 DEVICE void pass_c_stages(Pipeline &pipeline) {
 #pragma unroll 1
@@ -42,7 +42,7 @@ DEVICE void pass_c_stages(Pipeline &pipeline) {
         barrier_arrive(pipeline.full());
     }
 }
-m4_ifelse(GM_TILE_SCALED, 1, «GM_APPEND(«GM_AFTER_SCALE_LOADS», pass_c_stages(pipeline))», «m4_dnl»)
+m4_ifelse(GM_STAGE_SCALES, 1, «GM_APPEND(«GM_AFTER_SCALE_LOADS», pass_c_stages(pipeline))», «m4_dnl»)
 
 // The inverse of Box::write.
 DEVICE void read_box(Out (&values)[BOX_COLS / 2], Shared from, Place place) {

@@ -9,15 +9,17 @@ GM_IF(GM_TILE_SCALED)
     AtomScales<MMA_COLS> scales;
 GM_END
 
-    DEVICE void start(u32 index, Pipeline pipeline, Place place) {
+    DEVICE void start(u32 index, Pipeline pipeline, Place place«»m4_ifelse(GM_DEQUANTIZES, 1, «, const TileFragments &x»)) {
         const u32 col = index % PARTS * MMA_COLS;
+GM_IF(GM_TILE_SCALED || !GM_DEQUANTIZES)
         const u32 m = index / PARTS % MMA_TILES;
+GM_END
         const u32 atom = index / PARTS / MMA_TILES;
 GM_IF(GM_TILE_SCALED)
         scales.load(pipeline, atom, m, col, place);
 GM_END
         mma_fence();
-        multiply_atom<false>(values, mma_descriptor(pipeline.data()), atom, place.mma_tile(m), col);
+        multiply_atom<false>(values, mma_descriptor(pipeline.data()), atom, m4_ifelse(GM_DEQUANTIZES, 1, x, place.mma_tile(m)), col);
         mma_commit();
     }
 

@@ -1,0 +1,25 @@
+// ==== Fragments: dequantized weights, in the registers that wgmma takes them from ====
+
+// A wgmma's first operand is a fragment of MMA_K of K, and a chunk of a k-block is several of those.
+constexpr u32 MMA_K = GM_MMA_K, CHUNK_K = GM_CHUNK_K;
+using TileFragments = u32[CHUNK_K / MMA_K][4];
+using Fragments = TileFragments[MMA_TILES];
+
+DEVICE void pin_fragments(TileFragments &fragments) {
+#pragma unroll
+    for (u32 i = 0; i < CHUNK_K / MMA_K; i++)
+        mma_pin(fragments[i]);
+}
+
+DEVICE void pin_fragments(Fragments &fragments) {
+#pragma unroll
+    for (u32 m = 0; m < MMA_TILES; m++)
+        pin_fragments(fragments[m]);
+}
+
+// The descriptor of Y's part from `k` on of a stage, whose Y has the descriptor `y`.
+DEVICE u64 y_from(u64 y, u32 k) { return y + k / MMA_K / 4 * Y_ATOM_BYTES / 16 + k / MMA_K % 4 * 2; }
+
+// Times this, a number stands in both halves of a word.
+constexpr u32 BOTH = 0x10001;
+
