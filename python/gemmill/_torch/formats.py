@@ -13,6 +13,7 @@ if not hasattr(torch, "float4_e2m1fn_x2"):
     raise ImportError(f"gemmill needs PyTorch 2.8 or later, but this is {torch.__version__}")
 
 WIDE = {torch.bfloat16: "bf16", torch.float16: "fp16", torch.float32: "fp32"}
+HALF = (torch.bfloat16, torch.float16)
 
 # By the library's names of elements. PyTorch has no use for fp6, and little for fp4.
 DTYPES = {
@@ -25,6 +26,7 @@ DTYPES = {
     "e2m3": torch.uint8,
     "e3m2": torch.uint8,
     "e2m1": torch.uint8,
+    "int4": torch.uint8,
     "byte": torch.uint8,
 }
 
@@ -91,10 +93,11 @@ def tensors_of(**keys: object) -> dict[str, TensorSpec]:
 
 class Format(NamedTuple):
     element: str
-    scale: str | None
+    scale: str | None  # INT4's may also be fp16
     block: tuple[int, int]  # what one scale covers; 0 is a whole side
     casts: dict[str, dict[str, TensorSpec]]  # a cast's tensors, for each layout of its scales
     is_two_level: bool  # it has a scale for the tensor, besides those of its blocks
+    has_zeros: bool  # it has a zero point beside each scale
 
     def code_columns(self, columns: int) -> int:
         return self.casts["plain"]["q"].shape(1, columns)[1] if self.scale else columns
@@ -115,7 +118,10 @@ def _list_formats() -> dict[str, Format]:
                 casts[layout] = tensors_of(op="cast", format=name, scale_layout=layout)
         is_two_level = {"q.scale", "scale"} <= set(casts.get("plain", ()))
         scale = info.scale and info.scale.decode()
-        formats[name] = Format(info.element.decode(), scale, tuple(info.block), casts, is_two_level)
+        has_zeros = "b.zero" in tensors_of(op="gemm", a="bf16" if scale else name, b=name)
+        formats[name] = Format(
+            info.element.decode(), scale, tuple(info.block), casts, is_two_level, has_zeros
+        )
     return formats
 
 
@@ -165,6 +171,23 @@ def is_mx(format: str) -> bool:
     return format in FORMATS and FORMATS[format].scale == "e8m0"
 
 
+def is_int4(format: str) -> bool:
+    return format in FORMATS and FORMATS[format].element == "int4"
+
+
+def is_4_bit(format: str) -> bool:
+    return format in FORMATS and FORMATS[format].element in ("int4", "e2m1")
+
+
+def scale_type(argument: str, format: str, dtype: torch.dtype) -> str | None:
+    """The key scale-dtype, for scales of that dtype. Only INT4 has a choice."""
+    if not is_int4(format):
+        return None
+    if dtype not in HALF:
+        raise TypeError(f"{argument} is {dtype}, but must be torch.bfloat16 or float16")
+    return WIDE[dtype]
+
+
 def has_fast_accum(activations: str, folded: bool) -> bool:
     """Only NVIDIA's FP8 tensor cores have one, and scales along K leave no room for it."""
     known = FORMATS.get(activations)
@@ -175,6 +198,6 @@ def has_fast_accum(activations: str, folded: bool) -> bool:
 
 def usual_activations(weights: str, folded: bool) -> str:
     """An exact GEMM dequantizes MX activations to bf16, so casting them would only lose."""
-    if not folded and weights in BYTE_SCALED:
+    if is_int4(weights) or (not folded and weights in BYTE_SCALED):
         return "bf16"
     return weights.replace("128x128", "1x128")

@@ -49,8 +49,8 @@ def _expression_operand(declaration: str, tensor: Tensor, columns: int) -> Opera
 
 def _describe(*arguments: Any) -> Request:
     *tensors, options, fusion = arguments
-    add, out, out_scale, *read = tensors[7:]
-    keys, operands, ranged, _ = describe_gemm(*tensors[:7], *options)
+    add, out, out_scale, *read = tensors[8:]
+    keys, operands, ranged, _ = describe_gemm(*tensors[:8], *options)
     keys |= {**fusion._asdict(), "add": add is not None or None}
     if add is not None:
         operands.append(Operand("c", "add", add))
@@ -67,14 +67,14 @@ def _describe(*arguments: Any) -> Request:
 
 def _parse(arguments: tuple[Any, ...]) -> tuple[tuple[Any, ...], tuple[Any, ...], Fusion]:
     """What both ops begin with: GEMM_TENSORS, GEMM_OPTIONS and _FUSION."""
-    return arguments[:7], arguments[7:15], Fusion(*arguments[15:22])
+    return arguments[:8], arguments[8:16], Fusion(*arguments[16:23])
 
 
 def _launch(
     arguments: tuple[Any, ...], add: Tensor | None, out: Tensor | None, out_scale: Tensor | None
 ) -> list[Tensor]:
     (a, *operands), options, fusion = _parse(arguments)
-    tensors = aligned_input(a), *operands, add, out, out_scale, *arguments[22]
+    tensors = aligned_input(a), *operands, add, out, out_scale, *arguments[23]
     return run(_describe, tensors, options, fusion)
 
 

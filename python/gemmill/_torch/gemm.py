@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from .. import _contexts
-from .formats import BYTE_SCALED, FORMATS, has_fast_accum, wide_name
+from .formats import BYTE_SCALED, FORMATS, has_fast_accum, scale_type, wide_name
 from .launch import Operand, Request, aligned_input, row_operand, run
 from .quantized import Quantized, as_quantized
 from .registry import refuse_gradient, register
@@ -45,6 +45,7 @@ def describe_gemm(
     b_scale: Tensor | None,
     b_scale_2: Tensor | None,
     b_indices: Tensor | None,
+    b_zero: Tensor | None,
     bias: Tensor | None,
     k: int,
     a_format: str,
@@ -62,6 +63,7 @@ def describe_gemm(
         ("b.scale", "weight.scale", b_scale, ""),
         ("b.scale_2", "weight.scale_2", b_scale_2, ""),
         ("b.indices", "weight.indices", b_indices, indices_tag),
+        ("b.zero", "weight.zero", b_zero, ""),
     ]
     operands = [
         Operand(name, argument, matrix, tag)
@@ -79,13 +81,15 @@ def describe_gemm(
         "mx": "folded" if folded else None,
         "scale_layout": None if layout == "plain" else layout,
     }
+    if b_scale is not None:
+        keys["scale_dtype"] = scale_type("the dtype of weight.scale", b_format, b_scale.dtype)
     return Request(keys, operands, "m")
 
 
 # The parameters of describe_gemm, as an op's schema has them.
 GEMM_TENSORS = (
     "Tensor input, Tensor? input_scale, Tensor weight, Tensor? weight_scale, "
-    "Tensor? weight_scale_2, Tensor? weight_indices, Tensor? bias"
+    "Tensor? weight_scale_2, Tensor? weight_indices, Tensor? weight_zero, Tensor? bias"
 )
 GEMM_OPTIONS = (
     "SymInt k, str input_format, str weight_format, str scale_layout, str weight_tag, "
@@ -94,7 +98,7 @@ GEMM_OPTIONS = (
 
 _linear_op = register(
     f"linear({GEMM_TENSORS}, {GEMM_OPTIONS}) -> Tensor",
-    lambda a, *rest: run(describe_gemm, (aligned_input(a), *rest[:6]), *rest[6:])[0],
+    lambda a, *rest: run(describe_gemm, (aligned_input(a), *rest[:7]), *rest[7:])[0],
     lambda a, _, b, *rest: a.new_empty(a.shape[0], b.shape[0], dtype=rest[-1]),
 )
 
@@ -138,7 +142,7 @@ def gemm_arguments(
         a = _with_scales_by_row(a)
     layout = b.scale_layout if has_layout(b) else a.scale_layout
     return (
-        (a.codes, a.scale, b.codes, b.scale, b.scale_2, b.indices, bias),
+        (a.codes, a.scale, b.codes, b.scale, b.scale_2, b.indices, b.zero, bias),
         (b.shape[1], a.format, b.format, layout, b.tag, b.indices_tag, fast, out_dtype),
     )
 

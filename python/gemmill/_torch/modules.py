@@ -120,6 +120,7 @@ class Linear(nn.Module):
     weight_scale: Tensor | None
     weight_scale_2: Tensor | None
     weight_indices: Tensor | None
+    weight_zero: Tensor | None
     input_scale: Tensor | None
     bias: Tensor | None
 
@@ -133,8 +134,10 @@ class Linear(nn.Module):
         input_scale: Tensor | None = None,
         *,
         dtype: torch.dtype | None = None,
+        name: str = "",
     ) -> None:
-        """`input_scale` is a fixed scale, for fp8-tensor activations. `weight` reads as `dtype`."""
+        """`input_scale` is a fixed scale, for fp8-tensor activations. `weight` reads as `dtype`.
+        `name` is the layer's in its model, for messages."""
         super().__init__()
         q = as_quantized("weight", weight)
         if len(q.shape) != 2:
@@ -150,7 +153,7 @@ class Linear(nn.Module):
         if input_scale is not None:
             _check_input_scale(input_scale, self.activations)
             input_scale = input_scale.float().reshape(1)
-        self.name = ""  # in its model, for messages
+        self.name = name
         self.weight_dtype = dtype or _usual_dtype(q.format, bias)
         self._set_weight(q)
         self._set_buffers(input_scale=input_scale, bias=bias)
@@ -162,7 +165,7 @@ class Linear(nn.Module):
             weight = _quantize(layer.weight, *how)
         except (TypeError, ValueError) as refusal:
             raise type(refusal)(f"{name}: {refusal}") from None
-        return cls(weight, layer.bias, activations, dtype=layer.weight.dtype)
+        return cls(weight, layer.bias, activations, dtype=layer.weight.dtype, name=name)
 
     def _replace(self, parent: nn.Module, path: str) -> None:
         """Takes the place of the layer at that path, with its mode and its forward hooks."""
@@ -186,7 +189,6 @@ class Linear(nn.Module):
                 continue
             if type(old) is nn.Linear and "gemmill_conversion" in vars(old):
                 new = cls._from_dense(name, old, *vars(old)["gemmill_conversion"])
-                new.name = name
                 try:
                     new._check_state(state, f"{name}.", {})
                 except ValueError as refusal:
@@ -205,6 +207,7 @@ class Linear(nn.Module):
         self._buffers["weight"] = (q.codes[None] if needs_mark(q) else q.codes).detach()
         scale = None if q.scale is None else q.scale.contiguous()  # safetensors takes no other.
         self._set_buffers(weight_scale=scale, weight_scale_2=q.scale_2, weight_indices=q.indices)
+        self._set_buffers(weight_zero=None if q.zero is None else q.zero.contiguous())
         self._set_layouts(q.scale_layout, q.tag, q.indices_tag)
         self._order_indices()
 
@@ -233,6 +236,8 @@ class Linear(nn.Module):
             self._layout,
             self._tag,
             self._indices_tag,
+            False,
+            self.weight_zero,
         )
 
     @property
@@ -331,6 +336,8 @@ class Linear(nn.Module):
     def __setstate__(self, state: dict[str, Any]) -> None:
         check_version("a gemmill.Linear", state, LAYER_VERSION)
         super().__setstate__(state["module"])  # type: ignore[no-untyped-call]
+        if not hasattr(self, "weight_zero"):
+            self.weight_zero = None
         if state["version"] == 1:
             self.name, self.weight_dtype = "", _usual_dtype(self.format, self.bias)
             if self.weight_scale is not None or self.weight_indices is not None:
@@ -354,7 +361,7 @@ class Linear(nn.Module):
                 f"{name} has the dtype {state[name].dtype}, but the layer holds codes of "
                 f"{self._codes.dtype}; load a model's weights before converting it"
             )
-        for part in ("_scale", "_scale_2", "_indices"):
+        for part in ("_scale", "_scale_2", "_indices", "_zero"):
             own, given = getattr(self, f"weight{part}"), state.get(name + part)
             if own is not None and (given is None or given.element_size() != own.element_size()):
                 raise ValueError(f"{name} needs {name}{part} beside it, of {own.dtype}")

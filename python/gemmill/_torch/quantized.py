@@ -7,14 +7,14 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .formats import DTYPES, FORMATS, WIDE
+from .formats import DTYPES, FORMATS, HALF, WIDE
 
 # Where several formats fit a tensor, rowwise is the most useful.
 _ROWWISE_FIRST = sorted(FORMATS, key=lambda name: FORMATS[name].block != (1, 0))
 
 # Of what torch.save stores for a Quantized. Raise it with any change to that, and go on reading
 # the older ones.
-SAVED_VERSION = 1
+SAVED_VERSION = 2
 
 
 def check_version(what: str, state: Mapping[str, Any], newest: int) -> None:
@@ -39,6 +39,7 @@ class Quantized:
     tag: str = ""  # names the layout of codes that are folded or sparse
     indices_tag: str = ""
     scaled_across_rows: bool = False  # a cast measured some scale over several rows
+    zero: Tensor | None = None  # INT4's zero points: in each group, the code that means 0
 
     @property
     def is_folded(self) -> bool:
@@ -151,7 +152,7 @@ def as_quantized(argument: str, value: Tensor | Quantized) -> Quantized:
         return value
     if is_torchao(value):
         return from_torchao(argument, value)
-    if not isinstance(value, Tensor) or value.dtype not in (torch.bfloat16, torch.float16):
+    if not isinstance(value, Tensor) or value.dtype not in HALF:
         raise TypeError(
             f"{argument} is {getattr(value, 'dtype', type(value).__name__)}, but must be "
             "torch.bfloat16, float16, or quantized by gemmill.cast or torchao"

@@ -155,9 +155,9 @@ class Convert(Case):
         q = gemmill.cast(normal(48, 64), "mxfp8", scale_layout="blocked")
         layer = gemmill.Linear(q, None, "mxfp8")
         fields = ["format", "shape", "codes", "scale", "scale_2", "indices"]
-        fields += ["scale_layout", "tag", "indices_tag"]
+        fields += ["scale_layout", "tag", "indices_tag", "zero"]
         self.assertEqual(
-            q.__getstate__(), {"version": 1, "fields": dict.fromkeys(fields, mock.ANY)}
+            q.__getstate__(), {"version": 2, "fields": dict.fromkeys(fields, mock.ANY)}
         )
         state = layer.__getstate__()
         self.assertEqual(state, {"version": 2, "module": mock.ANY, "layouts": ("blocked", "", "")})
@@ -166,6 +166,7 @@ class Convert(Case):
             {"weight", "weight_scale", "weight_scale_2", "weight_indices", "weight_dtype"}
             | {
                 "weight_format",
+                "weight_zero",
                 "input_scale",
                 "bias",
                 "in_features",
