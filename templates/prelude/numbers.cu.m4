@@ -92,6 +92,16 @@ template <bool IS_E5M2> DEVICE u32 fp8_pair(float low, float high) {
     return pair;
 }
 
+// Exact.
+template <bool IS_E5M2> DEVICE u32 fp8_pair_to_fp16(u16 codes) {
+    u32 pair;
+    if constexpr (IS_E5M2)
+        asm("cvt.rn.f16x2.e5m2x2 %0, %1;" : "=r"(pair) : "h"(codes));
+    else
+        asm("cvt.rn.f16x2.e4m3x2 %0, %1;" : "=r"(pair) : "h"(codes));
+    return pair;
+}
+
 GM_END
 GM_ELSE
 DEVICE u32 bits_of(float value) { return __builtin_bit_cast(u32, value); }

@@ -16,6 +16,10 @@ template <class T> struct StridedMatrix {
     i64 row_stride, column_stride;
 };
 
+template <class T> DEVICE T load_entry(StridedMatrix<const T> matrix, u32 row, u32 column) {
+    return load_global(matrix.data + row * matrix.row_stride + column * matrix.column_stride);
+}
+
 // Adjacent values that move in one access.
 template <u32 COUNT> struct alignas(4 * COUNT) Floats {
     float values[COUNT];

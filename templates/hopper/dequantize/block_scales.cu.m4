@@ -1,5 +1,5 @@
 m4_define(«GM_HAS_EXCESS», m4_eval(GM_X_IS_MX && !GM_X_IS_FP8))m4_dnl
-// ==== Block scales: those of the weights, straight from global memory ====
+// ==== Block scales: the weights' one-byte ones, straight from global memory ====
 
 // A scale covers SCALE_K of a row. The four lanes that share a row read a round of its scales, HELD each,
 // while the round before is in use. Scales may have any layout and alignment, but where they make an
@@ -27,6 +27,9 @@ GM_IF(GM_HAS_EXCESS)
     bool has_excess = false; // in any lane of the warp
 GM_END
     u32 first_lane = 0; // of the four, that holds the present k-block's scales
+
+    DEVICE BlockScales(const Params &params, Place place)
+        : matrix(params.b_block_scales), columns(ceil_div(params.k, SCALE_K)), place(place) {}
 
     DEVICE bool in_words() const {
 GM_IF(GM_BLOCKED_SCALES)
@@ -125,6 +128,14 @@ GM_IF(GM_HAS_EXCESS)
         pin_fragments(fragments);
         if (has_excess)
             multiply(fragments, first_k, excess);
+GM_END
+GM_IF(GM_MMA_IS_FP16)
+        // The products are exact in bf16, so this is their only rounding.
+#pragma unroll
+        for (u32 m = 0; m < MMA_TILES; m++)
+#pragma unroll
+            for (u32 n = 0; n < CHUNK_K / 4; n++)
+                fragments[m][n / 4][n % 4] = from_bf16_pair(fragments[m][n / 4][n % 4]);
 GM_END
     }
 };

@@ -1,4 +1,4 @@
-// ==== Dequantizing: the weights' codes become bf16 in registers ====
+// ==== Dequantizing: the weights' codes take the type of A in registers ====
 
 // The bytes that hold two neighbouring codes.
 using CodePair = GM_CODE_PAIR;
@@ -7,9 +7,24 @@ constexpr u32 CODE_BITS = 4 * sizeof(CodePair);
 // Times this, a number stands in both halves of a word.
 constexpr u32 BOTH = 0x10001;
 
+GM_IF(GM_X_IS_INT4)
+// A code at the bottom of each half, below bits that do not count. The scales do the rest.
+DEVICE u32 decode_pair(CodePair codes) { return codes * 0x1001u; }
+GM_END
+GM_IF(GM_X_EXPONENT_BITS == 0 && !GM_X_IS_INT4)
+// The low seven bits of an int8, less its sign bit. Each is laid in the number whose last bit is worth 1.
+DEVICE u32 decode_pair(CodePair codes) {
+    constexpr u32 MAGIC = BOTH * m4_ifelse(GM_MMA_IS_FP16, 1, 0x6400, 0x4300);
+    const u32 halves = permute_bytes(codes, 0, 0x1100);
+    return pairs_difference(masked_or(halves, BOTH * 0x7F, MAGIC), masked_or(halves, BOTH * 0x80, MAGIC));
+}
+GM_END
 GM_IF(GM_X_IS_FP8)
-DEVICE u32 decode_pair(CodePair codes) { return GM_X_PTX«»_pair_to_bf16(codes); }
-GM_ELSE
+m4_dnl One-byte scales multiply bf16, and fp32 ones take fp16.
+m4_define(«GM_TO_BF16», m4_eval(GM_X_IS_MX || !(GM_MMA_IS_FP16 || GM_X_HAS_BLOCK_SCALES)))m4_dnl
+DEVICE u32 decode_pair(CodePair codes) { return m4_ifelse(GM_TO_BF16, 1, GM_X_PTX«»_pair_to_bf16, fp8_pair_to_fp16<m4_ifelse(GM_X_PTX, e5m2, true, false)>)(codes); }
+GM_END
+GM_IF(GM_X_EXPONENT_BITS > 0 && !GM_X_IS_FP8)
 constexpr u32 EXPONENT_BITS = GM_X_EXPONENT_BITS, MANTISSA_BITS = GM_X_MANTISSA_BITS;
 
 // A code's bits, laid at the bottom of a bf16's exponent, read as its value over 2^REBIAS. That holds for
@@ -28,45 +43,4 @@ GM_END
     return signs | magnitudes;
 }
 GM_END
-
-// A wgmma's first operand is a fragment of 16 of K, and a chunk of a k-block is several of those.
-constexpr u32 CHUNK_K = GM_CHUNK_K;
-using Fragments = u32[MMA_TILES][CHUNK_K / 16][4];
-
-DEVICE void pin_fragments(Fragments &fragments) {
-#pragma unroll
-    for (u32 i = 0; i < MMA_TILES * CHUNK_K / 16; i++)
-        mma_pin(fragments[i % MMA_TILES][i / MMA_TILES]);
-}
-
-// A lane's codes of one chunk. All of its rows are swizzled alike, so XOR moves a place along a row.
-struct ChunkCodes {
-    u32 origin; // of its first pair, in a stage
-    u32 pairs[MMA_TILES][CHUNK_K / 4];
-
-    DEVICE ChunkCodes(Place place) {
-        const u32 plain = (place.warp_row(0) + place.lane / 4) * X_SWIZZLE_BYTES + place.lane % 4 * sizeof(CodePair);
-        origin = fixed_here(swizzled(plain, X_SWIZZLE_BYTES));
-    }
-
-    DEVICE void load(Pipeline pipeline, u32 first_k) {
-#pragma unroll
-        for (u32 m = 0; m < MMA_TILES; m++)
-#pragma unroll
-            for (u32 n = 0; n < CHUNK_K / 4; n++) {
-                const u32 row = 64 * m + n % 2 * 8, byte = (first_k + n / 2 * 8) * CODE_BITS / 8;
-                const Shared unit = (pipeline.data() + origin) ^ byte % X_SWIZZLE_BYTES / 16 * 16;
-                pairs[m][n] = load_shared<CodePair>(unit + byte / X_SWIZZLE_BYTES * X_ATOM_BYTES +
-                                                    row * X_SWIZZLE_BYTES + byte % 16);
-            }
-    }
-
-    DEVICE void decode(Fragments &fragments) const {
-#pragma unroll
-        for (u32 m = 0; m < MMA_TILES; m++)
-#pragma unroll
-            for (u32 n = 0; n < CHUNK_K / 4; n++)
-                fragments[m][n / 4][n % 4] = decode_pair(pairs[m][n]);
-    }
-};
 

@@ -1,11 +1,10 @@
 // A warpgroup dequantizes one chunk of X while the tensor cores multiply another.
 struct MainLoop {
     Place place;
-GM_IF(GM_X_SCALE_K)
+GM_IF(GM_X_HAS_BLOCK_SCALES)
     BlockScales scales;
 
-    DEVICE MainLoop(const Params &params, Work first, Place place)
-        : place(place), scales{params.b_block_scales, ceil_div(params.k, SCALE_K), place} {
+    DEVICE MainLoop(const Params &params, Work first, Place place) : place(place), scales{params, place} {
         scales.begin_tile(first);
     }
 GM_ELSE
@@ -40,7 +39,7 @@ GM_END
 #pragma unroll 1
         for (u32 k_block = work.k_begin; k_block < work.k_end; k_block++, pipeline.advance()) {
             const u64 y = mma_descriptor(pipeline.data() + Y_OFFSET);
-GM_IF(GM_X_SCALE_K)
+GM_IF(GM_X_HAS_BLOCK_SCALES)
             scales.begin_k_block(k_block, work);
 GM_END
 #pragma unroll
@@ -52,7 +51,7 @@ GM_IF(!GM_LOADS_AHEAD)
 GM_END
                 Fragments fragments;
                 codes.decode(fragments);
-GM_IF(GM_X_SCALE_K)
+GM_IF(GM_X_HAS_BLOCK_SCALES)
                 scales.apply(fragments, first_k);
 GM_END
 GM_IF(GM_LOADS_AHEAD)
@@ -71,7 +70,7 @@ GM_END
             previous = pipeline;
             output.send_held(k_block);
         }
-GM_IF(GM_X_SCALE_K && GM_PERSISTENT)
+GM_IF(GM_X_HAS_BLOCK_SCALES && GM_PERSISTENT)
         // The next tile's first scales arrive while this one is stored.
         if (Scheduler following = scheduler; following.advance())
             scales.begin_tile(following.work());
@@ -80,7 +79,7 @@ GM_END
         if (work.k_end > work.k_begin)
             previous.release(place);
         pin_accumulators(acc);
-GM_IF(!GM_X_IS_MX && !GM_X_IS_FP8)
+GM_IF(GM_X_IS_PACKED && !GM_X_IS_MX && !GM_X_IS_INT4)
         // What the block scales could not make up for.
 #pragma unroll
         for (u32 i = 0; i < MMA_TILES * VALUES; i++)
