@@ -11,7 +11,6 @@
 #include "cli/options.h"
 #include "gen/gemm/pairs.h"
 #include "gen/operations.h"
-#include "gen/pack/sparse_problem.h"
 #include "runtime/backend.h"
 
 enum { MAX_RANKS = 1024 };
@@ -26,7 +25,7 @@ static gemmill_status format_to_operands(const gm_operation *operation, gm_setti
     GM_TRY(gm_format_find(format, &b, error));
     gm_set(keys, "format", NULL);
     gm_set(keys, "b", format);
-    if (gm_key_find("a", operation->keys))
+    if (operation == &gm_gemm_op)
         gm_set(keys, "a", gm_usual_a(b)->name);
     return GEMMILL_OK;
 }
@@ -77,8 +76,7 @@ static gemmill_status read_shapes(const gm_given *given, gm_request *request,
     request->preset = gm_option_text(given, PRESET);
     request->from_list = gm_lists_shapes(given);
     const int axes = request->problem.operation->axes;
-    const bool of_weights =
-        request->problem.operation == &gm_pack_op || gm_prepares_sparse(&request->problem);
+    const bool of_weights = request->problem.operation->keys & (GM_PACK_KEYS | GM_SPARSE_KEYS);
     request->shapes.kind = axes == GM_AXES ? GM_GEMMS : of_weights ? GM_WEIGHTS : GM_ACTIVATIONS;
     if (request->from_list == (gm_option_text(given, SHAPE) != NULL))
         return gm_invalid(error, "give exactly one of a shape (%s), --preset, --shapes and --model",

@@ -6,9 +6,9 @@
 #include "gen/families.h"
 
 const gm_operation *const gm_operations[] = {
-    &gm_gemm_op,  &gm_cast_op,     &gm_to_blocked_op, &gm_from_blocked_op, &gm_pack_op,
-    &gm_prune_op, &gm_validate_op, &gm_compress_op,   &gm_decompress_op,   &gm_pack_indices_op,
-    NULL};
+    &gm_gemm_op,     &gm_cast_op,       &gm_to_blocked_op,   &gm_from_blocked_op,
+    &gm_pack_op,     &gm_unpack_op,     &gm_prune_op,        &gm_validate_op,
+    &gm_compress_op, &gm_decompress_op, &gm_pack_indices_op, NULL};
 
 gemmill_status gm_operation_find(const char *name, const gm_operation **operation,
                                  gemmill_error *error) {

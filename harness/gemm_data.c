@@ -1,10 +1,10 @@
-/* The inputs of a GEMM, or of a packing of its weights. */
+/* The inputs of a GEMM, or of a folding of its weights. */
 #include <math.h>
 
 #include "gen/operations.h"
 #include "harness/operations.h"
-#include "harness/packed_data.h"
 #include "reference/operand.h"
+#include "reference/packing.h"
 #include "reference/sparse.h"
 
 /* Elements are drawn from a table of codes, which is far quicker than encoding each. */
@@ -110,7 +110,7 @@ static void fill_operand(const gm_dataset *dataset, gm_buffer_id id) {
     if (!format->scale)
         return;
     if (operand.packing)
-        gm_clear_scale_tiles(dataset);
+        gm_clear_scale_tiles(&dataset->operands, dataset->data);
     uint8_t *zeros = dataset->data[operand.packing ? GM_B_SCALE : gm_zeros_of(id)];
     uint32_t codes[TABLE_SIZE];
     for (int entry = 0; entry < TABLE_SIZE; entry++)
@@ -156,7 +156,7 @@ void gm_fill_packed_indices(const gm_dataset *dataset) {
     }
 }
 
-void gm_pack_fill(const gm_dataset *dataset) {
+void gm_fold_fill(const gm_dataset *dataset) {
     fill_operand(dataset, GM_Q);
 }
 

@@ -1,4 +1,4 @@
-/* Verifies a GEMM against the reference and cuBLASLt, and packed weights against the reference. */
+/* Verifies a GEMM against the reference and cuBLASLt. */
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -96,13 +96,4 @@ gemmill_status gm_gemm_verify(const gemmill_plan *plan, gm_trial *trial, const g
         status = compare_with_peer(trial, &sample, peer, check, error);
     free(sample.probes);
     return status;
-}
-
-gemmill_status gm_pack_verify(const gemmill_plan *plan, gm_trial *trial, const gm_cublaslt *peer,
-                              gm_check *check, gemmill_error *error) {
-    (void)plan, (void)peer;
-    const int64_t *size = trial->dataset.operands.size.axis;
-    check->compared = size[GM_M] * size[GM_N];
-    check->wrong = gm_verify_packing(&trial->dataset, error) != GEMMILL_OK;
-    return check->wrong ? GEMMILL_FAILED : GEMMILL_OK;
 }

@@ -11,7 +11,7 @@ libharness_a_SOURCES += \
 	harness/neighbour.c harness/neighbour.h \
 	harness/operations.c harness/operations.h \
 	harness/out_format.c harness/out_format.h \
-	harness/packed_data.c harness/packed_data.h \
+	harness/pack_verify.c harness/packed_data.c \
 	harness/prologue_verify.c \
 	harness/rig.c harness/rig.h \
 	harness/sparse_bench.c harness/sparse_bench.h \

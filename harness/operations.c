@@ -6,7 +6,8 @@
 
 static const gm_harness_row rows[] = {
     {&gm_gemm_op, gm_gemm_fill, gm_gemm_verify, NULL, gm_gemm_baselines, gm_gemm_columns},
-    {&gm_pack_op, gm_pack_fill, gm_pack_verify, NULL, MOVES_BYTES},
+    {&gm_pack_op, gm_pack_fill, gm_pack_verify, gm_pack_expect, MOVES_BYTES},
+    {&gm_unpack_op, gm_unpack_fill, NULL, gm_unpack_expect, MOVES_BYTES},
     {&gm_cast_op, gm_cast_fill, gm_cast_verify, gm_cast_expect, MOVES_BYTES},
     {&gm_to_blocked_op, gm_cast_fill, NULL, gm_to_blocked_expect, MOVES_BYTES},
     {&gm_from_blocked_op, gm_cast_fill, NULL, gm_from_blocked_expect, MOVES_BYTES},

@@ -44,10 +44,18 @@ const gm_harness_row *gm_harness_row_of(const gm_problem *problem);
 gemmill_status gm_verify_bits(const gm_dataset *dataset, gm_check *check, gemmill_error *error);
 
 /* gemm_*.c */
-gm_fill gm_gemm_fill, gm_pack_fill, gm_fill_packed_indices;
-gm_verify gm_gemm_verify, gm_pack_verify;
+gm_fill gm_gemm_fill, gm_fold_fill, gm_fill_packed_indices;
+gm_verify gm_gemm_verify;
 gm_time_baselines gm_gemm_baselines;
 gm_bench_columns gm_gemm_columns;
+
+/* packed_data.c. Packs the plain codes that the rows of `b` hold, and makes any rebased scales. */
+gm_fill gm_pack_filled_weights;
+
+/* pack_verify.c */
+gm_fill gm_pack_fill, gm_unpack_fill;
+gm_verify gm_pack_verify;
+gm_expect gm_pack_expect, gm_unpack_expect;
 
 /* cast_*.c and prologue_verify.c. The baselines suit any operation that only moves bytes. */
 gm_fill gm_cast_fill;

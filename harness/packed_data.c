@@ -1,17 +1,10 @@
-#include "harness/packed_data.h"
-
+/* Turns the test data of a GEMM into packed weights. */
 #include <math.h>
 
+#include "harness/operations.h"
 #include "reference/operand.h"
 
 enum { ZERO_BLOCK_ONE_IN = 16, EXACT_WINDOW = 4, SIGNS = 0x88 };
-
-void gm_clear_scale_tiles(const gm_dataset *dataset) {
-    const gm_buffer *tiles = &dataset->operands.buffers[GM_B_SCALE];
-    for (int64_t row = 0; row < tiles->rows; row++)
-        memset((char *)dataset->data[GM_B_SCALE] + row * tiles->row_stride, 0,
-               (size_t)tiles->columns);
-}
 
 /* Exact sums leave room for only a window of the span in each row, so rows have different windows.
  * Random data has all of it in a row, but most blocks near the top, as real weights do. */

@@ -7,6 +7,7 @@ libharness_a_SOURCES += \
 	reference/gemm.c reference/gemm.h \
 	reference/layer.c reference/layer.h \
 	reference/operand.c reference/operand.h \
+	reference/packing.c reference/packing.h \
 	reference/prologue.c reference/prologue.h \
 	reference/shuffle.c reference/shuffle.h \
 	reference/sparse.c reference/sparse.h

@@ -54,3 +54,13 @@ void gm_pack_row(const gm_shuffle *shuffle, const uint8_t *plain, int64_t k, uin
     last[rest / 2] %= 16;
     gm_shuffle_chunk(shuffle, last, packed + end);
 }
+
+void gm_unpack_row(const gm_shuffle *shuffle, const uint8_t *packed, int64_t k, uint8_t *plain) {
+    for (int64_t first = 0; first < k; first += GM_CHUNK_CODES) {
+        uint8_t chunk[GM_CHUNK_BYTES];
+        gm_shuffle_chunk(shuffle, packed + first / 2, chunk);
+        memcpy(plain + first / 2, chunk, (size_t)gm_min(GM_CHUNK_BYTES, (k - first + 1) / 2));
+    }
+    if (k % 2 != 0)
+        plain[k / 2] %= 16;
+}

@@ -25,4 +25,7 @@ void gm_shuffle_chunk(const gm_shuffle *shuffle, const uint8_t from[GM_CHUNK_BYT
 /* Packs the first `k` codes of a plain row, and pads the last chunk. The two may be the same. */
 void gm_pack_row(const gm_shuffle *shuffle, const uint8_t *plain, int64_t k, uint8_t *packed);
 
+/* The reverse. A nibble that pads the plain row is zero. */
+void gm_unpack_row(const gm_shuffle *shuffle, const uint8_t *packed, int64_t k, uint8_t *plain);
+
 #endif

@@ -1,4 +1,5 @@
-/* Turns what a kernel found wrong with 2:4 weights into a refusal. */
+/* Turns what a kernel found wrong with weights into a refusal. */
+#include "gen/core/packing.h"
 #include "gen/core/sparsity.h"
 #include "gen/operations.h"
 #include "runtime/plan.h"
@@ -26,7 +27,15 @@ gemmill_status gemmill_read_verdict(const gemmill_plan *plan, const void *verdic
     const gemmill_status status = fetch(context, verdict, &found, error);
     context->backend->leave(context->device, entry);
     GM_TRY(status);
-    if (problem->operation != &gm_pack_indices_op || found == GM_NO_OFFENCE)
+    if (found == GM_NO_OFFENCE)
+        return GEMMILL_OK;
+    if (problem->operation == &gm_pack_op)
+        return gm_invalid(error,
+                          "FP8 cannot hold these weights exactly: the block at row %d, column %d "
+                          "has a scale that is NaN, or more than 2^%d times below the row's "
+                          "largest; pack and multiply them with a=bf16",
+                          gm_verdict_row(found), gm_verdict_column(found), GM_REBASED_SPAN - 1);
+    if (problem->operation != &gm_pack_indices_op)
         return gm_refuse_crowded(found, "prune them with op=prune, or op=compress with prune=1",
                                  error);
     return gm_invalid(error,

@@ -76,8 +76,8 @@ static void compose(const gm_kernel *kernel, gm_composition *composition) {
     };
     gm_use_target(composition, &kernel->gpu, &gm_elements[GM_FP32]);
     GM_USE(composition, "prelude/numbers", "pack/sparse/groups", "prelude/chunks", "prelude/params",
-           "pack/sparse/tile", "pack/sparse/values", validates ? "pack/sparse/verdict" : NULL,
-           kernel_for(&problem)->piece);
+           "pack/sparse/tile", "pack/sparse/values", validates ? "pack/verdict" : NULL,
+           validates ? "pack/sparse/violation" : NULL, kernel_for(&problem)->piece);
     gm_define_numbers(composition, numbers, GM_COUNT(numbers));
     gm_define_text(composition, "RAGGED",
                    gm_always_multiple(problem.shape.axis[GM_N], chunk_columns) ? "false" : "true");

@@ -10,13 +10,6 @@ static gemmill_status complete(const gm_settings *given, gm_problem *problem,
     return gm_check_sparse_format(problem->b, error);
 }
 
-static void add_verdict(gm_tensors *tensors) {
-    gm_tensor verdict =
-        gm_matrix(GM_VERDICT, &gm_elements[GM_BYTE], GM_ONE, GM_ONE, sizeof(gm_sparse_verdict));
-    verdict.columns.times = sizeof(gm_sparse_verdict);
-    gm_tensors_add(tensors, verdict, true);
-}
-
 static void prune_tensors(const gm_problem *problem, gm_tensors *tensors) {
     gm_tensors_add(tensors, gm_plain_codes(problem, GM_DENSE, problem->b, GM_M), false);
     gm_tensors_add(tensors, gm_plain_codes(problem, GM_PRUNED, problem->b, GM_M), true);
@@ -24,7 +17,7 @@ static void prune_tensors(const gm_problem *problem, gm_tensors *tensors) {
 
 static void validate_tensors(const gm_problem *problem, gm_tensors *tensors) {
     gm_tensors_add(tensors, gm_plain_codes(problem, GM_DENSE, problem->b, GM_M), false);
-    add_verdict(tensors);
+    gm_add_verdict(tensors);
 }
 
 static void compress_tensors(const gm_problem *problem, gm_tensors *tensors) {
@@ -33,7 +26,7 @@ static void compress_tensors(const gm_problem *problem, gm_tensors *tensors) {
     gm_tensors_add(tensors, gm_weight_codes(problem, GM_M), compresses);
     gm_tensors_add(tensors, gm_weight_indices(problem, GM_M), compresses);
     if (compresses && !problem->prune)
-        add_verdict(tensors);
+        gm_add_verdict(tensors);
 }
 
 static void pack_indices_tensors(const gm_problem *problem, gm_tensors *tensors) {
@@ -45,7 +38,7 @@ static void pack_indices_tensors(const gm_problem *problem, gm_tensors *tensors)
                                 gm_along(GM_N), gm_row_alignment(problem->align, bytes, byte)),
                    false);
     gm_tensors_add(tensors, gm_weight_indices(problem, GM_M), true);
-    add_verdict(tensors);
+    gm_add_verdict(tensors);
 }
 
 #define OPERATION(name, keys, tensors)                                                             \

@@ -71,3 +71,10 @@ void gm_add_weights(const gm_problem *problem, gm_axis n, bool written, gm_tenso
             gm_strided_matrix(GM_B_TENSOR_SCALE, &gm_elements[GM_FP32], gm_along(n), GM_ONE),
             written);
 }
+
+void gm_add_verdict(gm_tensors *tensors) {
+    gm_tensor verdict =
+        gm_matrix(GM_VERDICT, &gm_elements[GM_BYTE], GM_ONE, GM_ONE, sizeof(gm_sparse_verdict));
+    verdict.columns.times = sizeof(gm_sparse_verdict);
+    gm_tensors_add(tensors, verdict, true);
+}

@@ -19,6 +19,9 @@ void gm_add_operand(const gm_problem *problem, const gm_format *format, gm_axis 
 /* Adds what `pack` writes, or else B's codes, scales and zero points as they are. */
 void gm_add_weights(const gm_problem *problem, gm_axis n, bool written, gm_tensors *tensors);
 
+/* Adds the buffer in which an operation says whether it refuses the weights. */
+void gm_add_verdict(gm_tensors *tensors);
+
 /* An operand's codes as a cast writes them. */
 gm_tensor gm_plain_codes(const gm_problem *problem, gm_buffer_id id, const gm_format *format,
                          gm_axis rows);
