@@ -27,7 +27,10 @@ static uint32_t hard_value(const gm_problem *problem, int64_t row, int64_t colum
     const int64_t top = (1 << wide->exponent_bits) - 1;
     const int bits = wide->mantissa_bits;
     /* A prologue's squares and products must stay within fp32. */
-    const bool small_blocks = cast->format->scaling == GM_MICROSCALED && !problem->prologue.kind;
+    const bool int4 = gm_is_int4(cast->format);
+    const bool small_blocks =
+        (cast->format->scaling == GM_MICROSCALED && !problem->prologue.kind) ||
+        (int4 && cast->format->block_columns);
     const int64_t exponents[] = {0, top - 1, (int64_t)(area >> 8 & 0xFF) % top,
                                  top / 2 + (int64_t)(area >> 8 & 7) - 4};
     int64_t field = gm_max(0, exponents[small_blocks ? gm_min((int64_t)(area % 8), 3) : 3] -
@@ -41,8 +44,11 @@ static uint32_t hard_value(const gm_problem *problem, int64_t row, int64_t colum
         field = top;
         mantissa = (uint32_t)(column % 2 ? 0 : 1);
     }
-    return (uint32_t)(own >> 63) << (bits + wide->exponent_bits) | (uint32_t)field << bits |
-           mantissa;
+    /* Values of one sign put a zero point at an end of its range. */
+    const bool one_sign = int4 && (row % 29 == 11 || column % 31 == 9);
+    const uint64_t sign =
+        one_sign ? (uint64_t)(row / 29 + column / 31 * (row % 29 != 11)) % 2 : own >> 63;
+    return (uint32_t)sign << (bits + wide->exponent_bits) | (uint32_t)field << bits | mantissa;
 }
 
 /* What random data draws from: values of a bell curve, or scales near 1. */
@@ -65,8 +71,11 @@ static void fill(const gm_dataset *dataset, gm_buffer_id id) {
     const bool hard = dataset->kind == GM_EXACT_DATA;
     uint32_t table[1 << TABLE_BITS];
     make_table(element, id == GM_Q_SCALE || id == GM_QT_SCALE || id == GM_TENSOR_SCALE, table);
-    /* fp6 leaves the top of its byte zero. */
-    const uint32_t codes = element->exponent_bits + element->mantissa_bits == 5 ? 64 : 256;
+    /* fp6 and zero points leave the top of their byte zero. */
+    const bool zeros = id == GM_Q_ZERO || id == GM_QT_ZERO;
+    const uint32_t codes = zeros                                                  ? 16
+                           : element->exponent_bits + element->mantissa_bits == 5 ? 64
+                                                                                  : 256;
 #pragma omp parallel for if (buffer->rows * buffer->columns > 1 << 20)
     for (int64_t row = 0; row < buffer->rows; row++) {
         for (int64_t column = 0; column < buffer->columns; column++) {
@@ -74,7 +83,7 @@ static void fill(const gm_dataset *dataset, gm_buffer_id id) {
             uint32_t code = table[bits >> (64 - TABLE_BITS)];
             if (hard && id == GM_X)
                 code = hard_value(&dataset->problem, row, column);
-            else if (hard && element->bytes == 1)
+            else if (zeros || (hard && element->bytes == 1))
                 code = (uint32_t)(bits % codes);
             gm_store_code(element, dataset->data[id],
                           row * buffer->row_stride + column * buffer->column_stride, code);
@@ -103,10 +112,12 @@ static gm_strided view_of(const gm_dataset *dataset, gm_buffer_id id, int64_t ro
 static gm_quantized quantized_from(const gm_dataset *dataset, gm_orientation way, int64_t first) {
     const gm_cast *cast = &dataset->problem.cast;
     const gm_strided codes = view_of(dataset, gm_codes_id(way), first, 0);
-    gm_quantized result = {codes.data,
-                           codes.row_stride,
-                           {dataset->data[GM_TENSOR_SCALE], 0, 0},
-                           dataset->data[GM_TENSOR_SCALE]};
+    gm_quantized result = {.codes = codes.data,
+                           .code_stride = codes.row_stride,
+                           .scales = {dataset->data[GM_TENSOR_SCALE], 0, 0},
+                           .tensor_scale = dataset->data[GM_TENSOR_SCALE]};
+    if (cast->format->zero_points)
+        result.zeros = view_of(dataset, gm_zeros_of(gm_codes_id(way)), first, 0);
     const int64_t length = dataset->operands.size.axis[way == GM_ROWWISE ? GM_N : GM_M];
     if (cast->scale_layout == GM_BLOCKED_SCALES)
         result.scales = view_of(dataset, gm_scales_id(way), 0,

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "reference/element.h"
+#include "reference/int4.h"
 
 enum { FP32_MANTISSA_BITS = 23, FP32_MANTISSA = (1 << FP32_MANTISSA_BITS) - 1, E8M0_BIAS = 127 };
 static const float least_amax = 1e-12F;
@@ -196,6 +197,30 @@ static void cast_block(const view *self, int64_t scale_row, int64_t scale_column
                      code_of(format->element, largest, value_at(self, row, column), multiplier));
 }
 
+static uint8_t *zero_at(const view *self, int64_t row, int64_t column) {
+    const gm_strided zeros = self->quantized->zeros;
+    return (uint8_t *)zeros.data + offset_of(zeros, row, column);
+}
+
+static void cast_int4_group(const view *self, int64_t row, int64_t group) {
+    const gm_format *format = self->cast->format;
+    const block area = block_of(self, row, group);
+    float min = 0;
+    float max = 0;
+    for (int64_t column = area.left; column < area.right; column++) {
+        const float value = value_at(self, row, column);
+        min = fminf(min, value);
+        max = fmaxf(max, isnan(value) ? INFINITY : value);
+    }
+    const gm_int4_scale chosen = gm_int4_scale_for(self->cast, min, max);
+    gm_store_code(format->scale, self->quantized->scales.data, scale_offset(self, row, group),
+                  chosen.code);
+    if (format->zero_points)
+        *zero_at(self, row, group) = (uint8_t)chosen.zero_code;
+    for (int64_t column = area.left; column < area.right; column++)
+        put_code(self, row, column, gm_int4_code(self->cast, chosen, value_at(self, row, column)));
+}
+
 void gm_reference_cast_part(const gm_cast *cast, gm_orientation orientation, int64_t rows,
                             int64_t columns, gm_strided wide, float amax,
                             const gm_quantized *result) {
@@ -207,7 +232,7 @@ void gm_reference_cast_part(const gm_cast *cast, gm_orientation orientation, int
         memset(result->scales.data, 0, (size_t)self.shape.scale_bytes);
     for (int64_t row = 0; row < self.shape.scale_rows; row++)
         for (int64_t column = 0; column < self.shape.scale_columns; column++)
-            cast_block(&self, row, column);
+            (gm_is_int4(cast->format) ? cast_int4_group : cast_block)(&self, row, column);
 }
 
 float gm_reference_cast(const gm_cast *cast, gm_orientation orientation, int64_t rows,
@@ -227,10 +252,13 @@ static void uncast_block(const view *self, int64_t scale_row, int64_t scale_colu
                                                      scale_offset(self, scale_row, scale_column)));
     if (format->scaling == GM_TWO_LEVEL)
         factor *= *self->quantized->tensor_scale;
+    const double zero = format->zero_points
+                            ? gm_decode(format->element, *zero_at(self, scale_row, scale_column))
+                            : 0;
     for (int64_t row = area.top; row < area.bottom; row++) {
         for (int64_t column = area.left; column < area.right; column++) {
             const float value =
-                (float)gm_decode(format->element, get_code(self, row, column)) * factor;
+                (float)(gm_decode(format->element, get_code(self, row, column)) - zero) * factor;
             gm_store_code(wide, self->wide.data, offset_of(self->wide, row, column),
                           gm_encode(wide, value));
         }

@@ -22,6 +22,7 @@ typedef struct gm_quantized {
     int64_t code_stride; /* bytes from one row to the next */
     gm_strided scales;   /* blocked scales have no strides */
     float *tensor_scale; /* for a two-level format */
+    gm_strided zeros;    /* for a format with zero points */
 } gm_quantized;
 
 /* Writes one orientation of the cast of `wide`, which has `rows` by `columns` elements, and returns
@@ -37,8 +38,9 @@ void gm_reference_cast_part(const gm_cast *cast, gm_orientation orientation, int
                             int64_t columns, gm_strided wide, float amax,
                             const gm_quantized *result);
 
-/* Writes `wide` from one orientation of its cast: element * scale, or element * (scale * tensor
- * scale), in fp32 and then rounded to nearest even. Every NaN has all bits but the sign set. */
+/* Writes `wide` from one orientation of its cast: element * scale, element * (scale * tensor
+ * scale) or (element - zero point) * scale, in fp32 and then rounded to nearest even. Every NaN has
+ * all bits but the sign set. */
 void gm_reference_uncast(const gm_cast *cast, gm_orientation orientation, int64_t rows,
                          int64_t columns, const gm_quantized *source, gm_strided wide);
 

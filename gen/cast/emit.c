@@ -18,7 +18,8 @@ static bool is_multiple(gm_extent extent, int unit) {
 
 static const char *const rules[] = {[GM_FP32_RULE] = "cast/rule/fp32",
                                     [GM_MX_RULE] = "cast/rule/mx",
-                                    [GM_TWO_LEVEL_RULE] = "cast/rule/two_level"};
+                                    [GM_TWO_LEVEL_RULE] = "cast/rule/two_level",
+                                    [GM_INT4_RULE] = "cast/int4/rule"};
 
 /* What cast/types and the rules ask. */
 static void define_rule(const gm_cast *cast, gm_composition *composition) {
@@ -54,6 +55,9 @@ static void define_cast(const gm_cast_lowering *lowering, gm_composition *compos
         {"TENSOR_SCALES", lowering->granularity == GM_TENSOR_SCALES},
         {"LINE_SCALES", lowering->granularity == GM_LINE_SCALES},
         {"TWO_LEVEL", lowering->rule == GM_TWO_LEVEL_RULE},
+        {"INT4", lowering->rule == GM_INT4_RULE},
+        {"FP16_SCALES", cast->format->scale == &gm_elements[GM_FP16]},
+        {"ZERO_POINTS", lowering->zero_points},
         {"GIVEN_SCALE", cast->given_scale},
         {"WHOLE_ROWS", lowering->whole_rows},
         {"STAGED", lowering->stages_scales},
@@ -127,11 +131,20 @@ static void use_format(const gm_cast_lowering *lowering, bool cuda, gm_compositi
                      cuda && lowering->global_amax == GM_LINE_AMAX && !lowering->saves_statistics);
     GM_USE(composition, rules[lowering->rule], "cast/codes",
            cast->scale_layout == GM_BLOCKED_SCALES ? "cast/scales/blocked"
-                                                   : pieces[lowering->granularity].scales);
-    if (lowering->quantizes)
+                                                   : pieces[lowering->granularity].scales,
+           lowering->zero_points ? "cast/int4/zero_points" : NULL);
+    if (!lowering->quantizes)
+        return;
+    if (lowering->rule == GM_INT4_RULE)
+        GM_USE(composition, "cast/int4/quantize");
+    else
         GM_USE(composition, lowering->stages_scales ? "cast/scales/staged" : NULL,
-               pairs ? "cast/encode/bf16_pairs" : "cast/encode/fp32", "cast/quantize",
-               "cast/amax/reduce", global_amax[lowering->global_amax],
+               pairs ? "cast/encode/bf16_pairs" : "cast/encode/fp32", "cast/quantize");
+    if (lowering->zero_points)
+        GM_USE(composition, "cast/amax/reduce", "cast/int4/min_max",
+               lowering->global_amax ? "cast/int4/min_max_lines" : "cast/int4/min_max_groups");
+    else
+        GM_USE(composition, "cast/amax/reduce", global_amax[lowering->global_amax],
                pieces[lowering->granularity].quantizer);
 }
 
@@ -158,7 +171,8 @@ static void compose(const gm_kernel *kernel, gm_composition *composition) {
     define_layout(&lowering, &kernel->config, &layout, composition);
     gm_use_target(composition, &kernel->gpu, wide);
     GM_USE(composition, "prelude/numbers", scaled ? "prelude/elements" : NULL, "prelude/chunks",
-           "cast/types", "prelude/params", "cast/layout",
+           lowering.rule == GM_INT4_RULE ? "cast/int4/types" : "cast/types", "prelude/params",
+           "cast/layout",
            wide->class == GM_CLASS_BF16   ? "cast/wide/bf16"
            : wide->class == GM_CLASS_FP16 ? "cast/wide/fp16"
                                           : "cast/wide/fp32",
@@ -190,8 +204,10 @@ static void pass_arguments(const gm_cast_lowering *lowering, gm_launch *launch) 
         [GM_Y] = {GM_ROW_MAJOR_VIEW, "Wide", "y"},
         [GM_Q] = {GM_ROW_MAJOR_VIEW, "u8", "q"},
         [GM_Q_SCALE] = {GM_STRIDED_VIEW, "ScaleCode", "q_scale"},
+        [GM_Q_ZERO] = {GM_STRIDED_VIEW, "u8", "q_zero"},
         [GM_QT] = {GM_ROW_MAJOR_VIEW, "u8", "qt"},
         [GM_QT_SCALE] = {GM_STRIDED_VIEW, "ScaleCode", "qt_scale"},
+        [GM_QT_ZERO] = {GM_STRIDED_VIEW, "u8", "qt_zero"},
         [GM_TENSOR_SCALE] = {GM_POINTER, "float", "tensor_scale"},
         [GM_AMAX] = {GM_POINTER, "u32", "amax"},
         [GM_STATISTICS] = {GM_POINTER, "struct Statistics", "statistics"},

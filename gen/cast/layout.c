@@ -125,7 +125,8 @@ int gm_cast_storage(const gm_cast_lowering *lowering, const gm_config *config,
             bytes += add_member(members, rowwise ? "row_scales" : "column_scales",
                                 layout->tile[along] / cast->format->block_columns,
                                 lines + GM_SCALE_PADDING, "on their way to global memory");
-        if (gm_cast_has(cast, way) && lowering->global_amax == GM_LINE_AMAX && !lowering->norm)
+        if (gm_cast_has(cast, way) && lowering->global_amax == GM_LINE_AMAX && !lowering->norm &&
+            !lowering->zero_points)
             bytes += add_member(members, rowwise ? "row_amax" : "column_amax",
                                 config->lanes[along] * config->warps[along],
                                 (rowwise ? lines : lines * cast->wide->bytes / 4) + GM_AMAX_PADDING,

@@ -10,7 +10,11 @@ static const gm_cast_lowering scalings[] = {
     [GM_PER_TILE] = {NULL, GM_1D_BLOCK_SCALES, .rule = GM_FP32_RULE},
     [GM_MICROSCALED] = {NULL, GM_1D_BLOCK_SCALES, .rule = GM_MX_RULE},
     [GM_TWO_LEVEL] = {NULL, GM_1D_BLOCK_SCALES, GM_TWO_LEVEL_RULE, .global_amax = GM_TENSOR_AMAX},
+    [GM_PER_GROUP] = {NULL, GM_1D_BLOCK_SCALES, .rule = GM_INT4_RULE},
 };
+
+static const gm_cast_lowering int4_rows = {NULL, GM_LINE_SCALES, GM_INT4_RULE,
+                                           .global_amax = GM_LINE_AMAX};
 
 static bool is_regular(const gm_problem *problem) {
     const gm_cast *cast = &problem->cast;
@@ -25,12 +29,15 @@ static bool is_regular(const gm_problem *problem) {
 gm_cast_lowering gm_cast_lower(const gm_problem *problem) {
     const gm_cast *cast = &problem->cast;
     const bool columnwise = gm_cast_has(cast, GM_COLUMNWISE);
-    gm_cast_lowering self = scalings[cast->format->scaling];
+    gm_cast_lowering self = gm_is_int4(cast->format) && !cast->format->block_columns
+                                ? int4_rows
+                                : scalings[cast->format->scaling];
     self.problem = problem;
+    self.zero_points = cast->format->zero_points;
     if (cast->format->block_rows > 1)
         self.granularity = GM_2D_BLOCK_SCALES;
-    /* A block can hold a whole row, but not a whole column. */
-    if (cast->inverse || (self.global_amax == GM_LINE_AMAX && !columnwise))
+    /* A block can hold a whole row, but not a whole column. Its kernel finds a single amax. */
+    if (cast->inverse || (self.global_amax == GM_LINE_AMAX && !columnwise && !self.zero_points))
         self.global_amax = GM_NO_GLOBAL_AMAX;
     self.quantizes = self.granularity != GM_NO_SCALES && !cast->inverse;
     self.measures_first = self.global_amax && !cast->given_scale;
@@ -42,6 +49,12 @@ gm_cast_lowering gm_cast_lower(const gm_problem *problem) {
     self.stages_scales = self.quantizes && columnwise && gm_has_byte_scales(cast->format);
     self.regular = is_regular(problem);
     return self;
+}
+
+static gm_tensor amax_words(const gm_cast_lowering *self, gm_buffer_id id, gm_count scales) {
+    gm_tensor words = gm_matrix(id, &gm_elements[GM_FP32], GM_ONE, scales, 4);
+    words.columns.times = self->zero_points ? 2 : 1;
+    return words;
 }
 
 void gm_cast_workspace(const gm_problem *problem, const gm_config *config,
@@ -64,9 +77,10 @@ void gm_cast_workspace(const gm_problem *problem, const gm_config *config,
         gm_workspace_add(workspace, parts);
     }
     const bool lines = self.global_amax == GM_LINE_AMAX;
-    if (self.measures_first)
-        gm_workspace_add(workspace,
-                         gm_matrix(GM_MEASURED, word, GM_ONE, lines ? columns : GM_ONE, 4));
-    if (lines && problem->cast.both)
-        gm_workspace_add(workspace, gm_matrix(GM_MEASURED_ROWS, word, GM_ONE, rows, 4));
+    if (self.measures_first && !lines)
+        gm_workspace_add(workspace, amax_words(&self, GM_MEASURED, GM_ONE));
+    if (lines && gm_cast_has(&problem->cast, GM_COLUMNWISE))
+        gm_workspace_add(workspace, amax_words(&self, GM_MEASURED, columns));
+    if (lines && gm_cast_has(&problem->cast, GM_ROWWISE))
+        gm_workspace_add(workspace, amax_words(&self, GM_MEASURED_ROWS, rows));
 }

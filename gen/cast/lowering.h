@@ -16,7 +16,12 @@ typedef enum gm_granularity {
 } gm_granularity;
 
 /* How an amax becomes a scale. */
-typedef enum gm_scale_rule { GM_FP32_RULE, GM_MX_RULE, GM_TWO_LEVEL_RULE } gm_scale_rule;
+typedef enum gm_scale_rule {
+    GM_FP32_RULE,
+    GM_MX_RULE,
+    GM_TWO_LEVEL_RULE,
+    GM_INT4_RULE
+} gm_scale_rule;
 
 /* The amax that all blocks reduce together, with atomics in global memory. */
 typedef enum gm_global_amax { GM_NO_GLOBAL_AMAX, GM_TENSOR_AMAX, GM_LINE_AMAX } gm_global_amax;
@@ -26,6 +31,7 @@ typedef struct gm_cast_lowering {
     gm_granularity granularity;
     gm_scale_rule rule;
     gm_global_amax global_amax;
+    bool zero_points;      /* so a range is measured on each side of 0, and not as one amax */
     bool quantizes;        /* it is no inverse, and does not leave a prologue's result uncast */
     bool measures_first;   /* scales depend on the global amax, so an earlier step finds that */
     bool whole_rows;       /* a block casts rows from end to end, and not tiles */

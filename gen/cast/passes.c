@@ -17,7 +17,7 @@ int gm_cast_passes(const gm_problem *problem, gm_size size, gm_cast_pass passes[
     const bool inverse = problem->cast.inverse;
     const double inputs = bytes_of(problem, size, GM_BIAS, GM_DY);
     const double wides = bytes_of(problem, size, GM_SUM, GM_Y);
-    const double codes = bytes_of(problem, size, GM_Q, GM_QT_SCALE);
+    const double codes = bytes_of(problem, size, GM_Q, GM_QT_ZERO);
     int count = 0;
     if (lowering.global_amax)
         passes[count++] = (gm_cast_pass){GM_CLEARING_STEP, 0, 0};

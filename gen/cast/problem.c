@@ -6,7 +6,8 @@
 
 enum {
     FP32_SCALES = 1 << GM_PER_TENSOR | 1 << GM_PER_ROW | 1 << GM_PER_TILE,
-    BYTE_SCALES = 1 << GM_MICROSCALED | 1 << GM_TWO_LEVEL
+    BYTE_SCALES = 1 << GM_MICROSCALED | 1 << GM_TWO_LEVEL,
+    SCALED = FP32_SCALES | BYTE_SCALES | 1 << GM_PER_GROUP
 };
 
 /* The keys that only some formats take. */
@@ -20,9 +21,10 @@ static const struct {
     {"scale-ub", FP32_SCALES, "formats with fp32 scales", "fp8-row"},
     {"given-scale", 1 << GM_PER_TENSOR, "formats with a single scale", "fp8-tensor"},
     {"scale-layout", BYTE_SCALES, "formats with one-byte scales", "mxfp8"},
-    {"transpose", FP32_SCALES | BYTE_SCALES, "scaled formats", "fp8-row"},
-    {"both", FP32_SCALES | BYTE_SCALES, "scaled formats", "fp8-row"},
-    {"inverse", FP32_SCALES | BYTE_SCALES, "scaled formats", "fp8-row"},
+    {"transpose", SCALED, "scaled formats", "fp8-row"},
+    {"both", SCALED, "scaled formats", "fp8-row"},
+    {"inverse", SCALED, "scaled formats", "fp8-row"},
+    {"prologue", ~(1U << GM_PER_GROUP), "the formats of activations", "fp8-row"},
 };
 
 static const struct {
@@ -36,7 +38,8 @@ static const struct {
 };
 
 static bool uses(const gm_settings *given, const char *key) {
-    return gm_asks_for(given, key) && strcmp(gm_setting(given, key), "plain") != 0;
+    const char *value = gm_setting(given, key);
+    return gm_asks_for(given, key) && strcmp(value, "plain") != 0 && strcmp(value, "none") != 0;
 }
 
 static const char *as_typed(const gm_settings *given, const char *key) {
@@ -111,6 +114,9 @@ static void cast_tensors(const gm_problem *problem, gm_tensors *tensors) {
                 tensors,
                 gm_scale_matrix(gm_scales_id(way), cast->format, cast->scale_layout, rows, columns),
                 !cast->inverse);
+        if (cast->format->zero_points)
+            gm_tensors_add(tensors, gm_zero_matrix(gm_zeros_of(codes), cast->format, rows, columns),
+                           !cast->inverse);
     }
     if (gm_has_tensor_scale(cast->format))
         gm_tensors_add(tensors, gm_strided_matrix(GM_TENSOR_SCALE, number, GM_ONE, GM_ONE),

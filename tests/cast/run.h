@@ -72,6 +72,8 @@ static const char *const every_encoding[] = {"format=fp8-tensor,given-scale=1",
                                              "format=mxfp8,rounding=floor,both=1",
                                              "format=mxfp6-e2m3,rounding=even",
                                              "format=mxfp6-e3m2,rounding=ceil",
-                                             "format=mxfp4,both=1"};
+                                             "format=mxfp4,both=1",
+                                             "format=int4-g32,scale-dtype=fp16",
+                                             "format=int4-g32-zp"};
 
 #endif

@@ -11,6 +11,10 @@ test_refusals_name_the_rule() {
     expect_refusal 'needs a scaled format' gen cast 4x4 --format bf16
     expect_refusal "'given-scale' applies to" gen cast 4x4 --given-scale
     expect_refusal "go with 'given-scale'" gen cast 4x4 --format fp8-tensor --given-scale --pow2
+    expect_refusal "'pow2' applies to" gen cast 4x4 --format int4-row --pow2
+    expect_refusal "'rounding' applies to" gen cast 4x4 --format int4-g32 --rounding floor
+    expect_refusal "'prologue' applies to" gen cast 4x8 --format int4-g64-zp --prologue swiglu
+    expect_refusal 'scale-dtype applies to the INT4' gen cast 4x4 --scale-dtype fp16
     expect_refusal 'no output type' gen cast 4x4 --out-dtype fp16
     expect_refusal 'no input type' gen cast 4x4 --inverse --in-dtype fp16
     expect_refusal "no config key 'stages'" gen cast 4x4 --config stages=2
@@ -44,7 +48,8 @@ compiles() {
     local options
     for options in fp8-row 'fp8-row-fnuz --both' 'fp8-tensor-e5m2 --given-scale' fp8-1x128 \
         'mxfp8 --both --scale-layout blocked' mxfp4 'nvfp4 --in-dtype fp16' \
-        'int8-row --in-dtype fp32' 'mxfp6-e2m3 --inverse --out-dtype fp16'; do
+        'int8-row --in-dtype fp32' 'mxfp6-e2m3 --inverse --out-dtype fp16' \
+        'int4-g128-zp --in-dtype fp16 --scale-dtype fp16'; do
         # shellcheck disable=SC2086 # each is several arguments
         expect_exit 0 gemmill compile cast 1..4096x4096 --arch "$1" --json --format $options
         expect_text stdout '"spill_bytes":0,'

@@ -29,13 +29,15 @@ def draw_options(draw, name, inverse):
     options = []
     if name.startswith(("mx", "nv")):
         options.append(["--scale-layout", "blocked"])
+    if name.startswith("int4"):
+        options.append(["--scale-dtype", "fp16"])
     if inverse:
         options.append(["--transpose"])
     elif name.startswith("mx"):
         options.append(["--rounding", draw.choice(["floor", "ceil", "even"])])
     elif "tensor" in name and draw.random() < 0.5:
         return ["--given-scale"]
-    elif name != "nvfp4":
+    elif not name.startswith(("nv", "int4")):
         options += [["--pow2"], ["--scale-ub", "0.75"]]
     return [word for option in options if draw.random() < 0.5 for word in option]
 
@@ -70,7 +72,7 @@ class Random(unittest.TestCase):
 
     def test_empty_shapes_still_get_their_scales(self):
         for shape in ("0x5", "5x0"):
-            for options in ("fp8-row", "fp8-row --both", "nvfp4", "fp8-tensor --given-scale"):
+            for options in ("fp8-row", "fp8-row --both", "nvfp4", "fp8-tensor --given-scale", "int4-row", "int4-row-zp --both"):
                 self.check("cast", shape, "--format", *options.split())
 
     def test_rows_longer_than_a_block_holds(self):

@@ -30,6 +30,13 @@ static const row listed[] = {
     {"option", test_check_both, "op=cast,rows=300,cols=520,format=fp8-row,align=1"},
     {"range", test_check_both, "op=cast,rows=0..300,cols=0..40000,format=fp8-row,align=16"},
     {"range", test_check_both, "op=cast,rows=0..700,cols=0..700,format=nvfp4,both=1"},
+    {"option", test_check_both,
+     "op=cast,rows=300,cols=521,format=int4-g32-zp,scale-dtype=fp16,in=fp16,both=1"},
+    {"option", test_check_both,
+     "op=cast,rows=300,cols=521,format=int4-g64,scale-dtype=fp16,in=fp32"},
+    {"option", test_check_both,
+     "op=cast,rows=300,cols=521,format=int4-row-zp,scale-dtype=fp16,inverse=1"},
+    {"range", test_check_both, "op=cast,rows=0..300,cols=0..700,format=int4-row-zp"},
     {"range", test_check_both, "op=to-blocked,rows=0..300,cols=0..70"},
     {"range", test_check_both, "op=pack,rows=0..300,cols=0..700,b=mxfp6-e3m2,mx=folded"},
     {"empty", test_check_both, "op=cast,rows=5,cols=0,format=fp8-row"},
@@ -46,6 +53,8 @@ static const char *const probed[] = {
     "op=cast,rows=133,cols=200,format=fp8-1x128,both=1",
     "op=cast,rows=133,cols=201,format=nvfp4,both=1,scale-layout=blocked",
     "op=cast,rows=133,cols=201,format=mxfp4,inverse=1,transpose=1",
+    "op=cast,rows=133,cols=201,format=int4-g128-zp,both=1",
+    "op=cast,rows=133,cols=201,format=int4-row-zp,both=1",
     "op=to-blocked,rows=131,cols=9",
     "op=from-blocked,rows=131,cols=9",
     "op=pack,rows=133,cols=659,b=mxfp4,mx=folded",
@@ -77,7 +86,7 @@ static void add_prologues(test_cases *cases) {
         test_cases_add(cases, "training", test_check_both, "%s",
                        with_operation(training_cases[i]).text);
     for (size_t i = 0; i < 2 * GM_FORMATS; i++)
-        if (gm_formats[i / 2].scale)
+        if (gm_formats[i / 2].scale && !gm_is_int4(&gm_formats[i / 2]))
             test_cases_add(cases, "format", test_check_both,
                            "op=cast,rows=261,cols=%d,format=%s,both=%zu,in=%s,prologue=%s",
                            i % 5 ? 5120 : 2531, gm_formats[i / 2].name, i % 2,

@@ -74,7 +74,7 @@ TEST(every_problem_has_a_config_that_can_be_launched) {
     for (int i = 0; i < 2 * GM_FORMATS * (int)GM_COUNT(prologues); i++) {
         const gm_format *format = &gm_formats[i / 2 % GM_FORMATS];
         const int kind = i / 2 / GM_FORMATS;
-        if (!format->scale && (kind == 0 || i % 2))
+        if (format->scale ? gm_is_int4(format) && kind > 0 : kind == 0 || i % 2)
             continue;
         gm_label keys = {""};
         gm_append(keys.text, sizeof keys.text,

@@ -40,6 +40,7 @@ typedef struct expected {
     gm_cast_shape shape;
     uint8_t *codes;
     void *scales;
+    uint8_t *zeros;
     float tensor_scale, amax;
 } expected;
 
@@ -51,7 +52,8 @@ static inline gm_quantized quantized_of(expected *result) {
     return (gm_quantized){result->codes,
                           result->shape.row_bytes,
                           {result->scales, result->shape.scale_columns, 1},
-                          &result->tensor_scale};
+                          &result->tensor_scale,
+                          {result->zeros, result->shape.scale_columns, 1}};
 }
 
 static inline expected expect(const gm_cast *cast, int64_t rows, int64_t columns, void *values,
@@ -59,6 +61,7 @@ static inline expected expect(const gm_cast *cast, int64_t rows, int64_t columns
     expected result = {.shape = gm_cast_shape_of(cast, orientation_of(cast), rows, columns)};
     result.codes = dirty(result.shape.rows * result.shape.row_bytes);
     result.scales = dirty(result.shape.scale_bytes);
+    result.zeros = dirty(result.shape.scale_rows * result.shape.scale_columns);
     if (cast->given_scale)
         memcpy(result.scales, &given_scale, sizeof given_scale);
     const gm_quantized quantized = quantized_of(&result);
@@ -70,6 +73,7 @@ static inline expected expect(const gm_cast *cast, int64_t rows, int64_t columns
 static inline void release(expected *result) {
     free(result->codes);
     free(result->scales);
+    free(result->zeros);
 }
 
 static inline uint32_t code_at(const gm_element *element, const uint8_t *row, int64_t column) {

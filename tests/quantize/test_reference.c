@@ -81,6 +81,14 @@ static float *round_trip(const gm_cast *cast, float *values) {
     return back;
 }
 
+/* For magnitudes from 1 to 2. INT4's is half a step, and what rounding the scale adds to 15. */
+static float error_bound(const gm_format *format, float value) {
+    if (gm_is_int4(format))
+        return 2 / 7.5F * (0.5F + 15 * 0x1p-8F);
+    return fabsf(value) * ldexpf(1.001F, -1 - format->element->mantissa_bits) *
+           (format->element->exponent_bits ? 1 : 2.02F);
+}
+
 TEST(every_format_comes_back_within_its_rounding_in_any_layout) {
     float *values = random_values();
     for (const gm_format *format = gm_formats; format < gm_formats + GM_FORMATS; format++) {
@@ -92,9 +100,7 @@ TEST(every_format_comes_back_within_its_rounding_in_any_layout) {
                                   .scale_layout = variant / 2};
             float *back = round_trip(&cast, values);
             for (int i = 0; i < COUNT; i++)
-                assert_true(fabsf(back[i] - values[i]) <=
-                            fabsf(values[i]) * ldexpf(1.001F, -1 - format->element->mantissa_bits) *
-                                (format->element->exponent_bits ? 1 : 2.02F));
+                assert_true(fabsf(back[i] - values[i]) <= error_bound(format, values[i]));
             free(back);
         }
     }
@@ -127,7 +133,7 @@ TEST(the_inverse_reads_extreme_scales_and_rounds_to_the_wide_type) {
     uint8_t codes[] = {0x38, 0x38, 0xC0, 0};
     uint8_t scales[] = {0, 254, 254, 255};
     uint16_t back[4];
-    const gm_quantized source = {codes, 1, {scales, 1, 1}, NULL};
+    const gm_quantized source = {.codes = codes, .code_stride = 1, .scales = {scales, 1, 1}};
     gm_reference_uncast(&cast, GM_ROWWISE, 4, 1, &source, (gm_strided){back, 1, 1});
     const uint16_t wanted[] = {0x0040, 0x7F00, 0xFF80, 0x7FFF};
     assert_memory_equal(back, wanted, sizeof back);
@@ -143,7 +149,8 @@ TEST(strides_move_the_same_bytes_and_leave_the_gaps_alone) {
     expected dense = expect(&cast, ROWS, COLUMNS, values, 0);
     uint8_t *codes = dirty((int64_t)ROWS * CODE_PITCH);
     uint8_t *scales = dirty((int64_t)SCALE_COLUMNS * PITCH);
-    const gm_quantized strided = {codes, CODE_PITCH, {scales, 1, PITCH}, NULL};
+    const gm_quantized strided = {
+        .codes = codes, .code_stride = CODE_PITCH, .scales = {scales, 1, PITCH}};
     gm_reference_cast(&cast, GM_ROWWISE, ROWS, COLUMNS, (gm_strided){by_column, 1, PITCH},
                       &strided);
     const int64_t bytes = dense.shape.row_bytes;
