@@ -13,6 +13,10 @@ test_check test_check_nans;
 /* MX scale bytes from the ends of their range. */
 test_check test_check_extreme_scales;
 
+/* Each weight is its code times its scale, rounded once to the type of A, which is bf16 or fp16.
+ * The weights have one level of block scales, and the result is fp32. */
+test_check test_check_rounding;
+
 /* The casts' kernels make the operands, and the packing folds B if need be. The result must be
  * near the product of what they read. */
 test_check test_check_after_casts;

@@ -10,7 +10,7 @@ expect_no_spills() {
         echo "${shapes[turn]} --arch $arch $options"
         # shellcheck disable=SC2086
         expect_exit 0 gemmill compile gemm "${shapes[turn]}" --arch "$arch" $options --json
-        expect_json 'all(.spill_bytes == 0)'
+        expect_json 'all(.spill_bytes == 0 and .slow_paths == 0)'
     done
 }
 
@@ -24,10 +24,19 @@ test_nvidia_kernels_do_not_spill() {
     done
 }
 
+test_nvidia_kernels_for_weights_with_wide_scales_or_packing_do_not_spill() {
+    need_nvrtc
+    expect_no_spills sm_90a "--a fp16 --b int4-g32-zp --align 16" \
+        "--b int4-g128-zp --scale-dtype fp16 --align 16" "--a bf16 --b fp8-128x128 --align 16"
+    expect_no_spills sm_80 "--b int4-g128-zp --packed" "--a fp16 --b nvfp4 --packed"
+    expect_no_spills sm_89 "--a fp8-1x128 --b mxfp4 --packed"
+}
+
 test_amd_kernels_do_not_spill() {
     need_hiprtc
     expect_no_spills gfx942 "--b fp8-128x128-fnuz" "--b fp8-1x128-fnuz" "--b nvfp4 --bias" \
-        "--b mxfp8 --scale-layout blocked" "--a bf16 --b fp8-row" "--b mxfp8 --mx folded"
+        "--b mxfp8 --scale-layout blocked" "--a bf16 --b fp8-row" "--b mxfp8 --mx folded" \
+        "--a fp16 --b int4-g64-zp --scale-dtype fp16" "--a fp8-row-fnuz --b mxfp4 --packed"
 }
 
 test_a_fold_moves_16_bytes_at_a_time() {

@@ -16,6 +16,8 @@ SEED = int(os.environ.get("EMULATOR_TEST_SEED", "0"))
 
 MX = [name for name in known("--format") if name.startswith("mx")]
 WEIGHTS = [*MX, "nvfp4", "fp8-row", "fp8-tensor", "fp8-row-e5m2"]
+INT4 = [name for name in known("--format") if name.startswith("int4")]
+WIDE = ["bf16", "fp16"]
 
 
 def draw_tiles(draw, arch):
@@ -25,7 +27,25 @@ def draw_tiles(draw, arch):
 
 
 def draw_weights(draw, _):
-    return ["--a", "bf16", "--b", draw.choice(WEIGHTS)]
+    weights = [*WEIGHTS, "fp8-128x128", "fp8-1x128", "int8-row"]
+    return ["--a", draw.choice(WIDE), "--b", draw.choice(weights)]
+
+
+def draw_int4(draw, _):
+    return ["--a", draw.choice(WIDE), "--b", draw.choice(INT4), "--scale-dtype", draw.choice(WIDE)]
+
+
+def draw_packed(draw, arch):
+    if draw.random() < 0.5:
+        return [*draw_int4(draw, arch), "--packed"]
+    a = draw.choice([*WIDE, draw.choice(MX)])
+    return ["--a", a, "--b", draw.choice(["mxfp4", "nvfp4"]), "--packed"]
+
+
+def draw_rebased(draw, arch):
+    suffix = "-fnuz" if arch == "gfx942" else draw.choice(["", "-e5m2"])
+    a = draw.choice(["fp8-row", "fp8-tensor", "fp8-1x128"]) + suffix
+    return ["--a", a, "--b", "mxfp4", "--packed"]
 
 
 def draw_exact(draw, _):
@@ -37,6 +57,7 @@ def draw_folded(draw, _):
 
 
 KINDS = [draw_tiles, draw_weights, draw_exact, draw_folded]
+FOUR_BIT_KINDS = [draw_int4, draw_packed, draw_rebased]
 
 
 def draw_shape(draw, limits):
@@ -98,6 +119,11 @@ class RandomProblems(unittest.TestCase):
 
     def test_portable_on_amd(self):
         self.check_kinds("portable", "gfx942", KINDS, 12)
+
+    def test_four_bit_weights(self):
+        self.check_kinds("hopper", "sm_90a", FOUR_BIT_KINDS, 3)
+        self.check_kinds("portable", "sm_89", FOUR_BIT_KINDS, 3)
+        self.check_kinds("portable", "gfx942", FOUR_BIT_KINDS, 3)
 
     def test_packing(self):
         draw = random.Random(f"{SEED} pack")

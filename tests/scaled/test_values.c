@@ -35,6 +35,8 @@ TEST(a_nan_spoils_only_what_depends_on_it) {
         {WIDE, "b=nvfp4"},
         {WIDE, "a=bf16,b=fp8-row"},
         {AMD, "a=bf16,b=fp8-row-fnuz"},
+        {HOPPER | AMD, "a=bf16,b=int4-g64"},
+        {AMD, "a=fp16,b=nvfp4,packed=1"},
         {HOPPER | AMD, "a=mxfp8,b=mxfp8,mx=folded"},
     };
     check_rows(test_check_nans, rows, GM_COUNT(rows));
@@ -46,6 +48,18 @@ TEST(scale_bytes_at_the_ends_are_exact) {
         {HOPPER | AMD, "a=mxfp6-e3m2,b=mxfp4,out=fp32"},
     };
     check_rows(test_check_extreme_scales, rows, GM_COUNT(rows));
+}
+
+TEST(a_weight_is_rounded_once) {
+    static const row rows[] = {
+        {WIDE, "a=bf16,b=int4-g32-zp,scale-dtype=fp16,out=fp32"},
+        {HOPPER | AMD, "a=fp16,b=int4-row,out=fp32"},
+        {AMPERE | AMD, "a=fp16,b=int4-g128-zp,scale-dtype=fp16,packed=1,out=fp32"},
+        {HOPPER | AMPERE, "a=fp16,b=fp8-1x128,out=fp32"},
+        {HOPPER, "a=fp16,b=mxfp8,out=fp32"},
+        {AMPERE | AMD, "a=fp16,b=mxfp4,packed=1,out=fp32"},
+    };
+    check_rows(test_check_rounding, rows, GM_COUNT(rows));
 }
 
 TEST(products_read_what_the_casts_write) {
@@ -69,6 +83,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_nan_spoils_only_what_depends_on_it),
         cmocka_unit_test(scale_bytes_at_the_ends_are_exact),
+        cmocka_unit_test(a_weight_is_rounded_once),
         cmocka_unit_test(products_read_what_the_casts_write),
         cmocka_unit_test(a_workspace_may_be_dirty_but_not_missing),
     };

@@ -30,8 +30,10 @@ int gm_hopper_held_scales(const gm_lowering *gemm, const gm_config *config) {
     return held;
 }
 
-int gm_hopper_dequantizing_registers(const gm_hopper_layout *layout) {
-    const int for_scales = layout->held_scales ? 4 + 4 * layout->held_scales : 0;
+/* Zero points take about as many as scales: for their addresses, as loaded and as decoded. */
+int gm_hopper_dequantizing_registers(const gm_lowering *gemm, const gm_hopper_layout *layout) {
+    const int matrices = (layout->held_scales > 0) + gemm->b.format->zero_points;
+    const int for_scales = matrices * (4 + 4 * layout->held_scales);
     return layout->mma_tiles * (layout->chunk_k / 2 + for_scales);
 }
 

@@ -97,7 +97,7 @@ gemmill_status gm_hopper_lay_out_stores(const gm_lowering *gemm, const gm_config
 /* For unpacked weights that are dequantized: `held_scales`; the registers of two chunks, with the
  * scales and addresses of their rows; and the pieces that the main loop calls. */
 int gm_hopper_held_scales(const gm_lowering *gemm, const gm_config *config);
-int gm_hopper_dequantizing_registers(const gm_hopper_layout *layout);
+int gm_hopper_dequantizing_registers(const gm_lowering *gemm, const gm_hopper_layout *layout);
 void gm_hopper_use_dequantizing(const gm_lowering *gemm, const gm_hopper_layout *layout,
                                 gm_composition *composition);
 

@@ -25,7 +25,7 @@ static const struct register_budget {
  * scales; and what dequantizing X takes. */
 static int working_registers(const gm_lowering *gemm, const gm_hopper_layout *layout) {
     const int for_weights = gm_has_packed_b(gemm) ? gm_hopper_packed_registers(gemm, layout)
-                            : layout->dequantizes ? gm_hopper_dequantizing_registers(layout)
+                            : layout->dequantizes ? gm_hopper_dequantizing_registers(gemm, layout)
                                                   : 0;
     const int for_scales = layout->y_grain ? layout->mma_cols / (int)gm_max(4, layout->y_grain) : 0;
     return for_weights + (layout->promote ? layout->mma_cols / 2 +
