@@ -17,6 +17,11 @@ DEVICE void pin_fragments(Fragments &fragments) {
         pin_fragments(fragments[m]);
 }
 
+// The part of each k-block that the warpgroup takes.
+constexpr u32 SLICE_K = TILE_K / GM_SLICES;
+
+DEVICE u32 slice_of(Place place) { return SLICE_K < TILE_K ? place.warp / 4 : 0; }
+
 // The descriptor of Y's part from `k` on of a stage, whose Y has the descriptor `y`.
 DEVICE u64 y_from(u64 y, u32 k) { return y + k / MMA_K / 4 * Y_ATOM_BYTES / 16 + k / MMA_K % 4 * 2; }
 

@@ -13,6 +13,12 @@ GM_END
 GM_FOR_EACH(«GM_BEFORE_MAIN_LOOP», «        $1;»)
         Accumulators acc = {};
         main_loop.run(acc, pipeline, output, scheduler);
+GM_IF(GM_SLICES > 1)
+        if (!merge_slices(acc, scheduler, place)) {
+GM_FOR_EACH(«GM_AFTER_SECOND_SLICE», «            $1;»)
+            continue;
+        }
+GM_END
 GM_IF(GM_SPLITS > 1)
         const bool owner = reduce(acc, scheduler, place);
 GM_END
@@ -47,7 +53,7 @@ DEVICE void set_up(const Params &params, const Scheduler &scheduler, Place place
 GM_FOR_EACH(«GM_CONSUMER_PREFETCHES», «    $1;»)
     if (place.warp == 0 && elect_one())
         init_barriers();
-    if (place.warp == CONSUMER_WARPS && elect_one())
+    if (place.warp == GM_PRODUCER_WARP && elect_one())
         prefetch(params, scheduler);
     sync_warp();
     sync_«»GM_UNIT«»();
@@ -61,7 +67,7 @@ KERNEL(GM_THREADS, GM_BLOCKS_PER_SM) GM_KERNEL«»(const __grid_constant__ Param
     set_up(params, scheduler, place);
     m4_ifelse(GM_PREFETCHED_K_BLOCKS, 0, await_previous_kernel, await_previous_results)();
 
-    if (place.warp < CONSUMER_WARPS) {
+    if (place.warp < GM_PRODUCER_WARP) {
 GM_IF(GM_CONSUMER_REGISTERS)
         grow_registers<GM_CONSUMER_REGISTERS>();
 GM_END
@@ -70,10 +76,10 @@ GM_END
 GM_IF(GM_CONSUMER_REGISTERS)
         shrink_registers<GM_PRODUCER_REGISTERS>();
 GM_END
-        if (place.warp == CONSUMER_WARPS && elect_one())
+        if (place.warp == GM_PRODUCER_WARP && elect_one())
             produce(params, scheduler);
 GM_IF(GM_EPILOGUE || GM_STAGE_SCALES)
-        if (place.warp == CONSUMER_WARPS + 1)
+        if (place.warp == GM_PRODUCER_WARP + 1)
             load_scales_and_bias(params, scheduler, place);
 GM_END
     }

@@ -20,6 +20,12 @@ constexpr u32 TILE_WARPS = GM_TILE_WARPS;
 constexpr u32 MMA_TILES = GM_MMA_TILES;
 constexpr u32 VALUES = TILE_COLS / 2;
 
+GM_IF(GM_SLICES > 1)
+// A second warpgroup follows, which only multiplies.
+constexpr u32 MMA_WARPS = 2 * CONSUMER_WARPS;
+
+GM_END
+m4_define(«GM_PRODUCER_WARP», m4_ifelse(GM_SLICES, 1, CONSUMER_WARPS, MMA_WARPS))m4_dnl
 using Accumulator = GM_ACCUMULATOR_TYPE;
 using Accumulators = Accumulator[MMA_TILES][VALUES];
 using Results = float[MMA_TILES][VALUES];

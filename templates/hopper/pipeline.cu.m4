@@ -45,7 +45,7 @@ GM_IF(GM_STAGE_SCALES)
 GM_ELSE
         barrier_init(Pipeline{stage}.full(), 1);
 GM_END
-        barrier_init(Pipeline{stage}.empty(), TILE_WARPS«»m4_ifelse(GM_MULTICAST, 1, « * CLUSTER_TILES»));
+        barrier_init(Pipeline{stage}.empty(), m4_ifelse(GM_SLICES, 1, TILE_WARPS, MMA_WARPS)«»m4_ifelse(GM_MULTICAST, 1, « * CLUSTER_TILES»));
     }
 }
 GM_APPEND(«GM_BARRIER_INITS», init_stage_barriers)

@@ -24,7 +24,9 @@ DEVICE void sync_cluster() {
 DEVICE void sync_warpgroup(u32 warpgroup) { asm volatile("bar.sync %0, 128;" ::"r"(warpgroup + 1) : "memory"); }
 
 // The same for the block's first WARPS warps.
-template <u32 WARPS> DEVICE void sync_warps() { asm volatile("bar.sync 4, %0;" ::"n"(32 * WARPS) : "memory"); }
+template <u32 WARPS, u32 BARRIER = 4> DEVICE void sync_warps() {
+    asm volatile("bar.sync %0, %1;" ::"n"(BARRIER), "n"(32 * WARPS) : "memory");
+}
 
 // All four warps of a warpgroup give up registers, or take those that others gave up.
 template <int COUNT> DEVICE void shrink_registers() {

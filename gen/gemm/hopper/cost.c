@@ -20,7 +20,13 @@ static const double dequantize_cycles = 177; /* of the SM, for an MMA tile of we
 static const double dequantize_k_block_cycles = 44.5;
 static const double dequantize_warp_cycles = 103; /* of the warps that dequantize it */
 static const double exposed_wgmma_share = 0.546;  /* that dequantizing does not hide */
-static const double index_k_block_cycles = 164;   /* to drain the wgmmas and load sparse indices */
+static const double packed_cycles = 95;           /* the same four for packed X */
+static const double packed_k_block_cycles = 30;
+static const double packed_warp_cycles = 110;
+static const double packed_wgmma_share = 0.85;
+static const double lookup_cycles = 120; /* and the two that differ on FP8 tensor cores */
+static const double lookup_warp_cycles = 150;
+static const double index_k_block_cycles = 164; /* to drain the wgmmas and load sparse indices */
 static const double second_block_slowdown = 0.0347; /* of one block, when two promote on an SM */
 static const double half_width_cycles = 6.94;       /* for a chunk that has half of the columns */
 static const double load_latency_cycles = 1430;
@@ -101,20 +107,37 @@ typedef struct atom {
     double chain; /* of what must happen in turn, which another block can fill */
 } atom;
 
+/* What dequantizing one MMA tile adds to an atom whose wgmmas take `wgmmas` cycles. */
+static atom dequantizing_of(const gm_hopper_work *work, double wgmmas) {
+    const int atoms = work->layout->atoms / work->layout->slices;
+    if (!work->layout->dequantizes)
+        return (atom){0, 0};
+    if (!gm_has_packed_b(work->gemm))
+        return (atom){dequantize_cycles + dequantize_k_block_cycles / atoms +
+                          exposed_wgmma_share * wgmmas,
+                      dequantize_warp_cycles};
+    const bool looks_up = gm_is_fp8(work->gemm->mma);
+    const double each_k_block = packed_k_block_cycles / atoms;
+    return (atom){(looks_up ? lookup_cycles : packed_cycles) + each_k_block +
+                      packed_wgmma_share * wgmmas,
+                  (looks_up ? lookup_warp_cycles : packed_warp_cycles) + each_k_block};
+}
+
 static atom atom_of(const gm_hopper_work *work) {
     const gm_hopper_layout *layout = work->layout;
     /* An atom of wgmmas is bound by the tensor cores, or by reading a row of operand a cycle. */
-    const double chunks = (double)layout->rows * layout->cols / (GM_WGMMA_ROWS * layout->mma_cols);
+    const double mma_tiles = (double)layout->rows / GM_WGMMA_ROWS;
+    const double chunks = mma_tiles * layout->cols / layout->mma_cols;
     const double density = layout->index_words ? 0.5 : 1;
-    const double rows_read = density * GM_WGMMA_ROWS + layout->mma_cols;
+    const double x_read =
+        gm_has_packed_b(work->gemm) ? work->x_rows / chunks : density * GM_WGMMA_ROWS;
+    const double rows_read = x_read + layout->mma_cols;
     const double chunk = gm_larger(2 * density * layout->mma_cols, rows_read);
     const double rows = work->x_rows + layout->cols;
     const double multiplying =
         gm_larger(chunks * chunk, chunks * rows_read + fill_cycles_per_row * rows) +
         (layout->mma_cols < layout->cols) * chunks * half_width_cycles;
-    const double dequantizing = layout->dequantizes * chunks *
-                                (dequantize_cycles + dequantize_k_block_cycles / layout->atoms +
-                                 exposed_wgmma_share * chunk);
+    const atom dequantizing = dequantizing_of(work, chunks * chunk / mma_tiles);
     const double blanks = blank_rows(work, layout->row_axis, layout->pulls_rows_in) +
                           blank_rows(work, layout->col_axis, layout->pulls_cols_in);
     const double copying = copy_cycles_per_row * rows + blank_cycles_per_row * blanks;
@@ -127,10 +150,10 @@ static atom atom_of(const gm_hopper_work *work) {
 
     /* One warpgroup does its chunks in turn, and the pipeline must cover the latency of a load. */
     const double promotion = layout->promote ? chunk_promotion_cycles(layout) : 0;
-    const double in_turn = chunks / layout->consumers *
-                               (chunk + promotion + layout->dequantizes * dequantize_warp_cycles) +
+    const double in_turn = (chunks * (chunk + promotion) + mma_tiles * dequantizing.chain) /
+                               (layout->consumers * layout->slices) +
                            (layout->index_words > 0) * index_k_block_cycles / layout->atoms;
-    return (atom){gm_larger(gm_larger(multiplying, dequantizing), copying) +
+    return (atom){gm_larger(gm_larger(multiplying, mma_tiles * dequantizing.busy), copying) +
                       scale_copy_cycles * scales + throttling,
                   gm_larger(in_turn, load_latency_cycles / ((layout->stages - 1) * layout->atoms))};
 }
@@ -183,17 +206,18 @@ static double store_cycles(const gm_hopper_work *work) {
     return cycles * (1 + splits_sectors * split_sector_penalty);
 }
 
-/* These are estimated from counts of instructions, and are not fitted. */
+/* These are set from counts of instructions and a few timings, and are not fitted. */
 static double fusion_cycles(const gm_hopper_work *work) {
     const gm_hopper_layout *layout = work->layout;
     const gm_fusion *fusion = &work->gemm->problem->fusion;
-    const double activate = 0.08, transpose = 0.07, round_trip = 150, read_boxed = 0.03,
-                 read_late = 0.25;
+    const double activate = 0.08, transpose = 0.07, round_trip = fusion->out_format ? 600 : 250,
+                 read_boxed = 0.03, read_late = 0.25;
     const double values = (double)layout->rows * layout->cols;
     const double results = values / (1 + gm_gates(work->gemm));
     double cycles = results * activate * (fusion->activation > GM_RELU);
     if (layout->transposed_lines)
-        cycles += transpose * values + round_trip * layout->cols / layout->transposed_lines;
+        cycles += transpose * values +
+                  round_trip * (double)gm_ceil_div(layout->cols, layout->transposed_lines);
     if (fusion->add && !layout->loads_c_early)
         cycles += results * (layout->c_stage_boxes ? read_boxed : read_late);
     return cycles;

@@ -69,6 +69,7 @@ static void define_layout(const gm_lowering *gemm, const gm_config *config,
         {"X_ATOM_COLUMNS", x_atom_columns(gemm, layout)},
         {"Y_ATOMS", layout->atoms},
         {"CHUNK_K", layout->chunk_k},
+        {"SLICES", layout->slices},
         {"STRIP_BYTES", layout->strip_bytes},
         {"STAGE_SCALES", has_stage_scales(gemm)},
         {"X_GRAIN", layout->x_grain},
@@ -100,6 +101,7 @@ static void define_layout(const gm_lowering *gemm, const gm_config *config,
         {"UP_ROW", (int)gm_up_row(gemm)},
         {"TRANSPOSED_LINES", layout->transposed_lines},
         {"C_STAGE_BOXES", layout->c_stage_boxes},
+        {"C_WARPS", config->swap ? layout->box_warps : 4},
         {"LOADS_C_EARLY", layout->loads_c_early},
         {"STAGED", layout->staged},
         {"BOX_WARPS", layout->box_warps},
@@ -221,13 +223,12 @@ void gm_hopper_compose(const gm_kernel *kernel, gm_composition *composition) {
            gm_has_packed_b(gemm) ? "hopper/packed/scale_tiles" : NULL,
            has_stage_scales(gemm) ? "hopper/stage_scales" : NULL, "hopper/load",
            gm_is_sparse(gemm) ? "hopper/sparse" : NULL);
-    const char *split_k = config->split > 1 ? "hopper/split_k" : NULL;
-    /* Loading C needs to know who owns a row, and the producer may do it. */
-    GM_USE(composition, gemm->problem->fusion.add ? split_k : "hopper/producer");
+    GM_USE(composition, config->split > 1 ? "hopper/split_k" : NULL);
     use_output(gemm, &layout, held_boxes > 0, composition);
     GM_USE(composition, "hopper/producer");
     use_main_loop(gemm, &layout, composition);
-    GM_USE(composition, split_k, has_epilogue ? "hopper/epilogue" : NULL,
+    GM_USE(composition, layout.slices > 1 ? "hopper/slices" : NULL,
+           has_epilogue ? "hopper/epilogue" : NULL,
            has_epilogue || has_stage_scales(gemm) ? "hopper/scale_loader" : NULL,
            prefetched ? "hopper/prefetch" : NULL, "hopper/kernel");
     if (gemm->prepass.kernel)
@@ -250,7 +251,7 @@ void gm_hopper_launch(const gm_kernel *kernel, gm_launch *launch) {
     else
         gm_epilogue_pass_d(&gemm->epilogue, launch);
     if (layout.c_stage_boxes)
-        gm_pass_map(launch, "c", GM_C, box_rows, layout.line_elements);
+        gm_pass_map(launch, "c", GM_C, swap ? box_rows : GM_WGMMA_ROWS, layout.line_elements);
     const int atom_columns = GM_ATOM_BYTES / gemm->mma->bytes;
     if (clips_a(gemm, config))
         gm_pass_clipped_map(launch, "a", gemm->a.codes, a_box_rows(config), atom_columns);

@@ -37,6 +37,7 @@ typedef struct gm_hopper_layout {
     int x_grain, y_grain; /* rows of a tile that share an entry of tile scales, or 0 */
 
     int consumers, mma_tiles; /* warpgroups, and the tiles of 64 rows that each has */
+    int slices;               /* 2 if one more warpgroup takes half of each k-block, or else 1 */
     int tiles_in_flight;      /* 2 in ping-pong, and 1 if the consumers share each tile */
     bool promote;
     int mma_cols;
@@ -101,7 +102,8 @@ int gm_hopper_dequantizing_registers(const gm_lowering *gemm, const gm_hopper_la
 void gm_hopper_use_dequantizing(const gm_lowering *gemm, const gm_hopper_layout *layout,
                                 gm_composition *composition);
 
-/* The same for packed weights. The first fills `strip_bytes`, and checks a rule of theirs. */
+/* The same for packed weights. The first fills `strip_bytes` and `slices`, and checks a rule of
+ * theirs. */
 gemmill_status gm_hopper_lay_out_packed(const gm_lowering *gemm, const gm_config *config,
                                         gm_hopper_layout *layout, gemmill_error *error);
 int gm_hopper_packed_registers(const gm_lowering *gemm, const gm_hopper_layout *layout);

@@ -160,6 +160,7 @@ static void arrange_operands(const gm_lowering *gemm, const gm_config *config,
     layout->held_scales =
         layout->dequantizes && !gm_has_packed_b(gemm) ? gm_hopper_held_scales(gemm, config) : 0;
     layout->strip_bytes = 0;
+    layout->slices = 1;
     arrange_tile_scales(gemm, config, layout);
     /* Rows in blocks of scales or indices must keep their place in a tile. So must those of a
      * split K, where it decides the order of their sum. */

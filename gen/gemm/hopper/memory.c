@@ -57,6 +57,8 @@ static int storage_bytes(const gm_lowering *gemm, const gm_config *config,
     add_member(&self, 1, "indices", stages, layout->index_bytes, "of sparse X, in each stage");
     add_member(&self, 1, "scale_tiles", stages, scale_tile_bytes(layout),
                "of packed X, in each stage");
+    add_member(&self, WORD, "slice_sums", (layout->slices - 1) * layout->rows * layout->cols, 1,
+               "accumulators from the second slice");
     add_member(&self, WORD, "transposed", layout->transposed_lines, layout->rows + 4,
                "columns of the tile");
     add_member(&self, WORD, "reduction", layout->owned_warps * (config->split - 1),

@@ -43,7 +43,7 @@ static void spend_spare_registers(const gm_lowering *gemm, int left, gm_hopper_l
     layout->overlaps_chunks =
         layout->promote && !gm_hopper_must_swap(gemm) && chunk <= left + squeezed;
     const int box = layout->box_cols * gemm->out->bytes / 8;
-    const bool holds = layout->tiles_in_flight == 1 && !layout->promote &&
+    const bool holds = layout->tiles_in_flight == 1 && layout->slices == 1 && !layout->promote &&
                        !layout->registers_allow_two_blocks && gemm->out->bytes == 2;
     const int room = holds ? (int)gm_max(0, left - SPARE_REGISTERS / 2) : 0;
     layout->held_boxes = (int)gm_min(layout->boxes, room / box);
@@ -53,14 +53,16 @@ static void spend_spare_registers(const gm_lowering *gemm, int left, gm_hopper_l
 gemmill_status gm_hopper_lay_out_registers(const gm_lowering *gemm, const gm_config *config,
                                            gm_hopper_layout *layout, gemmill_error *error) {
     layout->promote = gemm->promoted;
-    const struct register_budget *budget = &register_budgets[layout->consumers];
+    const int warpgroups = layout->consumers * layout->slices;
+    const struct register_budget *budget = &register_budgets[warpgroups];
     const int most = (int)gm_max(budget->at_launch, budget->consumer);
     const int fixed = layout->mma_tiles * (layout->cols / 2 + layout->index_words +
                                            layout->loads_c_early * layout->result_cols / 2) +
                       SPARE_REGISTERS;
 
     layout->loads_ahead =
-        layout->dequantizes && layout->cols > WIDEST_WITHOUT_LOOKAHEAD && layout->consumers < 3;
+        layout->dequantizes &&
+        (layout->promote || (layout->cols > WIDEST_WITHOUT_LOOKAHEAD && layout->consumers < 3));
 
     /* If a promoted tile's width does not fit, half may. Unless they are promoted, which takes
      * whole atoms, a k-block has at least two chunks. */
@@ -72,6 +74,7 @@ gemmill_status gm_hopper_lay_out_registers(const gm_lowering *gemm, const gm_con
         layout->mma_cols /= layout->promote && layout->cols % half_unit == 0 ? 2 : 1;
         layout->chunk_k = layout->promote ? atom : atom / 2;
     }
+    layout->loads_ahead &= !layout->promote || fixed + working_registers(gemm, layout) <= most;
     layout->registers_needed = fixed + working_registers(gemm, layout);
     if (layout->registers_needed > most)
         return gm_invalid(error,
@@ -99,6 +102,6 @@ gemmill_status gm_hopper_lay_out_registers(const gm_lowering *gemm, const gm_con
         budget->consumer && layout->registers_needed + SPARE_REGISTERS / 2 > budget->at_launch;
     layout->consumer_registers = reallocate ? budget->consumer : 0;
     layout->producer_registers = reallocate ? budget->producer : 0;
-    layout->threads = 128 * layout->consumers + (reallocate ? 128 : 64);
+    layout->threads = 128 * warpgroups + (reallocate ? 128 : 64);
     return GEMMILL_OK;
 }

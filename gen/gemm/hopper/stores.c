@@ -7,7 +7,8 @@ enum {
     BOX_UNIT = 16,   /* the columns of one stmatrix */
     QUAD_CODES = 32, /* that four lanes store together */
     TRANSPOSED_LINES = 16,
-    MOST_EARLY_VALUES = 32 /* of C, that a thread holds through the main loop */
+    WIDEST_WITH_MORE_LINES = 112, /* a wider tile would lose its fourth stage to them */
+    MOST_EARLY_VALUES = 32        /* of C, that a thread holds through the main loop */
 };
 
 /* A box costs as much as this many more columns would. Unless it is swapped, its width is that of
@@ -86,6 +87,11 @@ static void limit_pulling_in(const gm_lowering *gemm, const gm_config *config,
         *(config->swap ? &layout->pulls_rows_in : &layout->pulls_cols_in) = false;
 }
 
+static int transposed_lines(const gm_format *cast, int cols) {
+    const bool more = cast && gm_has_1x128_scales(cast) && cols <= WIDEST_WITH_MORE_LINES;
+    return (int)gm_min(cols, (int64_t)TRANSPOSED_LINES * (1 + more));
+}
+
 gemmill_status gm_hopper_lay_out_stores(const gm_lowering *gemm, const gm_config *config,
                                         gm_hopper_layout *layout, gemmill_error *error) {
     const gm_fusion *fusion = &gemm->problem->fusion;
@@ -95,7 +101,7 @@ gemmill_status gm_hopper_lay_out_stores(const gm_lowering *gemm, const gm_config
     if (transposes && layout->tiles_in_flight > 1)
         return gm_invalid(error, "with swap=1, schedule=ping-pong takes neither a gated activation "
                                  "nor an out-format; try swap=0 or schedule=persistent");
-    layout->transposed_lines = transposes ? (int)gm_min(TRANSPOSED_LINES, layout->cols) : 0;
+    layout->transposed_lines = transposes ? transposed_lines(fusion->out_format, layout->cols) : 0;
     layout->result_cols = layout->cols / (gm_gates(gemm) && !transposes ? 2 : 1);
     layout->owned_warps =
         (int)gm_ceil_div(INT64_C(4) * layout->consumers, transposes ? 1 : config->split);

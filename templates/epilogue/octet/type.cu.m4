@@ -43,6 +43,12 @@ template <class T, u32 ALIGNMENT> struct Octet {
     }
 };
 
+// A thread may finish several octets of one block of scales at once, which lie evenly spaced in it.
+template <u32 COUNT> DEVICE Position octet_at(Position first, u32 i) {
+    constexpr u32 WIDEST_BLOCK = 128;
+    return {first.params, first.row, first.col + i / 8 * (8 * WIDEST_BLOCK / COUNT) + i % 8};
+}
+
 // The bits of an element of C, or of a D that is not cast.
 using OutBits = m4_ifelse(GM_OUT_BYTES, 2, u16, u32);
 

@@ -1,8 +1,9 @@
 // ==== Add: a tile of C follows the last k-block through the pipeline ====
 
 // So it arrives while that is multiplied, and takes no memory of its own. It comes in the boxes that D leaves
-// in, and a stage holds C_STAGE_BOXES of them for every group of BOX_WARPS warps.
-constexpr u32 C_STAGE_BOXES = GM_C_STAGE_BOXES, BOX_GROUPS = TILE_WARPS / BOX_WARPS;
+// in, and a stage holds C_STAGE_BOXES of them for every group of BOX_WARPS warps. Copies are slow to start, so
+// one brings the boxes of C_WARPS warps, which lie end to end.
+constexpr u32 C_STAGE_BOXES = GM_C_STAGE_BOXES, BOX_GROUPS = TILE_WARPS / BOX_WARPS, C_WARPS = GM_C_WARPS;
 
 DEVICE Shared c_box(Pipeline pipeline, u32 group, u32 index) {
     return pipeline.data() + (index % C_STAGE_BOXES * BOX_GROUPS + group) * BOX_BYTES;
@@ -11,23 +12,30 @@ DEVICE Shared c_box(Pipeline pipeline, u32 group, u32 index) {
 // Whether this block stores that warp's rows.
 DEVICE bool needs_c([[maybe_unused]] u32 warp) { return m4_ifelse(GM_SPLITS, 1, true, owns_rows_of(warp)); }
 
+DEVICE bool copies_c(u32 first_warp) {
+    bool needed = false;
+    for (u32 warp = first_warp; warp < first_warp + C_WARPS; warp++)
+        needed |= needs_c(warp);
+    return needed;
+}
+
 DEVICE void load_c_boxes(const Params &params, Pipeline &pipeline, Work work) {
-    u32 groups = 0;
-    for (u32 group = 0; group < BOX_GROUPS; group++)
-        groups += needs_c(group * BOX_WARPS);
+    u32 bytes = 0; // for each index
+    for (u32 warp = 0; warp < TILE_WARPS; warp += C_WARPS)
+        bytes += copies_c(warp) * (C_WARPS / BOX_WARPS * BOX_BYTES);
 #pragma unroll 1
     for (u32 first = 0; first < BOXES; first += C_STAGE_BOXES, pipeline.advance()) {
-        const u32 count = min_u32(C_STAGE_BOXES, BOXES - first);
+        const u32 end = min_u32(first + C_STAGE_BOXES, BOXES);
         pipeline.wait_empty();
-        barrier_expect(pipeline.full(), groups * count * BOX_BYTES);
+        barrier_expect(pipeline.full(), (end - first) * bytes);
 #pragma unroll 1
-        for (u32 i = 0; i < count * BOX_GROUPS; i++) {
-            const u32 index = first + i / BOX_GROUPS, group = i % BOX_GROUPS;
-            const Place first_warp = {0, group * BOX_WARPS};
-            const u32 row = work.row + first_warp.warp_row(index / MMA_TILE_BOXES), col = work.col + box_col(index);
-            if (needs_c(first_warp.warp))
-                tma_load<true>(c_box(pipeline, group, index), params.c, m4_ifelse(GM_SWAP, 1, «col, row», «row, col»), pipeline.full());
-        }
+        for (u32 index = first; index < end; index++)
+#pragma unroll
+            for (u32 warp = 0; warp < TILE_WARPS; warp += C_WARPS) {
+                const u32 row = work.row + Place{0, warp}.warp_row(index / MMA_TILE_BOXES), col = work.col + box_col(index);
+                if (copies_c(warp))
+                    tma_load<true>(c_box(pipeline, warp / BOX_WARPS, index), params.c, m4_ifelse(GM_SWAP, 1, «col, row», «row, col»), pipeline.full());
+            }
     }
 }
 GM_APPEND(«GM_AFTER_K_BLOCKS», load_c_boxes(params, pipeline, GM_RESULT_TILE))
@@ -43,6 +51,16 @@ DEVICE void pass_c_stages(Pipeline &pipeline) {
     }
 }
 m4_ifelse(GM_STAGE_SCALES, 1, «GM_APPEND(«GM_AFTER_SCALE_LOADS», pass_c_stages(pipeline))», «m4_dnl»)
+
+// Nor has a second slice any use for them.
+DEVICE void release_c_stages(Pipeline &pipeline, Place place) {
+#pragma unroll 1
+    for (u32 first = 0; first < BOXES; first += C_STAGE_BOXES, pipeline.advance()) {
+        pipeline.wait_full();
+        pipeline.release(place);
+    }
+}
+GM_APPEND(«GM_AFTER_SECOND_SLICE», release_c_stages(pipeline, place))
 
 // The inverse of Box::write.
 DEVICE void read_box(Out (&values)[BOX_COLS / 2], Shared from, Place place) {

@@ -35,10 +35,10 @@ struct MainLoop {
         pin_accumulators(acc);
 #pragma unroll 1
         for (u32 k_block = work.k_begin; k_block < work.k_end; k_block++, pipeline.advance()) {
-            const u64 y = mma_descriptor(pipeline.data() + Y_OFFSET);
+            const u64 y = y_from(mma_descriptor(pipeline.data() + Y_OFFSET), slice_of(place) * SLICE_K);
 #pragma unroll
-            for (u32 first_k = 0; first_k < TILE_K; first_k += CHUNK_K) {
-                const bool last = first_k + CHUNK_K == TILE_K;
+            for (u32 first_k = 0; first_k < SLICE_K; first_k += CHUNK_K) {
+                const bool last = first_k + CHUNK_K == SLICE_K;
                 Fragments fragments;
                 weights.decode(fragments, work, k_block, first_k);
                 if (!last)

@@ -22,6 +22,7 @@ struct MainLoop {
     }
 
     DEVICE void run(Accumulators &acc, Pipeline &pipeline, Output &, const Scheduler &scheduler) {
+        constexpr bool LOADS_AHEAD = GM_LOADS_AHEAD; // beside the wgmmas, if there are registers for that
         const Work work = scheduler.work();
         load(pipeline, work.k_begin, 0, work);
 #pragma unroll 1
@@ -34,12 +35,14 @@ struct MainLoop {
                 pin_fragments(fragments);
                 Chunk chunk;
                 chunk.start(index, pipeline, place, fragments);
-                if ((index + 1) % PARTS == 0)
+                if (LOADS_AHEAD && (index + 1) % PARTS == 0)
                     load(pipeline, k_block, index + 1, work);
                 mma_wait<0>();
                 if (index == CHUNKS - 1)
                     pipeline.release(place);
                 chunk.promote(index, acc);
+                if (!LOADS_AHEAD && (index + 1) % PARTS == 0)
+                    load(pipeline, k_block, index + 1, work);
             }
         }
     }

@@ -58,7 +58,7 @@ struct Span {
     u32 entry; // the first
 
     DEVICE Span(Pipeline pipeline, u32 k_block, u32 first_k, u32 m, Place place)
-        : tile(scale_strip(pipeline, place.warp_row(m) / 16) + SCALES_VARY * first_k / 128 * SCALE_TILE_BYTES),
+        : tile(scale_strip(pipeline, place.warp_row(m) / 16) + SCALES_VARY * (first_k / 128) * SCALE_TILE_BYTES),
           entry(place.lane / 4 * TILE_GROUPS + k_block * TILE_K % 128 / GROUP_K) {}
 };
 

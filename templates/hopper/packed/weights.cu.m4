@@ -8,12 +8,13 @@ struct PackedChunk {
 
     // Where the lane points ldmatrix, in a stage. All rows are swizzled alike, so XOR moves that along a row.
     static DEVICE u32 origin_of(Place place) {
-        return fixed_here(swizzled((place.warp_row(0) + place.lane % 16) * X_SWIZZLE_BYTES + place.lane / 16 * 16, X_SWIZZLE_BYTES));
+        const u32 plain = (place.warp_row(0) + place.lane % 16) * X_SWIZZLE_BYTES + place.lane / 16 * 16;
+        return fixed_here(swizzled(plain, X_SWIZZLE_BYTES) + slice_of(place) * (X_ATOMS / 2 * X_ATOM_BYTES));
     }
 
     DEVICE void load(Pipeline pipeline, u32 origin, u32 k_block, u32 first_k, u32 m, Place place) {
         if (first_k % SPAN_K == 0)
-            decoder.load(Span(pipeline, k_block, first_k, m, place), place);
+            decoder.load(Span(pipeline, k_block, slice_of(place) * SLICE_K + first_k, m, place), place);
 #pragma unroll
         for (u32 k = 0; k < LOAD_K && first_k % LOAD_K == 0; k += 64) {
             const u32 byte = (first_k + k) / 2;

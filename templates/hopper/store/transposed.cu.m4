@@ -1,10 +1,11 @@
 // ==== Store: a swapped tile is transposed in shared memory, and then finished along D's rows ====
 
 // A gate and its up value, or the values under one scale, lie in different warps here. So the tile's columns
-// go through shared memory, LINES at a time, and each thread takes back eight adjacent values of one.
-constexpr u32 LINES = GM_TRANSPOSED_LINES;
+// go through shared memory, LINES at a time, and each thread takes back an octet of one. Finding a scale takes
+// long, so with more lines it takes two of the same block.
+constexpr u32 LINES = GM_TRANSPOSED_LINES, TAKEN = LINES > 16 ? 16 : 8;
 constexpr u32 LINE_WORDS = TILE_ROWS + 4; // padded against bank conflicts
-constexpr u32 HALVES = m4_eval(1 + GM_GATED), LINE_OCTETS = TILE_ROWS / HALVES / 8;
+constexpr u32 HALVES = m4_eval(1 + GM_GATED), LINE_THREADS = TILE_ROWS / HALVES / TAKEN;
 
 DEVICE Shared transposed_at(u32 line, u32 row) { return SHARED(transposed) + 4 * (line * LINE_WORDS + row); }
 
@@ -17,14 +18,16 @@ struct Output {
 
     DEVICE void finish_lines(u32 count, u32 d_row, u32 d_col) const {
 #pragma unroll 1
-        for (u32 octet = place.warp * 32 + place.lane; octet < count * LINE_OCTETS; octet += TILE_WARPS * 32) {
-            const u32 line = octet / LINE_OCTETS, first = octet % LINE_OCTETS * 8;
-            float x[8];
+        for (u32 thread = place.warp * 32 + place.lane; thread < count * LINE_THREADS; thread += TILE_WARPS * 32) {
+            const u32 line = thread / LINE_THREADS, within = thread % LINE_THREADS;
+            const u32 first = within / 8 * 8 * TAKEN + within % 8 * 8;
+            float x[TAKEN];
 #pragma unroll
-            for (u32 i = 0; i < 8; i += 4) {
-                const Floats<4> four = load_shared<Floats<4>>(transposed_at(line, first + i));
+            for (u32 i = 0; i < TAKEN; i += 4) {
+                const u32 row = octet_at<TAKEN>({params, line, first}, i).col;
+                const Floats<4> four = load_shared<Floats<4>>(transposed_at(line, row));
 GM_IF(GM_GATED)
-                const Floats<4> up = load_shared<Floats<4>>(transposed_at(line, TILE_ROWS / 2 + first + i));
+                const Floats<4> up = load_shared<Floats<4>>(transposed_at(line, TILE_ROWS / 2 + row));
 GM_END
 #pragma unroll
                 for (u32 j = 0; j < 4; j++)
