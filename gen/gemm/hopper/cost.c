@@ -20,12 +20,12 @@ static const double dequantize_cycles = 177; /* of the SM, for an MMA tile of we
 static const double dequantize_k_block_cycles = 44.5;
 static const double dequantize_warp_cycles = 103; /* of the warps that dequantize it */
 static const double exposed_wgmma_share = 0.546;  /* that dequantizing does not hide */
-static const double packed_cycles = 95;           /* the same four for packed X */
-static const double packed_k_block_cycles = 30;
-static const double packed_warp_cycles = 110;
-static const double packed_wgmma_share = 0.85;
+static const double packed_cycles = 91.2;         /* the same four for packed X */
+static const double packed_k_block_cycles = 50.3;
+static const double packed_warp_cycles = 112;
+static const double packed_wgmma_share = 0.561;
 static const double lookup_cycles = 120; /* and the two that differ on FP8 tensor cores */
-static const double lookup_warp_cycles = 150;
+static const double lookup_warp_cycles = 73.7;
 static const double index_k_block_cycles = 164; /* to drain the wgmmas and load sparse indices */
 static const double second_block_slowdown = 0.0347; /* of one block, when two promote on an SM */
 static const double half_width_cycles = 6.94;       /* for a chunk that has half of the columns */
@@ -210,13 +210,13 @@ static double store_cycles(const gm_hopper_work *work) {
 static double fusion_cycles(const gm_hopper_work *work) {
     const gm_hopper_layout *layout = work->layout;
     const gm_fusion *fusion = &work->gemm->problem->fusion;
-    const double activate = 0.08, transpose = 0.07, round_trip = fusion->out_format ? 600 : 250,
+    const double activate = 0.08, transpose = 0.07, round_trip = 150, cast_line = 28,
                  read_boxed = 0.03, read_late = 0.25;
     const double values = (double)layout->rows * layout->cols;
     const double results = values / (1 + gm_gates(work->gemm));
     double cycles = results * activate * (fusion->activation > GM_RELU);
     if (layout->transposed_lines)
-        cycles += transpose * values +
+        cycles += transpose * values + (fusion->out_format ? cast_line * layout->cols : 0) +
                   round_trip * (double)gm_ceil_div(layout->cols, layout->transposed_lines);
     if (fusion->add && !layout->loads_c_early)
         cycles += results * (layout->c_stage_boxes ? read_boxed : read_late);

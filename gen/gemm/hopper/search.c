@@ -67,7 +67,8 @@ static bool may_spill(const gm_lowering *gemm, const gm_hopper_layout *layout) {
         layout->tiles_in_flight > 1 || (sparse && !layout->promote) ? 192 : 128;
     const int for_addresses = 16;
     if (layout->mma_tiles == 2 &&
-        (layout->cols > widest_of_two_mma_tiles || (layout->cols > 64 && layout->cols % 32 != 0)))
+        (layout->cols > widest_of_two_mma_tiles ||
+         (layout->cols > 64 && layout->cols % 32 != 0 && !layout->transposed_lines)))
         return true;
     return !layout->staged && !stores_runs && layout->registers_left < for_addresses;
 }

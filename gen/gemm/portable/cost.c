@@ -8,7 +8,7 @@
 static const double launch_time = 2;
 static const double memory_latency = 0.6;
 static const double barrier_time = 0.07;
-static const double drifting_share = 0.3; /* of that, if warps may drift */
+static const double drifting_share = 0.6; /* of that, if warps may drift */
 static const double issue_time = 0.006;
 static const double dequantize_rate = 4.08e4; /* in elements */
 static const double shared_rate = 2.18e5;
@@ -42,7 +42,7 @@ static const double prefetch_time = 0.9;   /* gained */
 /* The kernel that adds the ranges of K. */
 static const double reduce_time = 1.5;
 static const double serial_reduce_time = 1.5; /* more, without programmatic dependent launch */
-static const double reduce_rate = 3.4e4;
+static const double reduce_rate = 2.5e4;
 
 /* A config at one size. */
 typedef struct model {
