@@ -28,3 +28,20 @@ DEVICE u64 y_from(u64 y, u32 k) { return y + k / MMA_K / 4 * Y_ATOM_BYTES / 16 +
 // Times this, a number stands in both halves of a word.
 constexpr u32 BOTH = 0x10001;
 
+GM_IF(GM_CLEARS_RESIDUE)
+// Zero bits are not a weight of zero in INT4. Past the end of K they might even overflow, and make the sums NaN.
+// The chunk begins at `first` of K.
+DEVICE void clear_residue(Fragments &fragments, u32 first, u32 k_end, Place place) {
+    pin_fragments(fragments);
+    if (first + CHUNK_K <= k_end)
+        return;
+#pragma unroll
+    for (u32 n = 0; n < CHUNK_K / 4; n++) {
+        const u32 k = first + n / 2 * 8 + place.lane % 4 * 2;
+#pragma unroll
+        for (u32 m = 0; m < MMA_TILES; m++)
+            fragments[m][n / 4][n % 4] &= k + 1 < k_end ? ~0u : k < k_end ? 0xFFFF : 0;
+    }
+}
+
+GM_END

@@ -19,7 +19,7 @@ GM_IF(GM_DEQUANTIZES)
 // A warpgroup starts d = x y^T, plus d if ADD, over 32 bytes of K. x has 64 rows. Lane l of warp w holds
 //   in x[i], word 4 (i / 2) + l % 4 of row 16 w + l / 4 + 8 (i % 2);
 //   in d[i], row 16 w + l / 4 + 8 (i / 2 % 2) and column 8 (i / 4) + 2 (l % 4) + i % 2.
-template <bool ADD = true> DEVICE void mma(MmaAccumulator (&d)[GM_MMA_VALUES], const u32 (&x)[4], u64 y) {
+template <bool ADD> DEVICE void mma(MmaAccumulator (&d)[GM_MMA_VALUES], const u32 (&x)[4], u64 y) {
     asm volatile(
         "wgmma.mma_async.sync.aligned.GM_MMA_SHAPE.f32.m4_ifelse(GM_MMA_IS_FP8, 1, e4m3, GM_Y_PTX).GM_Y_PTX "
         "{GM_LIST(GM_MMA_VALUES, «GM_OPERAND», 12, « "

@@ -201,6 +201,31 @@ static const row drifting[] = {
     {"small", "m=130,n=136,k=464,a=bf16,b=bf16", DRIFTING, test_check_both},
 };
 
+#define PACKED ",align=16,packed=1"
+static const row packed_in_hopper[] = {
+    {"packed", "m=2100,n=2312,k=712,b=int4-g32-zp,scale-dtype=fp16" PACKED,
+     "tile=256x128x64,cluster=1x2", test_check_both},
+    {"packed", "m=600,n=2311,k=601,a=fp16,b=int4-row" PACKED, "tile=96x192x128", test_check_both},
+    {"packed", "m=600,n=2312,k=640,a=fp16,b=int4-g64-zp,scale-dtype=fp16" PACKED,
+     "tile=128x256x128", test_check_both},
+    {"packed", "m=29,n=20000,k=2080,b=int4-g128,add=1" PACKED, "tile=32x64x512,split=2",
+     test_check_both},
+    {"packed", "m=7,n=20000,k=1056,b=nvfp4,activation=swiglu" PACKED, "tile=8x64x512,split=1",
+     test_check_both},
+    {"packed", "m=300,n=2312,k=672,b=mxfp4" PACKED, "tile=24x256x256", test_check_both},
+    {"packed", "m=2100,n=2312,k=672,a=fp8-row,b=mxfp4,bias=1" PACKED, "tile=256x128x128",
+     test_check_both},
+    {"packed", "m=13,n=20000,k=2080,a=fp8-1x128,b=mxfp4" PACKED, "tile=16x64x512", test_check_both},
+    {"packed", "m=2100,n=2312,k=672,a=fp8-row,b=mxfp4,accum=fast" PACKED, "tile=256x128x128",
+     test_check_both},
+    {"range", "m=0..40,n=0..700,k=0..1100,b=int4-g128-zp" PACKED, "tile=16x64x512",
+     test_check_both},
+    {"repeat", "m=16,n=20000,k=2048,b=int4-g128" PACKED, "tile=16x64x512,split=2",
+     test_check_repeats},
+    {"small", "m=9,n=130,k=1056,b=mxfp4" PACKED, "tile=16x64x512,stages=2,split=2",
+     test_check_both},
+};
+
 static const row fused_in_hopper[] = {
     {"fused", "m=2001,n=2320,k=656,bias=1,activation=swiglu-clamped",
      "tile=192x128x128,swap=0,cluster=2x1", test_check_both},
@@ -208,6 +233,8 @@ static const row fused_in_hopper[] = {
      "tile=128x256x128,swap=0", test_check_both},
     {"fused", "m=21,n=4624,k=2064,activation=swiglu,out-format=fp8-1x128",
      "tile=24x256x128,swap=1,split=3", test_check_both},
+    {"fused", "m=200,n=4624,k=656,activation=swiglu,add=1,out-format=fp8-1x128",
+     "tile=80x256x128,swap=1", test_check_both},
     {"fused", "m=600,n=2312,k=656,b=mxfp4,add=1,out-format=mxfp8,align=16", "tile=128x128x64",
      test_check_both},
     {"fused", "m=600,n=2336,k=640,a=bf16,b=bf16,sparse=1,activation=geglu", "tile=128x256x64",
@@ -366,6 +393,8 @@ void test_list_products(test_cases *cases) {
         add(cases, &gm_portable_family, drifting[i]);
     for (size_t i = 0; i < GM_COUNT(cuts_of_k); i++)
         add(cases, &gm_portable_family, cuts_of_k[i]);
+    for (size_t i = 0; i < GM_COUNT(packed_in_hopper); i++)
+        add(cases, &gm_hopper_family, packed_in_hopper[i]);
     for (size_t i = 0; i < GM_COUNT(fused_in_hopper); i++)
         add(cases, &gm_hopper_family, fused_in_hopper[i]);
     for (size_t i = 0; i < GM_COUNT(fused_in_portable); i++)

@@ -62,8 +62,6 @@ static void use_wide_scales(const gm_lowering *gemm, const gm_hopper_layout *lay
     const bool int4 = gm_is_int4(gemm->b.format);
     const int tile_k = layout->atoms * GM_ATOM_BYTES / gemm->mma->bytes;
     gm_define_number(composition, "SPAN_K", span_k(gemm->b.format, tile_k));
-    gm_define_number(composition, "CLEARS_RESIDUE",
-                     int4 && !gm_always_multiple(gemm->shape.axis[GM_K], tile_k));
     GM_USE(composition, int4 ? "prelude/int4" : NULL,
            int4 ? "hopper/dequantize/int4_scales" : "hopper/dequantize/fp32_scales",
            "hopper/dequantize/group_scales");
@@ -74,10 +72,10 @@ void gm_hopper_use_dequantizing(const gm_lowering *gemm, const gm_hopper_layout 
     const gm_format *weights = gemm->b.format;
     gm_define_number(composition, "HELD_SCALES", layout->held_scales);
     gm_define_text(composition, "CODE_PAIR", gm_is_packed(weights->element) ? "u8" : "u16");
-    GM_USE(composition, "prelude/numbers", "prelude/pairs", "hopper/dequantize/codes",
-           "hopper/dequantize/fragments");
+    GM_USE(composition, "prelude/pairs", "hopper/dequantize/codes");
     if (gm_has_byte_scales(weights))
         use_byte_scales(gemm, layout, composition);
     else if (has_wide_scales(weights))
         use_wide_scales(gemm, layout, composition);
+    GM_USE(composition, "hopper/dequantize/weights");
 }

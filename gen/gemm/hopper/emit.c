@@ -155,20 +155,28 @@ static void use_output(const gm_lowering *gemm, const gm_hopper_layout *layout, 
         GM_USE(composition, layout->c_stage_boxes ? "hopper/add/pipelined" : "hopper/add/direct");
 }
 
-static void use_main_loop(const gm_lowering *gemm, const gm_hopper_layout *layout,
-                          gm_composition *composition) {
+static void use_weights(const gm_lowering *gemm, const gm_config *config,
+                        const gm_hopper_layout *layout, gm_composition *composition) {
+    const gm_format *weights = gemm->b.format;
+    gm_define_number(composition, "HAS_SHORTFALL", weights->scaling == GM_TWO_LEVEL);
+    gm_define_number(composition, "CLEARS_RESIDUE",
+                     gm_is_int4(weights) &&
+                         !gm_always_multiple(gemm->shape.axis[GM_K], config->tile[GM_K]));
+    GM_USE(composition, "prelude/numbers", "hopper/fragments");
     if (gm_has_packed_b(gemm))
         gm_hopper_use_packed(gemm, composition);
-    else if (gm_dequantizes(gemm))
+    else
         gm_hopper_use_dequantizing(gemm, layout, composition);
+}
+
+static void use_main_loop(const gm_lowering *gemm, const gm_hopper_layout *layout,
+                          gm_composition *composition) {
     GM_USE(composition, "hopper/main_loop/interface");
     if (gm_is_sparse(gemm))
         GM_USE(composition, "hopper/main_loop/sparse");
     else if (gm_dequantizes(gemm) && layout->promote)
         GM_USE(composition, "hopper/main_loop/register_atom", "hopper/main_loop/promotion",
                "hopper/main_loop/packed_promoted");
-    else if (gm_has_packed_b(gemm))
-        GM_USE(composition, "hopper/main_loop/packed");
     else if (gm_dequantizes(gemm))
         GM_USE(composition, "hopper/main_loop/dequantizing");
     else if (layout->promote)
@@ -226,6 +234,8 @@ void gm_hopper_compose(const gm_kernel *kernel, gm_composition *composition) {
     GM_USE(composition, config->split > 1 ? "hopper/split_k" : NULL);
     use_output(gemm, &layout, held_boxes > 0, composition);
     GM_USE(composition, "hopper/producer");
+    if (gm_dequantizes(gemm))
+        use_weights(gemm, config, &layout, composition);
     use_main_loop(gemm, &layout, composition);
     GM_USE(composition, layout.slices > 1 ? "hopper/slices" : NULL,
            has_epilogue ? "hopper/epilogue" : NULL,

@@ -42,8 +42,7 @@ int gm_hopper_packed_registers(const gm_lowering *gemm, const gm_hopper_layout *
 void gm_hopper_use_packed(const gm_lowering *gemm, gm_composition *composition) {
     const gm_format *weights = gemm->b.format;
     const bool two_level = weights->scaling == GM_TWO_LEVEL;
-    gm_define_number(composition, "HAS_SHORTFALL", two_level);
-    GM_USE(composition, "prelude/numbers", "hopper/fragments", "hopper/packed/fragments");
+    GM_USE(composition, "hopper/packed/fragments");
     gm_lowering_use_decoder(gemm, composition);
     if (gm_is_fp8(gemm->mma))
         GM_USE(composition, "hopper/packed/lookup");

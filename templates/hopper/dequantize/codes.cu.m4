@@ -4,9 +4,6 @@
 using CodePair = GM_CODE_PAIR;
 constexpr u32 CODE_BITS = 4 * sizeof(CodePair);
 
-// Times this, a number stands in both halves of a word.
-constexpr u32 BOTH = 0x10001;
-
 GM_IF(GM_X_IS_INT4)
 // A code at the bottom of each half, below bits that do not count. The scales do the rest.
 DEVICE u32 decode_pair(CodePair codes) { return codes * 0x1001u; }

@@ -14,9 +14,6 @@ struct BlockScales {
     StoredScale next[2 * MMA_TILES][HELD] = {};
     TwoScales present[MMA_TILES][HELD] = {};
     u32 first_lane = 0; // of the four, that holds the present k-block's scales
-GM_IF(GM_CLEARS_RESIDUE)
-    u32 k_left = 0; // from the start of that k-block
-GM_END
 
     // Past an edge it repeats the last scales, which there multiply zeros.
     DEVICE void fetch_round(u32 k_block) {
@@ -42,9 +39,6 @@ GM_END
 
     // At the start of a round, decodes its scales and fetches the next round's.
     DEVICE void begin_k_block(u32 k_block, Work work) {
-GM_IF(GM_CLEARS_RESIDUE)
-        k_left = params.k - k_block * TILE_K;
-GM_END
         first_lane = (k_block - work.k_begin) % ROUND_K_BLOCKS * K_BLOCK_LANES;
         if (first_lane > 0)
             return;
@@ -56,19 +50,6 @@ GM_END
         fetch_round(k_block + ROUND_K_BLOCKS);
     }
 
-GM_IF(GM_CLEARS_RESIDUE)
-    // Zero bits are not a weight of zero in INT4. Past the end of K they might even overflow, and make the sums NaN.
-    DEVICE void clear_beyond(Fragments &fragments, u32 first_k) const {
-#pragma unroll
-        for (u32 n = 0; n < CHUNK_K / 4; n++) {
-            const u32 k = first_k + n / 2 * 8 + place.lane % 4 * 2;
-#pragma unroll
-            for (u32 m = 0; m < MMA_TILES; m++)
-                fragments[m][n / 4][n % 4] &= k + 1 < k_left ? ~0u : k < k_left ? 0xFFFF : 0;
-        }
-    }
-
-GM_END
     // Scales the chunk that begins at `first_k` of the present k-block.
     DEVICE void apply(Fragments &fragments, u32 first_k) const {
 #pragma unroll
@@ -83,11 +64,6 @@ GM_END
                 pair = scale_pair(pair, scales, n % 2);
             }
         }
-GM_IF(GM_CLEARS_RESIDUE)
-        pin_fragments(fragments);
-        if (k_left < first_k + CHUNK_K)
-            clear_beyond(fragments, first_k);
-GM_END
     }
 };
 

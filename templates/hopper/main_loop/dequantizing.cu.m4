@@ -1,85 +1,70 @@
-// A warpgroup dequantizes one chunk of X while the tensor cores multiply another.
+// A warpgroup dequantizes one chunk of X while the tensor cores multiply another. Its Weights `load` a chunk
+// from a stage, `decode` it, and may use `end_tile` to start on the next tile.
 struct MainLoop {
     Place place;
-GM_IF(GM_X_HAS_BLOCK_SCALES)
-    BlockScales scales;
+    Weights weights;
 
-    DEVICE MainLoop(const Params &params, Work first, Place place) : place(place), scales{params, place} {
-        scales.begin_tile(first);
-    }
-GM_ELSE
-
-    DEVICE MainLoop(const Params &, Work, Place place) : place(place) {}
-GM_END
+    DEVICE MainLoop(const Params &params, Work first, Place place) : place(place), weights(params, first, place) {}
 
     // Starts the wgmmas of the chunk that begins at `first_k` of a stage, whose Y has that descriptor.
     static DEVICE void multiply(Accumulators &acc, Fragments &fragments, u64 y, u32 first_k) {
         pin_fragments(fragments);
         mma_fence();
 #pragma unroll
-        for (u32 i = 0; i < MMA_TILES * CHUNK_K / 16; i++) {
-            const u32 m = i % MMA_TILES, k = first_k + i / MMA_TILES * 16;
-            mma(acc[m], fragments[m][i / MMA_TILES], y + (k / 64 * Y_ATOM_BYTES + k % 64 * 2) / 16);
-        }
+        for (u32 i = 0; i < CHUNK_K / MMA_K; i++)
+#pragma unroll
+            for (u32 m = 0; m < MMA_TILES; m++)
+                mma<true>(acc[m], fragments[m][i], y_from(y, first_k + i * MMA_K));
         mma_commit();
     }
 
+    DEVICE void begin_k_block(Pipeline pipeline, u32 k_block, Work work) {
+        if (k_block < work.k_end) {
+            pipeline.wait_full();
+            weights.load(pipeline, k_block, 0);
+        }
+    }
+
     DEVICE void run(Accumulators &acc, Pipeline &pipeline, Output &output, const Scheduler &scheduler) {
+        // Loads start a chunk ahead. Where that means waiting for a stage, they do so only beside wide wgmmas,
+        // which leave shared memory few cycles for them.
+        constexpr bool WAITS_AHEAD = GM_LOADS_AHEAD;
         const Work work = scheduler.work();
         Pipeline previous;
-        ChunkCodes codes(place);
-GM_IF(GM_LOADS_AHEAD)
-        // wgmmas this wide leave shared memory few cycles for other loads, so those start a chunk ahead.
-        if (work.k_begin < work.k_end) {
-            pipeline.wait_full();
-            codes.load(pipeline, 0);
-        }
-GM_END
+        begin_k_block(pipeline, work.k_begin, work);
         pin_accumulators(acc);
 #pragma unroll 1
         for (u32 k_block = work.k_begin; k_block < work.k_end; k_block++, pipeline.advance()) {
-            const u64 y = mma_descriptor(pipeline.data() + Y_OFFSET);
-GM_IF(GM_X_HAS_BLOCK_SCALES)
-            scales.begin_k_block(k_block, work);
-GM_END
+            const u64 y = y_from(mma_descriptor(pipeline.data() + Y_OFFSET), slice_of(place) * SLICE_K);
 #pragma unroll
-            for (u32 first_k = 0; first_k < TILE_K; first_k += CHUNK_K) {
-GM_IF(!GM_LOADS_AHEAD)
-                if (first_k == 0)
-                    pipeline.wait_full();
-                codes.load(pipeline, first_k);
-GM_END
+            for (u32 first_k = 0; first_k < SLICE_K; first_k += CHUNK_K) {
+                const bool last = first_k + CHUNK_K == SLICE_K;
                 Fragments fragments;
-                codes.decode(fragments);
-GM_IF(GM_X_HAS_BLOCK_SCALES)
-                scales.apply(fragments, first_k);
+                weights.decode(fragments, work, k_block, first_k);
+GM_IF(GM_CLEARS_RESIDUE)
+                clear_residue(fragments, k_block * TILE_K + slice_of(place) * SLICE_K + first_k, scheduler.params.k, place);
 GM_END
-GM_IF(GM_LOADS_AHEAD)
-                if (first_k + CHUNK_K < TILE_K) {
-                    codes.load(pipeline, first_k + CHUNK_K);
-                } else if (k_block + 1 < work.k_end) {
-                    pipeline.next().wait_full();
-                    codes.load(pipeline.next(), 0);
-                }
-GM_END
+                if (!last)
+                    weights.load(pipeline, k_block, first_k + CHUNK_K);
+                if (last && WAITS_AHEAD)
+                    begin_k_block(pipeline.next(), k_block + 1, work);
                 multiply(acc, fragments, y, first_k);
+                if (last && !WAITS_AHEAD)
+                    begin_k_block(pipeline.next(), k_block + 1, work);
                 mma_wait<1>();
+                keep_order(); // or ptxas decodes ahead, runs out of registers, and serializes the wgmmas
                 if (first_k == 0 && k_block > work.k_begin)
                     previous.release(place);
             }
             previous = pipeline;
             output.send_held(k_block);
         }
-GM_IF(GM_X_HAS_BLOCK_SCALES && GM_PERSISTENT)
-        // The next tile's first scales arrive while this one is stored.
-        if (Scheduler following = scheduler; following.advance())
-            scales.begin_tile(following.work());
-GM_END
+        weights.end_tile(scheduler);
         mma_wait<0>();
         if (work.k_end > work.k_begin)
             previous.release(place);
         pin_accumulators(acc);
-GM_IF(GM_X_IS_PACKED && !GM_X_IS_MX && !GM_X_IS_INT4)
+GM_IF(GM_HAS_SHORTFALL)
         // What the block scales could not make up for.
 #pragma unroll
         for (u32 i = 0; i < MMA_TILES * VALUES; i++)
