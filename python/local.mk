@@ -28,6 +28,8 @@ python_sources = python/gemmill/py.typed \
 	python/gemmill/_torch/scaled_gemm.py \
 	python/gemmill/_torch/schemes.py \
 	python/gemmill/_torch/shortcut.py \
+	python/gemmill/_torch/stored.py \
+	python/gemmill/_torch/unpacking.py \
 	python/gemmill/_torch/values.py \
 	python/gemmill/_torch/weights.py
 

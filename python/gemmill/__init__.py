@@ -26,8 +26,10 @@ if TYPE_CHECKING or sys.modules.get("torch"):
         fold,
         linear,
         load,
+        pack,
         scaled_mm,
         sparsify,
+        unpack,
     )
 else:
 
@@ -61,8 +63,10 @@ __all__ = [
     "gen",
     "linear",
     "load",
+    "pack",
     "roofline",
     "scaled_mm",
     "sparsify",
     "tune",
+    "unpack",
 ]

@@ -10,7 +10,8 @@ from .modules import Linear
 from .prologues import cast_layernorm, cast_rmsnorm, cast_swiglu
 from .quantized import Quantized
 from .scaled_gemm import scaled_mm
-from .weights import fold, sparsify
+from .unpacking import unpack
+from .weights import fold, pack, sparsify
 
 # What torch.save stores, which must outlive these files' names.
 Linear.__module__ = Quantized.__module__ = "gemmill"
@@ -29,6 +30,8 @@ __all__ = [
     "fold",
     "linear",
     "load",
+    "pack",
     "scaled_mm",
     "sparsify",
+    "unpack",
 ]

@@ -20,6 +20,7 @@ from .launch import Operand, Request, run, scalar_operand
 from .quantized import Quantized, as_matrix, as_quantized, require_unquantized
 from .registry import refuse_gradient, register
 from .shortcut import shortcut
+from .unpacking import unpack
 
 
 def describe_cast(
@@ -234,7 +235,7 @@ _dequantize_op = register(
 
 
 def _dequantize(q: Quantized | Tensor, dtype: torch.dtype) -> list[Tensor]:
-    q = as_quantized("q", q)
+    q = unpack(as_quantized("q", q))
     if q.tag:
         raise ValueError(f"q is packed as {q.tag}, which only a GEMM reads")
     values = _dequantize_op(
@@ -244,5 +245,5 @@ def _dequantize(q: Quantized | Tensor, dtype: torch.dtype) -> list[Tensor]:
 
 
 def dequantize(q: Quantized | Tensor, dtype: torch.dtype = torch.bfloat16) -> Tensor:
-    """The values of what `cast` or torchao made."""
+    """The values of what `cast`, `pack` or torchao made."""
     return shortcut(_dequantize, q, dtype)[0]

@@ -6,11 +6,12 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
+import torch
 from torch import nn
 
 from .._library import api, c_text
-from .formats import find_format, usual_activations
-from .modules import Linear, check_pair
+from .formats import check_pair, find_format, usual_activations
+from .modules import Linear
 
 # A smaller share of the weights is not worth a warning.
 _NOTABLE_SHARE = 0.01
@@ -151,8 +152,8 @@ def convert(
     if prune and not sparse:
         raise ValueError("prune=True needs sparse=True")
     find_format("format", format)
-    activations = activations or usual_activations(format, mx == "folded")
-    check_pair(activations, format, sparse, mx)
+    usual = usual_activations(format, mx == "folded", torch.bfloat16)
+    check_pair(activations or usual, format, sparse, mx)
     # A subclass may have a forward of its own.
     named = {
         name: module

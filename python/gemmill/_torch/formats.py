@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import torch
 
-from .._library import FormatInfo, TensorInfo, api, c_text, call, spell
+from .._library import Bound, FormatInfo, TensorInfo, api, c_text, call, spell
 
 if not hasattr(torch, "float4_e2m1fn_x2"):
     raise ImportError(f"gemmill needs PyTorch 2.8 or later, but this is {torch.__version__}")
@@ -196,8 +196,25 @@ def has_fast_accum(activations: str, folded: bool) -> bool:
     )
 
 
-def usual_activations(weights: str, folded: bool) -> str:
-    """An exact GEMM dequantizes MX activations to bf16, so casting them would only lose."""
+def check_pair(activations: str, weights: str, sparse: bool = False, mx: str = "exact") -> None:
+    """Has the library refuse, with no GPU and before any work, what has no kernel."""
+    find_format("format", weights)
+    if is_activation(activations):
+        raise ValueError(
+            f"activations is {activations!r}, but must be the format of the input, such as "
+            f"'fp8-row'; for that function, pass activation={activations!r} to gemmill.linear"
+        )
+    find_format("activations", activations)
+    keys = {"a": activations, "b": weights, "sparse": sparse, "mx": None if mx == "exact" else mx}
+    packed = is_4_bit(weights) and mx == "exact"
+    problem = spell({"op": "gemm", "m": 1, "n": 1, "k": 1, "packed": packed, **keys})
+    # With a peak given, no format is refused for what the default GPU lacks.
+    call("roofline_problem", c_text(problem), b"fp8-tflops=1", ctypes.byref(Bound()))
+
+
+def usual_activations(weights: str, folded: bool, dtype: torch.dtype) -> str:
+    """For a model of that dtype. An exact GEMM dequantizes MX activations to bf16, so casting them
+    would only lose."""
     if is_int4(weights) or (not folded and weights in BYTE_SCALED):
-        return "bf16"
+        return "fp16" if dtype == torch.float16 else "bf16"
     return weights.replace("128x128", "1x128")

@@ -67,14 +67,14 @@ def _describe(*arguments: Any) -> Request:
 
 def _parse(arguments: tuple[Any, ...]) -> tuple[tuple[Any, ...], tuple[Any, ...], Fusion]:
     """What both ops begin with: GEMM_TENSORS, GEMM_OPTIONS and _FUSION."""
-    return arguments[:8], arguments[8:16], Fusion(*arguments[16:23])
+    return arguments[:8], arguments[8:17], Fusion(*arguments[17:24])
 
 
 def _launch(
     arguments: tuple[Any, ...], add: Tensor | None, out: Tensor | None, out_scale: Tensor | None
 ) -> list[Tensor]:
     (a, *operands), options, fusion = _parse(arguments)
-    tensors = aligned_input(a), *operands, add, out, out_scale, *arguments[23]
+    tensors = aligned_input(a), *operands, add, out, out_scale, *arguments[24]
     return run(_describe, tensors, options, fusion)
 
 

@@ -11,6 +11,7 @@ from .formats import BYTE_SCALED, FORMATS, has_fast_accum, scale_type, wide_name
 from .launch import Operand, Request, aligned_input, row_operand, run
 from .quantized import Quantized, as_quantized
 from .registry import refuse_gradient, register
+from .unpacking import scale_dtype_of
 
 
 def bias_operand(bias: Tensor, n: int) -> Operand:
@@ -52,6 +53,7 @@ def describe_gemm(
     b_format: str,
     layout: str,
     b_tag: str,
+    scale_tag: str,
     indices_tag: str,
     fast: bool,
     out_dtype: torch.dtype,
@@ -60,7 +62,7 @@ def describe_gemm(
         ("a", "input", a, ""),
         ("a.scale", "input.scale", a_scale, ""),
         ("b", "weight", b, b_tag),
-        ("b.scale", "weight.scale", b_scale, ""),
+        ("b.scale", "weight.scale", b_scale, scale_tag),
         ("b.scale_2", "weight.scale_2", b_scale_2, ""),
         ("b.indices", "weight.indices", b_indices, indices_tag),
         ("b.zero", "weight.zero", b_zero, ""),
@@ -78,11 +80,13 @@ def describe_gemm(
         "a": a_format,
         "b": b_format,
         "sparse": b_indices is not None,
+        "packed": bool(scale_tag) or None,
         "mx": "folded" if folded else None,
         "scale_layout": None if layout == "plain" else layout,
     }
     if b_scale is not None:
-        keys["scale_dtype"] = scale_type("the dtype of weight.scale", b_format, b_scale.dtype)
+        dtype = scale_dtype_of(b_format, scale_tag) if scale_tag else b_scale.dtype
+        keys["scale_dtype"] = scale_type("the dtype of weight.scale", b_format, dtype)
     return Request(keys, operands, "m")
 
 
@@ -93,7 +97,7 @@ GEMM_TENSORS = (
 )
 GEMM_OPTIONS = (
     "SymInt k, str input_format, str weight_format, str scale_layout, str weight_tag, "
-    "str indices_tag, bool fast, ScalarType out_dtype"
+    "str scale_tag, str indices_tag, bool fast, ScalarType out_dtype"
 )
 
 _linear_op = register(
@@ -104,8 +108,8 @@ _linear_op = register(
 
 
 def has_layout(q: Quantized) -> bool:
-    """Only scales of one byte have a choice."""
-    return q.format in BYTE_SCALED and not q.is_folded
+    """Only scales of one byte have a choice, and none once they are packed or folded."""
+    return q.format in BYTE_SCALED and not q.tag
 
 
 def _with_scales_by_row(a: Quantized) -> Quantized:
@@ -116,6 +120,18 @@ def _with_scales_by_row(a: Quantized) -> Quantized:
     return replace(
         a, format=a.format.replace("128x128", "1x128"), scale=scales_by_row(a.scale, rows)
     )
+
+
+def _check_packing(a: Quantized, b: Quantized) -> None:
+    """MXFP4 has a layout for FP8 inputs alone, and they take no other."""
+    if b.format != "mxfp4" or b.is_folded or b.codes.is_meta:
+        return
+    if a.format.startswith("fp8") != b.packed_for.startswith("fp8"):
+        state = f"packed for {b.packed_for} activations" if b.packed_for else "not packed"
+        raise ValueError(
+            f"weight is mxfp4 that is {state}, but input is {a.format}; give a "
+            f"{b.packed_for or 'bf16'} input, or use gemmill.pack(weight, activations={a.format!r})"
+        )
 
 
 def gemm_arguments(
@@ -138,12 +154,23 @@ def gemm_arguments(
             f"input has {a.scale_layout} scales, but weight has {b.scale_layout} ones; cast input "
             f"with scale_layout={b.scale_layout!r}"
         )
+    _check_packing(a, b)
     if "128x128" in a.format and b.format.startswith("fp8"):
         a = _with_scales_by_row(a)
     layout = b.scale_layout if has_layout(b) else a.scale_layout
     return (
         (a.codes, a.scale, b.codes, b.scale, b.scale_2, b.indices, b.zero, bias),
-        (b.shape[1], a.format, b.format, layout, b.tag, b.indices_tag, fast, out_dtype),
+        (
+            b.shape[1],
+            a.format,
+            b.format,
+            layout,
+            b.tag,
+            b.scale_tag,
+            b.indices_tag,
+            fast,
+            out_dtype,
+        ),
     )
 
 

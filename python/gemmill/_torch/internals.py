@@ -3,6 +3,7 @@
 So each is looked up here, once, and has a stand-in that is only slower.
 """
 
+import traceback
 from collections.abc import Callable
 from functools import partial
 from operator import attrgetter
@@ -62,6 +63,11 @@ def written_parameters(op: Any) -> list[tuple[int, str]]:
     return [
         (at, each.name) for at, each in parameters if each.alias_info and each.alias_info.is_write
     ]
+
+
+def is_reading_legacy_file() -> bool:
+    """In the format that is no zip file, torch.load fills tensors only after all is unpickled."""
+    return any(frame.f_code.co_name == "_legacy_load" for frame, _ in traceback.walk_stack(None))
 
 
 def may_have_tangents() -> bool:

@@ -28,12 +28,15 @@ def needs_mark(weight: Quantized) -> bool:
 
 
 def layout_of(fields: dict[str, Any]) -> tuple[str, ...]:
-    """What gives codes their meaning, from the fields of a mark or of a Quantized."""
+    """What gives codes their meaning, from the fields of a mark."""
     return tuple(fields[key] for key in _LAYOUT)
 
 
 def make_mark(weight: Quantized, activations: str) -> Tensor:
+    """It describes packed weights as they are stored, which is unpacked."""
     fields = {key: getattr(weight, key) for key in (*_LAYOUT, "shape")}
+    if weight.packed_for:
+        fields["tag"] = ""
     text = json.dumps({"version": LAYER_VERSION, **fields, "activations": activations})
     return torch.tensor(list(text.encode()), dtype=torch.uint8, device=weight.codes.device)
 

@@ -36,10 +36,12 @@ class Quantized:
     scale_2: Tensor | None = None  # nvfp4's scale for the tensor
     indices: Tensor | None = None  # of 2:4 sparse weights, whose codes are only those kept
     scale_layout: str = "plain"
-    tag: str = ""  # names the layout of codes that are folded or sparse
+    tag: str = ""  # names the layout of codes that are packed, folded or sparse
     indices_tag: str = ""
     scaled_across_rows: bool = False  # a cast measured some scale over several rows
     zero: Tensor | None = None  # INT4's zero points: in each group, the code that means 0
+    scale_tag: str = ""  # names the layout of packed scales, which have any zero points among them
+    packed_for: str = ""  # the format of the activations for which `pack` laid it out
 
     @property
     def is_folded(self) -> bool:

@@ -1,5 +1,6 @@
 """Preparing weights, once. These are not PyTorch operators, and some wait for the GPU."""
 
+import warnings
 from dataclasses import replace
 
 import torch
@@ -7,27 +8,41 @@ from torch import Tensor
 
 from .._library import call
 from .casts import cast
-from .formats import DTYPES, FORMATS, WIDE, find_format, is_mx, wide_name
+from .formats import DTYPES, FORMATS, WIDE, check_pair, find_format, is_4_bit, is_mx, wide_name
 from .launch import Launch, Operand, Request
 from .quantized import Quantized, as_quantized, require_unquantized
+from .unpacking import packing_keys, unpack
 
 PLAIN_INDICES = "2of4-plain-v1"
 
 
-def _prepare(
+def _run(
     keys: dict[str, object], shape: tuple[int, ...], *operands: Operand
-) -> list[tuple[Tensor, str]]:
-    """Each result with its tag. A verdict against the weights is raised."""
+) -> tuple[list[tuple[Tensor, str]], str]:
+    """Each result with its tag, and any verdict against the weights."""
     if len(shape) != 2:
         raise ValueError(f"weight has {len(shape)} dimensions, but must be a matrix")
     launch = Launch(Request({**keys, "rows": shape[0], "cols": shape[1]}, list(operands)))
     tensors = launch([operand.matrix.data_ptr() for operand in operands])
     written = [info for info in launch.buffers.values() if info.written]
-    results = []
+    results, verdict = [], ""
     for info, tensor in zip(written, tensors, strict=False):
         if info.name == b"verdict":
-            call("read_verdict", launch.plan, tensor.data_ptr())
+            try:
+                call("read_verdict", launch.plan, tensor.data_ptr())
+            except ValueError as refusal:
+                verdict = str(refusal)
         results.append((tensor, (info.tag or b"").decode()))
+    return results, verdict
+
+
+def _prepare(
+    keys: dict[str, object], shape: tuple[int, ...], *operands: Operand
+) -> list[tuple[Tensor, str]]:
+    """As _run, but a verdict is raised."""
+    results, verdict = _run(keys, shape, *operands)
+    if verdict:
+        raise ValueError(verdict)
     return results
 
 
@@ -40,7 +55,7 @@ def encode(weight: Tensor, format: str) -> Quantized:
 
 def fold(weight: Quantized | Tensor) -> Quantized:
     """MX weights for the FP8 tensor cores: see "folded" in docs/block-scales.md."""
-    q = as_quantized("weight", weight)
+    q = unpack(weight)
     if q.scale is None or q.tag or not is_mx(q.format):
         raise ValueError(f"weight is {q.tag or q.format}, but only a cast to MX can be folded")
     (codes, tag), (scale, _) = _prepare(
@@ -50,6 +65,46 @@ def fold(weight: Quantized | Tensor) -> Quantized:
         Operand("q.scale", "weight.scale", q.scale),
     )
     return Quantized(q.format, q.shape, codes, scale, tag=tag)
+
+
+def pack_named(name: str, q: Quantized, activations: str) -> Quantized:
+    """`pack`, of unpacked 4-bit weights that a warning calls by that name."""
+    assert q.scale is not None
+    operands = [Operand("q", "weight", q.codes), Operand("q.scale", "weight.scale", q.scale)]
+    if q.zero is not None:
+        operands.append(Operand("q.zero", "weight.zero", q.zero))
+    keys = packing_keys(q.format, activations, q.scale_layout, q.scale.dtype)
+    results, verdict = _run({"op": "pack", **keys}, q.shape, *operands)
+    if verdict:
+        reason = verdict.partition(";")[0]  # The rest is advice for C.
+        warnings.warn(f"{name} takes bf16 activations, not {activations}. {reason}", stacklevel=3)
+        return pack_named(name, q, "bf16")
+    (codes, tag), (scale, scale_tag), *rest = results
+    scale_2 = rest[0][0] if rest else q.scale_2
+    return replace(
+        q,
+        codes=codes,
+        scale=scale,
+        scale_2=scale_2,
+        zero=None,
+        tag=tag,
+        scale_tag=scale_tag,
+        packed_for=activations,
+    )
+
+
+def pack(weight: Quantized | Tensor, activations: str = "bf16") -> Quantized:
+    """4-bit weights in the layout that this GPU multiplies fastest by such activations.
+
+    If FP8 cannot hold MXFP4 weights exactly, it warns, and the result's `packed_for` is "bf16".
+    """
+    q = unpack(weight)
+    if q.scale is None or q.tag or not is_4_bit(q.format):
+        raise ValueError(
+            f"weight is {q.tag or q.format}, but only a cast to INT4, mxfp4 or nvfp4 can be packed"
+        )
+    check_pair(activations, q.format)
+    return pack_named(f"the weight of the shape {q.shape}", q, activations)
 
 
 def sparsify(weight: Tensor, format: str = "fp8-row", *, prune: bool = False) -> Quantized:

@@ -47,6 +47,14 @@ def values_of(q):
     if q.format.endswith("fp4"):
         table = torch.tensor(E2M1 + [-each for each in E2M1], device=q.codes.device)
         values = table[torch.stack([q.codes % 16, q.codes // 16], -1).flatten(1).long()]
+    elif q.format.startswith("int4"):
+        group = columns if "row" in q.format else int(q.format.split("-")[1][1:])
+        nibbles = torch.stack([q.codes % 16, q.codes // 16], -1).flatten(1)[:, :columns].float()
+        zeros = torch.full_like(q.scale, 8) if q.zero is None else q.zero
+        zeros, scales = (
+            t.float().repeat_interleave(group, 1)[:, :columns] for t in (zeros, q.scale)
+        )
+        return ((nibbles - zeros) * scales).reshape(q.shape)
     else:
         values = q.codes.float()
     values = values[:, :columns]

@@ -57,6 +57,22 @@ def workspaces_of_a_layer():
     return sizes, ((result - expected).norm() / expected.norm()).item()
 
 
+def result_of_a_saved_layer(path, x):
+    """The layer's state and its tag, and its result if it can run here."""
+    layer = torch.load(path, "cpu", weights_only=False)
+    layer.load_state_dict(layer.half().bfloat16().state_dict())
+    state = {name: each.view(torch.uint8).tolist() for name, each in layer.state_dict().items()}
+    result = layer(torch.tensor(x).bfloat16()).tolist() if layer.packed.tag else None
+    return state, layer.packed.tag, result
+
+
+def multiply_saved(path):
+    import gemmill
+
+    weight = torch.load(path, "cpu")
+    gemmill.linear(torch.ones(5, weight.shape[1]).bfloat16(), weight)
+
+
 def run_on_each(*devices):
     for device in devices:
         error_of_a_layer("fp8-row", device)

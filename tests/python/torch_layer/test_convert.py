@@ -111,7 +111,7 @@ class Convert(Case):
                 change(layer)
                 self.assertEqual((layer.weight.dtype, layer.bias.dtype), (torch.half, torch.half))
                 after = dict(layer.named_buffers())
-                for name in before.keys() - {"bias"}:
+                for name in before.keys() - {"bias", "weight_format"}:
                     self.assertEqual(after[name].dtype, before[name].dtype)
                     self.assert_same_bits(after[name], before[name])
 
@@ -155,7 +155,7 @@ class Convert(Case):
         q = gemmill.cast(normal(48, 64), "mxfp8", scale_layout="blocked")
         layer = gemmill.Linear(q, None, "mxfp8")
         fields = ["format", "shape", "codes", "scale", "scale_2", "indices"]
-        fields += ["scale_layout", "tag", "indices_tag", "zero"]
+        fields += ["scale_layout", "tag", "indices_tag", "zero", "scale_tag", "packed_for"]
         self.assertEqual(
             q.__getstate__(), {"version": 2, "fields": dict.fromkeys(fields, mock.ANY)}
         )
@@ -167,6 +167,7 @@ class Convert(Case):
             | {
                 "weight_format",
                 "weight_zero",
+                "requested_activations",
                 "input_scale",
                 "bias",
                 "in_features",
