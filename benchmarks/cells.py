@@ -27,6 +27,8 @@ BARE_READ = Baseline("read_ratio", "Bare read")
 BARE_MOVE = Baseline("bare_ratio", "Bare move")
 PLAIN_SCALES = Baseline("plain_scales_ratio", "Plain scales")
 DEEPGEMM = Baseline("deepgemm_ratio", "DeepGEMM")
+HUMMING = Baseline("humming_ratio", "Humming")
+OUR_FP8 = Baseline("fp8_ratio", "Our FP8 weights")
 VENDORS = (CUBLASLT, TENSORWISE, BF16, CUSPARSELT)
 
 

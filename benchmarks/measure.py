@@ -15,7 +15,7 @@ from records import FILE_NAME, ROOT, Record, Row, json_rows
 from runs import SERVING_LAYERS, Run
 
 LIBRARIES = {"nvrtc": "NVRTC", "cublaslt": "cuBLASLt", "cusparselt": "cuSPARSELt"}
-PACKAGES = {"torch": "PyTorch", "sgl-deep-gemm": "DeepGEMM"}
+PACKAGES = {"torch": "PyTorch", "sgl-deep-gemm": "DeepGEMM", "humming-kernels": "Humming"}
 SERVED = "--preset serving --as-called"
 
 # Each uses every core, but not while it starts or waits for its last kernel.
@@ -60,7 +60,7 @@ class Machine:
             if part != "cusparselt" or "--sparse" in run.command:
                 names.append(f"{title} {self.require(part).split(',')[0]}")
         for package, title in PACKAGES.items():
-            if run.command.startswith("python3") and (package == "torch" or run.name == "deepgemm"):
+            if run.command.startswith("python3") and title.lower() in ("pytorch", run.name):
                 try:
                     names.append(f"{title} {importlib.metadata.version(package)}")
                 except importlib.metadata.PackageNotFoundError:

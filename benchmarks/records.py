@@ -76,6 +76,20 @@ class Record(NamedTuple):
 Records = dict[tuple[str, str], Record]  # by the run's name and the GPU
 
 
+def beside_fp8(records: Records) -> Records:
+    """Gives 4-bit runs `fp8_ratio`: our time with FP8 weights on the same GPU, over theirs."""
+    joined = dict(records)
+    for (name, gpu), record in records.items():
+        if name.startswith("4-bit-") and (fp8 := records.get(("fp8-weights", gpu))):
+            times = {(row["m"], row["n"], row["k"]): row["us"] for row in fp8.rows}
+            rows = [
+                row | {"fp8_ratio": times[row["m"], row["n"], row["k"]] / row["us"]}
+                for row in record.rows
+            ]
+            joined[name, gpu] = record._replace(rows=rows)
+    return joined
+
+
 def read(path: Path) -> Records:
     """Of two runs with one name on one GPU, the later counts."""
     records: Records = {}

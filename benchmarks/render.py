@@ -11,7 +11,11 @@ from cells import on_each_gpu
 from records import FILE_NAME, Record, Records, read
 from runs import RUNS
 
-PAGES = {"README.md": headlines.TABLES, "docs/benchmarks.md": tables.TABLES}
+PAGES: dict[str, dict[str, Callable[[Records], str]]] = {
+    "README.md": headlines.TABLES,
+    "docs/benchmarks.md": tables.TABLES,
+    "docs/4-bit-weights.md": {"4-bit": tables.four_bit},
+}
 MARKED = re.compile(r"^(<!-- figures: (\S+) -->\n).*?^(<!-- end -->)$", re.MULTILINE | re.DOTALL)
 
 # Of a row's keys, the source tree keeps these, and the baselines' times and ratios.
@@ -56,7 +60,8 @@ def render(tree: Path, folder: Path | None) -> None:
     known = on_each_gpu(new, *(name for name, _ in new))
     records = before | {(record.name, record.gpu): trimmed(record) for record in known}
     texts = {store: "".join(record.text() for record in on_each_gpu(records, "*"))}
-    texts |= {tree / page: filled(tree / page, makers, records) for page, makers in PAGES.items()}
+    pages = {tree / page: makers for page, makers in PAGES.items() if (tree / page).exists()}
+    texts |= {page: filled(page, makers, records) for page, makers in pages.items()}
     for name, script in plots.PLOTS.items():
         texts[tree / "docs" / "plots" / f"{name}.svg"] = plots.draw(script(records) or plots.BLANK)
     for path, text in texts.items():

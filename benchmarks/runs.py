@@ -30,6 +30,10 @@ def prologue(name: str, shape: str, options: str) -> Run:
     return Run(f"prologue-{name}", f"gemmill bench cast {shape} --prologue {options}")
 
 
+def four_bit(name: str, options: str) -> Run:
+    return Run(f"4-bit-{name}", f"gemmill bench gemm --shapes benchmarks/4-bit.csv {options}")
+
+
 PRESETS = ("decode", "prefill", "ragged")
 SWEEPS = ("llama3-8b-w", "vit-mlp", "llama3-8b-a", "nvidia-fixed-mn", "nvidia-fixed-k")
 SPARSE_BF16 = "--sparse --format bf16"
@@ -50,6 +54,13 @@ RUNS = [
         Run(f"cover-{layer}", f"gemmill compile gemm {shape}", cold=True)
         for layer, shape in SERVING_LAYERS.items()
     ),
+    four_bit("int4", "--format int4-g128 --packed"),
+    four_bit("mxfp4", "--format mxfp4 --packed"),
+    four_bit("nvfp4", "--format nvfp4 --packed"),
+    four_bit("mxfp4-fp8", "--a fp8-row --b mxfp4 --packed"),
+    four_bit("mxfp4-fp8-fast", "--a fp8-row --b mxfp4 --packed --accum fast"),
+    Run("fp8-weights", "gemmill bench gemm --shapes benchmarks/4-bit.csv"),
+    Run("humming", "python3 benchmarks/humming.py"),
     Run("serving-row", "gemmill bench gemm --preset serving --as-called"),
     Run("serving-bf16", "gemmill bench gemm --preset serving --as-called --format bf16"),
     fused("gelu", "--activation gelu"),

@@ -1,4 +1,4 @@
-"""The tables of docs/benchmarks.md."""
+"""The tables of docs/benchmarks.md, and that of 4-bit weights."""
 
 from collections.abc import Callable
 from functools import partial
@@ -7,10 +7,13 @@ from statistics import geometric_mean
 from cells import (
     BARE_MOVE,
     BARE_READ,
+    BF16,
     CUBLASLT,
     DEEPGEMM,
+    HUMMING,
     NOT_MEASURED,
     OUR_DENSE,
+    OUR_FP8,
     OUR_PLAIN,
     PLAIN_SCALES,
     TENSORWISE,
@@ -25,7 +28,7 @@ from cells import (
     summary,
     table,
 )
-from records import Record, Records, Row
+from records import Record, Records, Row, beside_fp8
 from runs import PRESETS
 
 RANGES_OF_M = {"M to 128": "m=1..128", "129 to 1024": "m=129..1024", "Above": "m=1025.."}
@@ -102,6 +105,31 @@ def deepgemm(records: Records) -> str:
         for record in on_each_gpu(records, "deepgemm")
     ]
     return table(["GPU", *(f"`{preset}`" for preset in presets)], lines, [])
+
+
+def four_bit(records: Records) -> str:
+    pairs = {
+        "int4": "`int4-g128` by bf16",
+        "mxfp4": "`mxfp4` by bf16",
+        "nvfp4": "`nvfp4` by bf16",
+        "mxfp4-fp8": "`mxfp4` by `fp8-row`",
+        "mxfp4-fp8-fast": "`mxfp4` by `fp8-row`, fast accumulation",
+    }
+    ranges = {"M of 1 and 16": "m=1..16", "64 and 128": "m=64..128", "512 and 4096": "m=512.."}
+    joined = beside_fp8(records)
+    lines = [
+        [pair, baseline.title, record.gpu]
+        + [spread(record.where(rows), baseline) for rows in ranges.values()]
+        for name, pair in pairs.items()
+        for baseline, runs in (
+            (BF16, on_each_gpu(records, f"4-bit-{name}")),
+            (OUR_FP8, on_each_gpu(joined, f"4-bit-{name}")),
+            (HUMMING, [each.where(f"name={name}") for each in on_each_gpu(records, "humming")]),
+        )
+        for record in runs
+        if record.values(baseline.key)
+    ]
+    return table(["Formats", "Baseline", "GPU", *ranges], lines, [], labels=3)
 
 
 def invariance(records: Records) -> str:

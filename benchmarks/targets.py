@@ -13,7 +13,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import NamedTuple
 
-from records import FILE_NAME, Record, Records, json_rows, read
+from records import FILE_NAME, Record, Records, beside_fp8, json_rows, read
 from runs import RUNS
 
 FOLDER = Path(__file__).resolve().parent
@@ -27,6 +27,10 @@ class Target(NamedTuple):
     of: str
     floor: str  # ">=" or "<=" and a number, or empty
     goal: str
+    gpu: str  # a part of the name of the only GPU that it is for, or empty
+
+    def applies_to(self, record: Record) -> bool:
+        return self.covers(record.name) and (not record.gpu or self.gpu in record.gpu)
 
     def covers(self, run: str) -> bool:
         return any(fnmatchcase(run, pattern) for pattern in self.runs.split())
@@ -38,7 +42,8 @@ class Target(NamedTuple):
 
 def read_targets() -> list[Target]:
     lines = (FOLDER / "targets.csv").read_text(encoding="utf-8").splitlines()
-    return [Target(**row) for row in csv.DictReader(each for each in lines if each[:1] != "#")]
+    rows = csv.DictReader((each for each in lines if each[:1] != "#"), restval="")
+    return [Target(**row) for row in rows]
 
 
 def margin(figure: float, bound: str) -> float:
@@ -53,7 +58,7 @@ def check(target: Target, records: Records) -> bool:
         wanted = target.rows, target.key, target.of
         print(LINE.format(run, gpu, *wanted, figure, target.floor, target.goal, verdict))
 
-    runs = [run.where(target.rows) for run in records.values() if target.covers(run.name)]
+    runs = [run.where(target.rows) for run in records.values() if target.applies_to(run)]
     figures = [(target.figure(run), run.name, run.gpu) for run in runs if run.values(target.key)]
     figures.sort(key=lambda each: margin(each[0], target.floor or target.goal))
     missed = [each for each in figures if target.floor and margin(each[0], target.floor) < 0]
@@ -63,7 +68,7 @@ def check(target: Target, records: Records) -> bool:
         verdict = "MISSED" if each in missed else "short of the goal" if short else "met"
         say(name, gpu, f"{figure:.4g}", verdict)
     if not figures:
-        say(target.runs, "", "", "not measured")
+        say(target.runs, target.gpu, "", "not measured")
     return not missed
 
 
@@ -88,7 +93,7 @@ def main() -> int:
             if given.run not in ("embeddings", *(run.name for run in RUNS)):
                 raise ValueError(f"no run is named {given.run}; 'figures.py list' names them")
         else:
-            records = read((given.folder or FOLDER) / FILE_NAME)
+            records = beside_fp8(read((given.folder or FOLDER) / FILE_NAME))
     except (ValueError, OSError) as error:
         print(f"targets.py: {error}", file=sys.stderr)
         return 2

@@ -109,6 +109,27 @@ class Figures(unittest.TestCase):
         self.assertIn("On the H100; `row-prefill` on the Z9.", page)
         self.assertIn("| bf16 | cuBLASLt | 2.00× |", self.text("README.md"))
 
+    def test_4_bit_weights_have_a_line_for_each_baseline(self) -> None:
+        self.need_gnuplot()
+        heading = {"command": "gemmill", "gpu": "Z9", "versions": "", "maxima": {}, "version": 2}
+        rows = {
+            "4-bit-nvfp4": {"us": 10, "cublas_bf16_ratio": 3},
+            "fp8-weights": {"us": 15},
+            "humming": {"name": "nvfp4", "humming_ratio": 1.25},
+        }
+        lines = [
+            json.dumps({"run": run} | line)
+            for run, row in rows.items()
+            for line in (heading, row | {"m": 64, "n": 8, "k": 8})
+        ]
+        (self.tree / "benchmarks/measured.jsonl").write_text("\n".join(lines))
+        (self.tree / "docs/4-bit-weights.md").write_text("<!-- figures: 4-bit -->\n<!-- end -->\n")
+        self.figures("render")
+        page = self.text("docs/4-bit-weights.md")
+        self.assertIn("| Formats | Baseline | GPU | 64 and 128 |", page)
+        for baseline, ratio in (("cuBLAS bf16", 3), ("Our FP8 weights", 1.5), ("Humming", 1.25)):
+            self.assertIn(f"| `nvfp4` by bf16 | {baseline} | Z9 | {ratio:.3f} |", page)
+
     def test_deepgemm_has_a_figure_for_each_list(self) -> None:
         self.need_gnuplot()
         lines = [

@@ -78,6 +78,21 @@ class Targets(Case):
         self.assertIn("cover-o H100 kernels each 32 <=32 met", said)
         self.assertIn("cover-o H200 kernels each 33 <=32 MISSED", said)
 
+    def test_4_bit_weights_have_one_floor_on_an_h100_and_another_on_an_h200(self):
+        lines = []
+        for gpu in ("H100", "H200"):
+            heading = {"command": "", "gpu": gpu, "versions": "", "maxima": {}, "version": 2}
+            for run, us in (("4-bit-int4", 10), ("fp8-weights", 11)):
+                row = {"run": run, "m": 16, "n": 8, "k": 8, "us": us, "cublas_bf16_ratio": 3}
+                lines += [heading | {"run": run}, row]
+        folder = Path(tempfile.mkdtemp(dir="."))
+        (folder / "measured.jsonl").write_text("\n".join(map(json.dumps, lines)))
+        said = self.script("targets.py", folder, status=1)
+        self.assertIn("4-bit-int4 H100 m=1..16 cublas_bf16_ratio mean 3 >=2.85 >=3.3 short", said)
+        self.assertIn("4-bit-int4 H200 m=1..16 fp8_ratio mean 1.1 >=1.2 MISSED", said)
+        self.assertNotIn("H100 m=1..16 fp8_ratio", said)
+        self.assertNotIn("H200 m=1..16 cublas_bf16_ratio", said)
+
     def test_derived_figures(self):
         rows = [{"plan_ms": 400, "cached": False}, {"plan_ms": 11, "cached": True}]
         said = self.check("cast-mxfp4", rows, 1)

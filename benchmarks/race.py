@@ -1,0 +1,232 @@
+"""Times gemmill.linear beside a peer that is called from PyTorch."""
+
+import argparse
+import json
+import math
+import multiprocessing
+import os
+import re
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import fields, replace
+from functools import partial
+from statistics import geometric_mean, median
+from typing import NamedTuple, Protocol
+
+import gemmill
+import torch
+from records import Row, json_rows
+from torch import Tensor
+
+ROUNDS, MOST_ROUNDS = 7, 42
+ROUND_SECONDS = 0.004  # of each contender, roughly
+MOST_SPREAD = 0.05  # beyond which a race gets more rounds, as the power limit moves the clock
+MOST_ERROR = 0.02  # of any row, against a product in bf16
+LINE = "{:>7}{:>7}{:>7}{:>10}{:>13}{:>5}{:>8}{:>8}"
+
+
+class Shape(NamedTuple):
+    m: int
+    n: int
+    k: int
+
+
+class Inputs(Protocol):
+    """One GEMM's operands, as each side takes them."""
+
+    def copy(self) -> "Inputs": ...
+    def size(self) -> int: ...  # the bytes of the codes that one side reads
+    def expected(self) -> Tensor: ...
+    def ours(self) -> Tensor: ...
+    def theirs(self, pdl: bool) -> Tensor: ...
+
+
+class Case(NamedTuple):
+    shape: Shape
+    inputs_for: Callable[[Shape], Inputs]  # It goes to other processes, so it must pickle.
+
+
+class RefusedError(Exception):
+    """The peer has no kernel for a case."""
+
+
+Contender = Callable[[Inputs], Tensor]
+CONTENDERS: dict[str, Contender] = {
+    "gemmill": lambda inputs: inputs.ours(),
+    "the peer": lambda inputs: inputs.theirs(pdl=False),
+    "the peer with PDL": lambda inputs: inputs.theirs(pdl=True),
+}
+
+
+def random_matrices(shape: Shape) -> tuple[Tensor, Tensor]:
+    torch.manual_seed(0)
+    a, b = (torch.randn(rows, shape.k, dtype=torch.bfloat16, device="cuda") for rows in shape[:2])
+    return a, b
+
+
+def clone(q: gemmill.Quantized) -> gemmill.Quantized:
+    values = {each.name: getattr(q, each.name) for each in fields(q)}
+    return replace(
+        q, **{name: each.clone() for name, each in values.items() if torch.is_tensor(each)}
+    )
+
+
+def fill_caches(case: Case) -> str:
+    """Compiles all that a race will launch. Returns the peer's message if it refuses the case."""
+    try:
+        inputs = case.inputs_for(case.shape)
+        inputs.expected()
+        for contender in CONTENDERS.values():
+            contender(inputs)
+    except RefusedError as error:
+        return str(error).strip()
+    torch.cuda.synchronize()
+    return ""
+
+
+def wrong_contenders(inputs: Inputs) -> list[str]:
+    expected = inputs.expected().float()
+    bound = MOST_ERROR * expected.norm(dim=1)
+    return [
+        name
+        for name, contender in CONTENDERS.items()
+        if not ((contender(inputs) - expected).norm(dim=1) <= bound).all()
+    ]
+
+
+def rotation(shape: Shape, inputs: Inputs) -> list[Inputs]:
+    """The inputs of each launch of a graph. They come round again after three times the L2."""
+    size = inputs.size()
+    l2_size = torch.cuda.get_device_properties(0).L2_cache_size
+    copies = [inputs.copy() for _ in range(math.ceil(3 * l2_size / size))]
+    seconds = max(2 * math.prod(shape) / 1.2e15, size / 3e12, 8e-6)  # about an H100's
+    return copies * math.ceil(max(4, ROUND_SECONDS / seconds) / len(copies))
+
+
+def capture(
+    contender: Contender, launches: list[Inputs], between: Tensor | None
+) -> torch.cuda.CUDAGraph:
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        for inputs in launches:
+            contender(inputs)
+            if between is not None:
+                between.add_(1)
+    return graph
+
+
+def time_rounds(graphs: list[torch.cuda.CUDAGraph]) -> list[list[float]]:
+    """Each graph's milliseconds in each round. They take turns at going first."""
+    times: list[list[float]] = [[] for _ in graphs]
+    for first in range(ROUNDS):
+        for turn in range(len(graphs)):
+            index = (first + turn) % len(graphs)
+            start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
+            graphs[index].replay()  # The GPU is busy while the timed replay is queued.
+            start.record()
+            graphs[index].replay()
+            end.record()
+            end.synchronize()
+            times[index].append(start.elapsed_time(end))
+    return times
+
+
+def spread_of(times: list[list[float]]) -> float:
+    return max((max(each) - min(each)) / median(each) for each in times)
+
+
+def race(peer: str, case: Case, as_called: bool) -> Row:
+    launches = rotation(case.shape, case.inputs_for(case.shape))
+    if wrong := wrong_contenders(launches[0]):
+        return {"status": "wrong", "message": f"wrong results from {', '.join(wrong)}"}
+    between = torch.zeros(4096, device="cuda").add_(1) if as_called else None
+    graphs = [capture(contender, launches, between) for contender in CONTENDERS.values()]
+    times = time_rounds(graphs)
+    while spread_of(times) > MOST_SPREAD and len(times[0]) < MOST_ROUNDS:
+        times = [some + more for some, more in zip(times, time_rounds(graphs), strict=True)]
+    us, without_pdl, with_pdl = (1000 * median(each) / len(launches) for each in times)
+    best = min(without_pdl, with_pdl)
+    key = peer.lower()
+    return {
+        "status": "ok",
+        "us": us,
+        f"{key}_us": best,
+        f"{key}_pdl": with_pdl < without_pdl,
+        f"{key}_ratio": best / us,
+        "spread": spread_of(times),
+    }
+
+
+def table_line(peer: str, shape: Shape, row: Row) -> str:
+    if row["status"] != "ok":
+        return LINE.format(*shape, *[""] * 5).rstrip() + f"  {row['message']}"
+    us, pdl, ratio = (row[f"{peer.lower()}_{key}"] for key in ("us", "pdl", "ratio"))
+    times = f"{row['us']:.2f}", f"{us:.2f}"
+    return LINE.format(
+        *shape, *times, "yes" if pdl else "no", f"{ratio:.3f}", f"{row['spread']:.1%}"
+    )
+
+
+def race_list(
+    peer: str, name: str, cases: list[Case], refusals: dict[Case, str], given: argparse.Namespace
+) -> bool:
+    """Whether any case was timed, and none was wrong. With --json the table goes to stderr."""
+    say = partial(print, file=sys.stderr if given.json else sys.stdout, flush=True)
+    say(f"\n{name}, {'as called' if given.as_called else 'back to back'}")
+    say(LINE.format("M", "N", "K", "ours us", f"{peer} us", "PDL", "ratio", "spread"))
+    rows: list[Row] = []
+    for case in cases:
+        refusal = {"status": "skipped", "message": f"{peer} refuses it: {refusals[case]}"}
+        rows.append(refusal if refusals[case] else race(peer, case, given.as_called))
+        say(table_line(peer, case.shape, rows[-1]))
+        if given.json:
+            print(json.dumps({"name": name} | case.shape._asdict() | rows[-1]), flush=True)
+    ratios = [row[f"{peer.lower()}_ratio"] for row in rows if row["status"] == "ok"]
+    if ratios:
+        say(f"geometric mean {geometric_mean(ratios):.3f}, worst {min(ratios):.3f}")
+    return bool(ratios) and all(row["status"] != "wrong" for row in rows)
+
+
+def race_lists(peer: str, lists: dict[str, list[Case]], given: argparse.Namespace) -> int:
+    """Returns an exit status."""
+    if not torch.cuda.is_available() or torch.cuda.get_device_capability() != (9, 0):
+        sys.exit(f"The race against {peer} needs a Hopper GPU, such as an H100.")
+    with tempfile.NamedTemporaryFile() as empty_table:
+        os.environ["GEMMILL_TUNING"] = empty_table.name
+        cases = list(dict.fromkeys(case for each in lists.values() for case in each))
+        workers = min(len(cases), len(os.sched_getaffinity(0)), 16)  # Each has a CUDA context.
+        with ProcessPoolExecutor(workers, multiprocessing.get_context("spawn")) as pool:
+            refusals = dict(zip(cases, pool.map(fill_caches, cases), strict=True))
+        print(torch.cuda.get_device_name(), file=sys.stderr)
+        passed = [race_list(peer, name, each, refusals, given) for name, each in lists.items()]
+    return 0 if all(passed) else 1
+
+
+def listed_shapes(option: str) -> list[Shape]:
+    """Those of an option of the gemmill command, such as --preset=decode."""
+    command = ["gemmill", "roofline", "--gpu=h100", "--json", option]
+    done = subprocess.run([sys.executable, "-m", *command], capture_output=True, text=True)
+    if done.returncode:
+        sys.exit(done.stderr.strip())
+    return [Shape(row["m"], row["n"], row["k"]) for row in json_rows(done.stdout)]
+
+
+def parse_shape(text: str) -> Shape:
+    if not re.fullmatch(r"[1-9]\d*(x[1-9]\d*){2}", text):
+        raise argparse.ArgumentTypeError(f"'{text}' is not a shape such as 4096x7168x2048")
+    return Shape(*map(int, text.split("x")))
+
+
+def argument_parser(description: str) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        description=description, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("shapes", nargs="*", type=parse_shape, metavar="MxNxK")
+    parser.add_argument(
+        "--as-called", action="store_true", help="follow each launch with an add on 4096 floats"
+    )
+    parser.add_argument("--json", action="store_true", help="print one JSON object a line")
+    return parser
