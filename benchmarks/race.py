@@ -14,7 +14,7 @@ from concurrent.futures import ProcessPoolExecutor
 from dataclasses import fields, replace
 from functools import partial
 from statistics import geometric_mean, median
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import gemmill
 import torch
@@ -69,9 +69,10 @@ def random_matrices(shape: Shape) -> tuple[Tensor, Tensor]:
 
 def clone(q: gemmill.Quantized) -> gemmill.Quantized:
     values = {each.name: getattr(q, each.name) for each in fields(q)}
-    return replace(
-        q, **{name: each.clone() for name, each in values.items() if torch.is_tensor(each)}
-    )
+    copies: dict[str, Any] = {
+        name: each.clone() for name, each in values.items() if torch.is_tensor(each)
+    }
+    return replace(q, **copies)
 
 
 def fill_caches(case: Case) -> str:

@@ -11,6 +11,7 @@
 #include "cli/options.h"
 #include "gen/gemm/pairs.h"
 #include "gen/operations.h"
+#include "gen/pack/weights.h"
 #include "runtime/backend.h"
 
 enum { MAX_RANKS = 1024 };
@@ -76,7 +77,7 @@ static gemmill_status read_shapes(const gm_given *given, gm_request *request,
     request->preset = gm_option_text(given, PRESET);
     request->from_list = gm_lists_shapes(given);
     const int axes = request->problem.operation->axes;
-    const bool of_weights = request->problem.operation->keys & (GM_PACK_KEYS | GM_SPARSE_KEYS);
+    const bool of_weights = gm_prepares_weights(&request->problem);
     request->shapes.kind = axes == GM_AXES ? GM_GEMMS : of_weights ? GM_WEIGHTS : GM_ACTIVATIONS;
     if (request->from_list == (gm_option_text(given, SHAPE) != NULL))
         return gm_invalid(error, "give exactly one of a shape (%s), --preset, --shapes and --model",

@@ -8,8 +8,4 @@
 extern const gm_operation gm_prune_op, gm_validate_op, gm_compress_op, gm_decompress_op,
     gm_pack_indices_op;
 
-static inline bool gm_prepares_sparse(const gm_problem *problem) {
-    return problem->sparse && problem->operation->axes == GM_MATRIX_AXES;
-}
-
 #endif

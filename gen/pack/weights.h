@@ -5,6 +5,10 @@
 
 #include "gen/core/operation.h"
 
+static inline bool gm_prepares_weights(const gm_problem *problem) {
+    return problem->operation->keys & (GM_PACK_KEYS | GM_SPARSE_KEYS);
+}
+
 /* The format that B's buffers hold, which is not `b` if they are folded. */
 const gm_format *gm_stored_b(const gm_problem *problem);
 

@@ -19,7 +19,9 @@ SPARSE_CASES_PER_FAMILY = 6
 SPARSE_KINDS = ["fp8", "int8", ("bf16", "fp16")]
 
 # tests/scaled/ has those with block scales.
-FORMATS = [f for f in known("--format") if "128" not in f and not f.startswith(("mx", "nv"))]
+FORMATS = [
+    f for f in known("--format") if "128" not in f and not f.startswith(("mx", "nv", "int4"))
+]
 # Those that multiply; the others have tests of their own.
 FAMILIES = [
     name

@@ -39,6 +39,7 @@ void test_cases_list(const gm_gpu *gpu, test_cases *cases) {
     found.count = cases->count = 0;
     test_list_casts(&found);
     test_list_sparse_preparation(&found);
+    test_list_packed(&found);
     test_list_products(&found);
     test_list_fused_probes(&found);
     test_list_invariance(&found);

@@ -34,6 +34,7 @@ void test_list_fused_probes(test_cases *cases);
 void test_list_invariance(test_cases *cases);
 void test_list_casts(test_cases *cases);
 void test_list_sparse_preparation(test_cases *cases);
+void test_list_packed(test_cases *cases);
 void test_list_random(test_cases *cases);
 
 #endif

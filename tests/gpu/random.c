@@ -9,6 +9,7 @@
 
 #include "gen/cast/prologue_problem.h"
 #include "gen/choose.h"
+#include "gen/core/packing.h"
 #include "gen/gemm/portable/portable.h"
 #include "gen/operations.h"
 #include "harness/check.h"
@@ -32,13 +33,24 @@ static const char any_format[] = "";
 #define BLOCKED                                                                                    \
     { "scale-layout", "blocked", 3 }
 
-static const option product_options[] = {{"a", any_format, 8},
-                                         {"b", any_format, 8},
-                                         {"out", WIDE, 8},
+#define SCALE_DTYPE                                                                                \
+    { "scale-dtype", "fp16", 3 }
+#define PLAIN_FP8                                                                                  \
+    "fp8-row|fp8-tensor|fp8-1x128|fp8-row-e5m2|fp8-1x128-e5m2|fp8-row-fnuz|fp8-1x128-fnuz"
+
+/* A product takes one of these three, and then the rest. */
+static const option any_pair[] = {
+    {"a", any_format, 8}, {"b", any_format, 8}, {"sparse", "1", 4}, {"mx", "folded", 4}, {0}};
+static const option four_bit_pair[] = {{"a", "bf16|bf16|fp16|fp16|mxfp8", 8},
+                                       {"b", any_format, 8},
+                                       {"packed", "1", 6},
+                                       SCALE_DTYPE,
+                                       {0}};
+static const option rebased_pair[] = {
+    {"a", PLAIN_FP8, 8}, {"b", "mxfp4", 8}, {"packed", "1", 8}, {0}};
+static const option product_options[] = {{"out", WIDE, 8},
                                          {"bias", "1", 4},
-                                         {"sparse", "1", 4},
                                          {"accum", "fast", 2},
-                                         {"mx", "folded", 4},
                                          {"activation", ACTIVATIONS, 2},
                                          {"add", "1", 1},
                                          {"out-format", OUT_FORMATS, 1},
@@ -62,9 +74,15 @@ static const option cast_options[] = {{"format", any_format, 8},
                                       {"bias", "1", 1},
                                       {"residual", "1", 2},
                                       {"keep", "1", 1},
+                                      {"scale-dtype", "fp16", 1},
                                       {0}};
-static const option pack_options[] = {
-    {"b", any_format, 8}, {"mx", "folded", 8}, BLOCKED, ALIGN, {0}};
+static const option pack_options[] = {{"a", PLAIN_FP8, 6},
+                                      {"b", any_format, 8},
+                                      {"mx", "folded", 3},
+                                      SCALE_DTYPE,
+                                      BLOCKED,
+                                      ALIGN,
+                                      {0}};
 static const option sparse_options[] = {{"b", any_format, 8}, {"prune", "1", 4}, ALIGN, {0}};
 static const option no_options[] = {{0}};
 
@@ -76,16 +94,20 @@ typedef enum kind {
     EXACT_MX,
     FOLDED,
     SPARSE,
+    FOUR_BIT,
+    REBASED,
     CAST,
     PROLOGUE,
     OTHER
 } kind;
-static const kind turns[] = {DENSE, TILE_SCALED, WEIGHT_ONLY, EXACT_MX, FOLDED, SPARSE,
-                             DENSE, CAST,        PROLOGUE,    OTHER,    CAST};
+static const kind turns[] = {DENSE, TILE_SCALED, WEIGHT_ONLY, EXACT_MX, FOLDED,   SPARSE, DENSE,
+                             CAST,  PROLOGUE,    OTHER,       CAST,     FOUR_BIT, REBASED};
 
 static kind kind_of(const gm_problem *problem) {
     if (problem->operation != &gm_gemm_op)
         return problem->prologue.kind ? PROLOGUE : problem->operation == &gm_cast_op ? CAST : OTHER;
+    if (problem->packed || gm_is_int4(problem->b))
+        return gm_is_rebased(problem) ? REBASED : FOUR_BIT;
     static const kind kinds[GM_PAIR_KINDS] = {[GM_PLAIN_PAIR] = DENSE,
                                               [GM_TILE_SCALED_PAIR] = TILE_SCALED,
                                               [GM_WEIGHT_ONLY_PAIR] = WEIGHT_ONLY,
@@ -98,7 +120,7 @@ static kind kind_of(const gm_problem *problem) {
 static const option *options_of(const gm_operation *operation) {
     if (operation == &gm_gemm_op || operation == &gm_cast_op)
         return operation == &gm_gemm_op ? product_options : cast_options;
-    if (operation == &gm_pack_op)
+    if (operation->keys & GM_PACK_KEYS)
         return pack_options;
     return operation->keys ? sparse_options : no_options;
 }
@@ -190,6 +212,12 @@ static void draw_problem(test_draw *draw, kind wanted, uint64_t *seed) {
     gm_label text;
     do {
         text = start;
+        if (operation == &gm_gemm_op)
+            add_options(&text,
+                        wanted == FOUR_BIT  ? four_bit_pair
+                        : wanted == REBASED ? rebased_pair
+                                            : any_pair,
+                        seed);
         add_options(&text, options_of(operation), seed);
     } while (gm_problem_parse(text.text, &draw->problem, NULL) != GEMMILL_OK ||
              kind_of(&draw->problem) != wanted);

@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "gen/core/text.h"
-#include "gen/pack/sparse_problem.h"
+#include "gen/pack/weights.h"
 #include "runtime/driver.h"
 #include "tests/gpu/checks.h"
 #include "tests/support/job.h"
@@ -19,11 +19,11 @@ enum { RUNS = 1000, SLOTS = 100, STREAMS = 3, ALIGNMENT = 1024 };
 static const char filler_problem[] = "op=gemm,m=1025..4096,n=2048,k=512,a=bf16,b=bf16";
 static const char filler_config[] = "family=portable,tile=64x64x32,schedule=non-persistent";
 
-/* The verdicts of 2:4 operations are more telling on exact data, so those get that. */
+/* Verdicts are more telling on exact data, so what prepares weights gets that. */
 static test_job open_judged(gemmill_context *context, const char *problem, const char *config) {
     const gm_problem parsed = test_problem_of(problem);
     test_job job = test_job_open(context, problem, config,
-                                 gm_prepares_sparse(&parsed) ? GM_EXACT_DATA : GM_RANDOM_DATA);
+                                 gm_prepares_weights(&parsed) ? GM_EXACT_DATA : GM_RANDOM_DATA);
     test_job_judge(&job);
     return job;
 }

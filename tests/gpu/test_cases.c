@@ -69,6 +69,8 @@ TEST(the_random_problems_reach_every_operation_format_and_family) {
         assert_has_kernels(problem, draw->config.text, &gpu);
         for (int i = 0; gm_operations[i]; i++)
             operations |= (unsigned)(gm_operations[i] == problem->operation) << i;
+        if (format) /* INT4 with fp16 scales counts as its namesake */
+            assert_ok(gm_format_find(format->name, &format, &test_error));
         formats |= format ? 1U << (format - gm_formats) : 0;
         for (int i = 0; gm_families[i]; i++)
             families |= (unsigned)(gm_families[i] == pins.values.family) << i;

@@ -42,6 +42,8 @@ static bool check_pair(const gm_format *a, const gm_format *b, const char *mode)
     if (parse_gemm(options.text, &problem) != GEMMILL_OK) {
         assert_int_equal(test_error.status, GEMMILL_INVALID);
         assert_contains(test_error.message, a->name);
+        if (strstr(test_error.message, "add packed=1"))
+            return check_pair(a, b, ",packed=1");
         assert_contains(test_error.message, "try a=");
         gm_label advice = {""};
         gm_append(advice.text, sizeof advice.text, "%s%s",
@@ -53,7 +55,8 @@ static bool check_pair(const gm_format *a, const gm_format *b, const char *mode)
     gm_problem again;
     assert_ok(gm_problem_parse(gm_problem_text(&problem).text, &again, &test_error));
     assert_true(again.a == a && again.b == b && again.mx == problem.mx);
-    assert_ok(choose(&problem, b->element->class == GM_CLASS_FNUZ ? "mi300x" : "h100", NULL));
+    const bool fnuz = a->element->class == GM_CLASS_FNUZ || b->element->class == GM_CLASS_FNUZ;
+    assert_ok(choose(&problem, fnuz ? "mi300x" : "h100", NULL));
     return true;
 }
 
@@ -66,13 +69,14 @@ TEST(every_pair_has_a_kernel_or_names_one_that_has) {
             check_pair(&gm_formats[i / GM_FORMATS], &gm_formats[i % GM_FORMATS], ",mx=folded");
     }
     /* The rows of the table in docs/block-scales.md, after those with no block scales. */
-    assert_int_equal(exact, (4 * 4 + 2 * 2 + 3) + (2 * 8 + 4) + 6 * 12);
+    assert_int_equal(exact, (4 * 4 + 2 * 2 + 3) + (2 * 8 + 4) + 2 * 27 + 9 + 5 * 12);
     assert_int_equal(folded, 5 * 5);
 }
 
 TEST(block_scaled_weights_imply_a) {
     assert_string_equal(gemm("b=fp8-128x128-e5m2").a->name, "fp8-1x128-e5m2");
     assert_string_equal(gemm("b=mxfp4").a->name, "bf16");
+    assert_string_equal(gemm("b=int4-row").a->name, "bf16");
     assert_string_equal(gemm("b=nvfp4").a->name, "bf16");
     assert_string_equal(gemm("b=mxfp8").a->name, "mxfp8");
 }
@@ -83,16 +87,16 @@ TEST(no_option_is_ignored) {
         {"b=mxfp8,accum=fast", "add mx=folded"},
         {"b=mxfp4,accum=fast", "FP8 only"},
         {"b=fp8-128x128,scale-layout=blocked", "applies to MX and nvfp4"},
+        {"b=mxfp8,packed=1", "applies to 4-bit weights"},
+        {"a=fp8-row,b=mxfp4", "add packed=1"},
+        {"b=mxfp4,packed=1,scale-layout=blocked", "a layout of their own"},
+        {"b=int4-g128,scale-dtype=fp32", "16-bit scales"},
         {"mx=exact", "applies to MX and nvfp4"},
         {"b=mxfp8,mx=quick", "exact, folded"},
     };
     gm_problem problem;
     for (size_t i = 0; i < GM_COUNT(refusals); i++)
         assert_error(parse_gemm(refusals[i][0], &problem), GEMMILL_INVALID, refusals[i][1]);
-    assert_error(gm_problem_parse("op=pack,rows=1,cols=1,b=mxfp4", &problem, &test_error),
-                 GEMMILL_INVALID, "try b=mxfp4,mx=folded");
-    assert_error(gm_problem_parse("op=pack,rows=1,cols=1,b=nvfp4,mx=folded", &problem, &test_error),
-                 GEMMILL_INVALID, "nothing to pack");
 }
 
 TEST(targets_refuse_only_what_they_cannot_multiply) {
@@ -121,6 +125,13 @@ TEST(buffers_have_the_shapes_of_the_casts) {
         {"b=mxfp4", GM_WORKSPACE, "byte", 1, 0},
         {"b=nvfp4,scale-layout=blocked", GM_B_SCALE, "e4m3", 1, 3072},
         {"b=nvfp4", GM_B_TENSOR_SCALE, "fp32", 1, 1},
+        {"b=int4-g64-zp", GM_B, "int4", 200, 66},
+        {"b=int4-g64-zp,scale-dtype=fp16", GM_B_SCALE, "fp16", 200, 3},
+        {"b=int4-g64-zp", GM_B_ZERO, "byte", 200, 3},
+        {"b=int4-g64-zp,packed=1", GM_B, "int4", 200, 80},
+        {"b=int4-g64-zp,packed=1", GM_B_SCALE, "byte", 13, 192},
+        {"b=int4-row,packed=1", GM_B_SCALE, "byte", 13, 32},
+        {"a=fp8-row,b=mxfp4,packed=1", GM_B_TENSOR_SCALE, "fp32", 200, 1},
         {"b=mxfp8", GM_WORKSPACE, "byte", 1, 1920},
         {"a=mxfp4,b=mxfp4,mx=folded", GM_B, "e4m3", 200, 131},
         {"b=mxfp8,mx=folded,scale-layout=blocked", GM_B_SCALE, "fp32", 200, 1},
