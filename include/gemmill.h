@@ -174,8 +174,9 @@ gemmill_status gemmill_launch(const gemmill_plan *plan, const int64_t *extents, 
                               gemmill_error *error);
 
 /* Waits for the device, and reads the buffer "verdict" that a launch of the plan wrote at that
- * device address. Weights that are not 2:4 give GEMMILL_INVALID, with their first offending row
- * and column in the message; docs/sparse.md has the operations. Not for use during a capture. */
+ * device address. Weights that are not 2:4, or MXFP4 weights that FP8 cannot hold, give
+ * GEMMILL_INVALID, with their first offending row and column in the message. docs/sparse.md and
+ * docs/block-scales.md have the operations. Not for use during a capture. */
 gemmill_status gemmill_read_verdict(const gemmill_plan *plan, const void *verdict,
                                     gemmill_error *error);
 

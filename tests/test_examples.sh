@@ -29,7 +29,7 @@ extern gemmill_context *context;
 extern gemmill_plan *plan, *pack, *compress, *gemm;
 extern gemmill_error error;
 extern gemmill_buffer buffers[5];
-extern gemmill_buffer_info info, b_info, indices_info;
+extern gemmill_buffer_info info, b_info, indices_info, scale_info;
 extern void *a, *sa, *b, *sb, *d, *w, *codes, *scales, *indices, *verdict, *stream;
 extern int64_t m;
 PRELUDE

@@ -31,6 +31,19 @@ static void add_portable(test_cases *cases, size_t turn, const char *pair, const
     gm_append(item->config.text, sizeof item->config.text, "family=portable");
 }
 
+/* These split a scale in two, as its type is not A's. */
+static void list_rounding(test_cases *cases) {
+    static const char *const pairs[] = {"a=bf16,b=int4-g32-zp,scale-dtype=fp16,packed=1",
+                                        "a=fp16,b=int4-row"};
+    for (size_t i = 0; i < 2 * GM_COUNT(pairs); i++) {
+        test_case *item =
+            test_cases_add(cases, "packing", test_check_rounding,
+                           "op=gemm,m=9,n=140,k=171,align=16,out=fp32,%s", pairs[i / 2]);
+        gm_append(item->config.text, sizeof item->config.text, "%s",
+                  i % 2 ? "family=portable" : "");
+    }
+}
+
 void test_list_packed(test_cases *cases) {
     static const char *const pairs[] = {"a=bf16,b=int4-g128,packed=1",
                                         "a=fp16,b=int4-g32-zp,scale-dtype=fp16,packed=1",
@@ -45,6 +58,7 @@ void test_list_packed(test_cases *cases) {
                                         "a=bf16,b=int8-row",
                                         "a=fp16,b=fp8-128x128"};
     list_packing(cases);
+    list_rounding(cases);
     for (size_t i = 0; i < GM_COUNT(pairs); i++)
         add_portable(cases, i, pairs[i], "");
     const gm_class native = gm_gpu_architecture(&cases->gpu)->fp8;

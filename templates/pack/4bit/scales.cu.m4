@@ -14,13 +14,18 @@ template <class T> DEVICE T *entry_at(StridedMatrix<T> matrix, u32 row, u32 grou
     return matrix.data + row * matrix.row_stride + group * matrix.column_stride;
 }
 
-DEVICE auto plain_scale_at(const Params &params, u32 row, u32 group) {
 GM_IF(GM_BLOCKED_SCALES)
+DEVICE auto plain_scale_at(const Params &params, u32 row, u32 group) {
     return params.scales.data + blocked_offset(row, group, groups_of(params));
-GM_ELSE
-    return entry_at(params.scales, row, group);
-GM_END
 }
+
+// Blocked scales are padded with zeros, to whole tiles of 128 rows by 4.
+DEVICE u32 stored_groups(const Params &params, u32) { return round_up(groups_of(params), 4); }
+GM_ELSE
+DEVICE auto plain_scale_at(const Params &params, u32 row, u32 group) { return entry_at(params.scales, row, group); }
+
+DEVICE u32 stored_groups(const Params &params, u32 row) { return row < params.rows ? groups_of(params) : 0; }
+GM_END
 
 // A tile has its scales and then any zero points. Either are ordered by row % 8, by group, and by row / 8.
 DEVICE auto tile_at(const Params &params, u32 row, u32 group) {

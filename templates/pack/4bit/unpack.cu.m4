@@ -14,21 +14,15 @@ GM_END
 KERNEL(THREADS, 2) GM_KERNEL«»(const Params params) {
     const u32 row = own_row();
     const u32 chunks = row < params.rows ? ceil_div(params.cols, CHUNK_K) : 0;
-    const u32 groups = row < params.rows ? groups_of(params) : 0;
 GM_AWAIT_PREVIOUS_KERNEL
     for (u32 chunk = lane_in_row(); chunk < chunks; chunk += ROW_LANES)
         unpack_chunk(params, row, chunk);
 
-    for (u32 group = lane_in_row(); group < groups; group += ROW_LANES) {
-        store_global(plain_scale_at(params, row, group), scale_of(params, row, group));
+    for (u32 group = lane_in_row(); group < stored_groups(params, row); group += ROW_LANES) {
+        const bool present = row < params.rows && group < groups_of(params);
+        store_global(plain_scale_at(params, row, group), present ? scale_of(params, row, group) : Scale(0));
 GM_IF(GM_ZERO_POINTS)
         store_global(entry_at(params.zeros, row, group), load_global(tiled_zero_at(params, row, group)));
 GM_END
     }
-GM_IF(GM_BLOCKED_SCALES)
-
-    // Blocked scales are padded with zeros, to whole tiles of 128 by 4.
-    for (u32 group = groups + lane_in_row(); group < round_up(groups_of(params), 4); group += ROW_LANES)
-        store_global(plain_scale_at(params, row, group), Scale(0));
-GM_END
 }
