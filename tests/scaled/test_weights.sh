@@ -49,7 +49,7 @@ END
 
 test_portable_finds_the_scales_of_up_rows() {
     emulate_each portable <<'END'
-sm_89 9x96x200 tile=16x64x128 --a fp16 --b int4-row-zp --packed --activation swiglu
+sm_89 9x96x200 tile=16x64x128 --a fp16 --b int4-row-zp --packed --activation swiglu --out-format mxfp8
 gfx942 9x96x200 tile=16x64x128 --a fp8-1x128-fnuz --b mxfp4 --packed --activation geglu --add
 sm_80 9x300x200 tile=16x32x64 --a bf16 --b fp8-128x128 --activation swiglu
 END

@@ -2,7 +2,7 @@
 
 // A tile has the scales of 16 rows of weights, with TILE_GROUPS in each, and then any zero points. Either are
 // ordered by row % 8, then by group, then by row / 8.
-using Scale = m4_ifelse(GM_Y_SCALE_BYTES, 1, u8, u16);
+using ScaleBits = m4_ifelse(GM_Y_SCALE_BYTES, 1, u8, u16);
 constexpr u32 TILE_GROUPS = GM_TILE_GROUPS;
 constexpr u32 SCALE_TILE_BYTES = GM_SCALE_TILE_BYTES;
 GM_IF(GM_Y_SCALE_K)
@@ -36,12 +36,12 @@ struct RowScales {
         const u8 *tile = tiles + group / TILE_GROUPS * SCALE_TILE_BYTES;
         const u32 entry = first_entry + group % TILE_GROUPS * 2;
         ChunkScales loaded;
-        loaded.scale = load_global(reinterpret_cast<const Scale *>(tile) + entry);
+        loaded.scale = load_global(reinterpret_cast<const ScaleBits *>(tile) + entry);
 GM_IF(GM_TWO_GROUPS)
         loaded.second_scale = load_global(tile + entry + 2);
 GM_END
 GM_IF(GM_B_HAS_ZERO_POINTS)
-        loaded.zero = load_global(tile + 16 * TILE_GROUPS * sizeof(Scale) + entry);
+        loaded.zero = load_global(tile + 16 * TILE_GROUPS * sizeof(ScaleBits) + entry);
 GM_END
         return loaded;
     }
