@@ -60,8 +60,7 @@ def render(tree: Path, folder: Path | None) -> None:
     known = on_each_gpu(new, *(name for name, _ in new))
     records = before | {(record.name, record.gpu): trimmed(record) for record in known}
     texts = {store: "".join(record.text() for record in on_each_gpu(records, "*"))}
-    pages = {tree / page: makers for page, makers in PAGES.items() if (tree / page).exists()}
-    texts |= {page: filled(page, makers, records) for page, makers in pages.items()}
+    texts |= {tree / page: filled(tree / page, makers, records) for page, makers in PAGES.items()}
     for name, script in plots.PLOTS.items():
         texts[tree / "docs" / "plots" / f"{name}.svg"] = plots.draw(script(records) or plots.BLANK)
     for path, text in texts.items():

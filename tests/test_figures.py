@@ -11,7 +11,7 @@ import unittest
 from pathlib import Path
 
 SOURCE = Path(os.environ["SOURCE_DIR"])
-PAGES = ("README.md", "docs/benchmarks.md", "benchmarks/measured.jsonl")
+PAGES = ("README.md", "docs/benchmarks.md", "docs/4-bit-weights.md", "benchmarks/measured.jsonl")
 
 STAND_IN = r"""#!/bin/sh
 echo "$*" >>"$(dirname "$0")/calls"
@@ -123,7 +123,6 @@ class Figures(unittest.TestCase):
             for line in (heading, row | {"m": 64, "n": 8, "k": 8})
         ]
         (self.tree / "benchmarks/measured.jsonl").write_text("\n".join(lines))
-        (self.tree / "docs/4-bit-weights.md").write_text("<!-- figures: 4-bit -->\n<!-- end -->\n")
         self.figures("render")
         page = self.text("docs/4-bit-weights.md")
         self.assertIn("| Formats | Baseline | GPU | 64 and 128 |", page)
