@@ -64,6 +64,29 @@ static void check_bytes(gm_file file, int64_t offset, const void *wanted, int64_
     free(found);
 }
 
+/* Eight rows of zero points share a row of words. */
+static void check_zeros(gm_file file, int64_t offset, const uint8_t *zeros, int64_t rows,
+                        int64_t columns) {
+    const int64_t size = 4 * gm_ceil_div(rows, 8) * columns;
+    uint8_t *wanted = memset(dirty(size), 0, (size_t)size);
+    for (int64_t row = 0; row < rows; row++)
+        for (int64_t column = 0; column < columns; column++)
+            wanted[4 * (row / 8 * columns + column) + row % 8 / 2] |= zeros[row * columns + column]
+                                                                      << row % 2 * 4;
+    check_bytes(file, offset, wanted, size);
+    free(wanted);
+}
+
+static void check_codes(gm_file file, int64_t offset, const expected *result, int64_t pitch) {
+    const gm_cast_shape shape = result->shape;
+    uint8_t *wanted = memset(dirty(shape.rows * pitch), 0, (size_t)(shape.rows * pitch));
+    for (int64_t row = 0; row < shape.rows; row++)
+        memcpy(wanted + row * pitch, result->codes + row * shape.row_bytes,
+               (size_t)shape.row_bytes);
+    check_bytes(file, offset, wanted, shape.rows * pitch);
+    free(wanted);
+}
+
 static void check_cast(const gm_caster *caster, const gm_cast *cast, int64_t rows, int64_t columns,
                        data_kind kind, uint64_t *seed) {
     int64_t shape[] = {rows, columns};
@@ -75,7 +98,10 @@ static void check_cast(const gm_caster *caster, const gm_cast *cast, int64_t row
     void *values = random_values(cast->wide, rows * columns, kind, seed);
     const float given_scale = (float)test_random(seed, 1, 1000) / 300;
     expected wanted = expect(cast, rows, columns, values, given_scale);
-    const int64_t code_bytes = wanted.shape.rows * wanted.shape.row_bytes;
+    const int64_t pitch = gm_round_up(wanted.shape.row_bytes, gm_is_int4(cast->format) ? 4 : 1);
+    const int64_t code_bytes = wanted.shape.rows * pitch;
+    const int64_t zero_bytes = cast->format->zero_points * 4 * gm_ceil_div(wanted.shape.rows, 8) *
+                               wanted.shape.scale_columns;
     const int64_t end = 4 + code_bytes + wanted.shape.scale_bytes;
 
     gm_progress progress;
@@ -85,21 +111,19 @@ static void check_cast(const gm_caster *caster, const gm_cast *cast, int64_t row
                         .input = {memfd_create("in", 0), "in"},
                         .output = {memfd_create("out", 0), "out"}};
     assert_ok(gm_write_at(stream.input, tensor.offset, values, tensor.bytes, &test_error));
-    const gm_cast_job job = {&tensor,
-                             *cast,
-                             orientation_of(cast),
-                             given_scale,
-                             .codes = 4,
-                             .scales = 4 + code_bytes,
-                             .tensor_scale = 0,
-                             .stored_scale = cast->format->scale};
+    const gm_cast_job job = {&tensor,           *cast,        orientation_of(cast),
+                             given_scale,       .codes = 4,   .scales = 4 + code_bytes,
+                             .tensor_scale = 0, .zeros = end, .stored_scale = cast->format->scale};
     gm_energy energy;
     assert_ok(gm_stream_cast(&stream, &job, &energy, &test_error));
 
-    assert_int_equal(lseek(stream.output.descriptor, 0, SEEK_END), end);
+    assert_int_equal(lseek(stream.output.descriptor, 0, SEEK_END), end + zero_bytes);
     assert_int_equal(progress.done, tensor.bytes);
     check_bytes(stream.output, job.scales, wanted.scales, wanted.shape.scale_bytes);
-    check_bytes(stream.output, job.codes, wanted.codes, code_bytes);
+    check_codes(stream.output, job.codes, &wanted, pitch);
+    if (zero_bytes)
+        check_zeros(stream.output, job.zeros, wanted.zeros, wanted.shape.rows,
+                    wanted.shape.scale_columns);
     check_bytes(stream.output, job.tensor_scale, &wanted.tensor_scale, 4);
     check_energy(cast, shape, values, &wanted, energy);
     close(stream.input.descriptor);
@@ -112,7 +136,10 @@ static void check_cast(const gm_caster *caster, const gm_cast *cast, int64_t row
 static gm_cast random_cast(const gm_format *format, int wide, uint64_t *seed) {
     gm_cast cast = {
         .wide = &gm_elements[wide], .format = format, .transpose = test_random(seed, 0, 1)};
-    if (format->scale->bytes == 1) {
+    if (gm_is_int4(format)) {
+        assert_ok(gm_retype_scales(&gm_elements[test_random(seed, GM_BF16, GM_FP16)], &cast.format,
+                                   &test_error));
+    } else if (format->scale->bytes == 1) {
         cast.scale_layout = (gm_scale_layout)test_random(seed, 0, 1);
     } else if (format->scaling == GM_PER_TENSOR && test_random(seed, 0, 2) == 0) {
         cast.given_scale = true;
@@ -149,7 +176,10 @@ TEST(tensors_of_several_chunks_match) {
         {"format=fp8-128x128,transpose=1", 300, 1100},
         {"format=int8-row", 40000, 1},
         {"format=nvfp4,scale-layout=blocked", 40000, 3},
+        {"format=int4-g32-zp,in=fp16", 701, 500},
         /* Too wide for one chunk. */
+        {"format=int4-row-zp", 9, (1 << 18) + 77},
+        {"format=int4-g64-zp,transpose=1", 4096 + 33, 513},
         {"format=int8-row", 1, (1 << 21) + 77},
         {"format=fp8-128x128", 129, 16384 + 129},
         {"format=nvfp4,scale-layout=blocked", 3, 2 * 16384 + 33},
@@ -169,9 +199,10 @@ TEST(the_gpu_caster_matches_in_the_emulator_with_one_kernel_for_all_shapes) {
     skip(); /* the emulator would take most of a minute */
 #endif
     static const char *const casts[] = {
-        "format=fp8-row,transpose=1",      "format=fp8-tensor,in=fp16",
-        "format=fp8-tensor,given-scale=1", "format=fp8-128x128,in=fp32",
-        "format=mxfp4,rounding=even",      "format=nvfp4,scale-layout=blocked"};
+        "format=fp8-row,transpose=1",          "format=fp8-tensor,in=fp16",
+        "format=fp8-tensor,given-scale=1",     "format=fp8-128x128,in=fp32",
+        "format=mxfp4,rounding=even",          "format=nvfp4,scale-layout=blocked",
+        "format=int4-g32-zp,scale-dtype=fp16", "format=int4-row-zp,in=fp16"};
     uint64_t seed = 6;
     for (size_t i = 0; i < GM_COUNT(casts); i++) {
         const gm_cast cast = cast_of(casts[i]);

@@ -245,11 +245,12 @@ static void summarize(checkpoint *self) {
                         after);
     gm_make_printable(self->obstacle.text);
     if (self->conversion.compressed_tensors)
-        fprintf(stderr, "It is a compressed-tensors checkpoint, for vLLM and %s.\n",
-                gm_is_packed(self->conversion.cast.format->element)
-                    ? "for some models in transformers, which fails to load fp4 for others, such "
-                      "as T5, Falcon and Gemma 3"
-                    : "transformers");
+        fprintf(
+            stderr, "It is a compressed-tensors checkpoint, for vLLM and %s.\n",
+            gm_is_packed(self->conversion.cast.format->element)
+                ? "for some models in transformers, which fails to load 4 bits for others, such "
+                  "as T5, Falcon and Gemma 3"
+                : "transformers");
     else if (*self->obstacle.text)
         fprintf(stderr, "Note that only gemmill reads it, because %s.\n", self->obstacle.text);
     if (self->config.root && self->progress.cast > 0)

@@ -10,6 +10,11 @@ typedef enum gm_sparsity {
     GM_SPARSE_BY_PRUNING
 } gm_sparsity;
 
+/* The least and the greatest of some values and 0. If one is a NaN, so is the end of its sign. */
+typedef struct gm_range {
+    float min, max;
+} gm_range;
+
 /* Whole blocks, but for those at the tensor's edge. Every array is dense and in host memory. The
  * values are already transposed if that was asked for, and the scales are always plain. */
 typedef struct gm_chunk {
@@ -19,11 +24,13 @@ typedef struct gm_chunk {
     /* A scale may cover more than the chunk, so its largest magnitude is an input: each row's for a
      * rowwise format, and the tensor's for a tensorwise or two-level one. As gm_amax() gives it. */
     const uint32_t *amax;
+    const gm_range *ranges; /* in its place, each row's for an INT4 format without groups */
     float given_scale;
     /* If not NULL, each fp32 scale is rounded up to this type before the codes are made. */
     const gm_element *narrow_scale;
     uint8_t *codes;
     void *scales;
+    uint8_t *zeros;     /* one for each scale, if the format has zero points */
     float tensor_scale; /* a result, for a two-level format */
 } gm_chunk;
 

@@ -14,8 +14,9 @@ enum { FORMAT = 256, SCALE, SPARSE, PRUNE, INCLUDE, EXCLUDE, FORCE, JSON, CSV, E
 static const struct argp_option options[] = {
     {"format", FORMAT, "F", 0,
      "fp8-row (default), fp8-tensor, fp8-1x128 or fp8-128x128, each also with -e5m2 or -fnuz; "
-     "int8-row; mxfp8, mxfp8-e5m2, mxfp6-e2m3, mxfp6-e3m2, mxfp4; nvfp4; with --sparse, also bf16 "
-     "or fp16",
+     "int8-row; mxfp8, mxfp8-e5m2, mxfp6-e2m3, mxfp6-e3m2, mxfp4; nvfp4; int4-g128, int4-g64, "
+     "int4-g32 or int4-row, each also with -zp (their scales are fp16 for fp16 weights, unless "
+     "--scale-dtype is given); with --sparse, also bf16 or fp16",
      1},
     {"scale", SCALE, "S", 0, "For fp8-tensor: use this scale (value = element * S)", 1},
     {"sparse", SPARSE, NULL, 0,
@@ -98,6 +99,7 @@ static gemmill_status read_cast(const given *self, const char *format, gm_conver
     gm_problem problem;
     GM_TRY(gm_problem_make(&gm_cast_op, gm_empty_shape(GM_MATRIX_AXES), &keys, &problem, error));
     conversion->cast = problem.cast;
+    conversion->fixed_scale_type = problem.scale_type != NULL;
     return GEMMILL_OK;
 }
 

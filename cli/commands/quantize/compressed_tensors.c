@@ -9,7 +9,7 @@
 #include "cli/commands/quantize/architectures.h"
 
 typedef struct scheme {
-    const char *format;      /* ours */
+    const char *format;      /* ours, or NULL for INT4 */
     const char *storage;     /* what compressed-tensors calls a format */
     const char *weights;     /* its strategy for them */
     const char *activations; /* the same, or NULL where gemmill too leaves them in bf16 */
@@ -27,7 +27,17 @@ static const scheme schemes[] = {
     {"nvfp4", "nvfp4-pack-quantized", "tensor_group", NULL, "torch.float8_e4m3fn", false},
 };
 
+/* By whether it has groups, and zero points, which transformers does not look for in experts. */
+static const scheme int4_schemes[2][2] = {
+    {{NULL, "pack-quantized", "channel", NULL, NULL, true},
+     {NULL, "pack-quantized", "channel", NULL, NULL, false}},
+    {{NULL, "pack-quantized", "group", NULL, NULL, true},
+     {NULL, "pack-quantized", "group", NULL, NULL, false}},
+};
+
 static const scheme *scheme_for(const gm_format *format) {
+    if (gm_is_int4(format))
+        return &int4_schemes[format->block_columns > 0][format->zero_points];
     for (size_t i = 0; i < GM_COUNT(schemes); i++)
         if (strcmp(schemes[i].format, format->name) == 0)
             return &schemes[i];
@@ -70,22 +80,29 @@ static gm_obstacle obstacle_in_tensor(const gm_cursor *at, const gm_format *form
         (at->decision->usual_reason && !is_untied_head(name, config)))
         return because("'%.200s' is cast, and may not be the weight of a plain linear layer", name);
     if (format->block_columns && at->tensor->shape[1] % format->block_columns != 0)
-        return because("compressed-tensors needs rows of whole blocks of %d, which '%.200s' lacks",
-                       format->block_columns, name);
+        return because(
+            "compressed-tensors needs rows of whole blocks of %d, which '%.200s' lacks%s",
+            format->block_columns, name,
+            gm_is_int4(format) ? "; smaller groups may fit, and int4-row does" : "");
     if (gm_is_of_experts(at->tensor) && !scheme_for(format)->has_experts)
         return because("transformers misreads experts in %s, though not in fp8-row", format->name);
     return none;
 }
 
-/* transformers decodes weights with scales of one byte to bf16, and the config has it convert the
- * other tensors too. But it converts none that it renames. */
-static bool would_mix_types(const gm_shards *shards, const json_t *config) {
+/* transformers decodes weights with scales of one byte to bf16, and INT4 to the type of its scales.
+ * It converts tensors to the config's type, which makes them agree, but none that it renames. */
+static bool would_mix_types(const gm_shards *shards, const gm_conversion *conversion,
+                            const json_t *config) {
     bool renames = gm_may_rename(config);
     bool other_type = false;
     for (gm_cursor at = {0}; gm_next_tensor(shards, &at);) {
         renames |= gm_is_of_experts(at.tensor) || gm_ends_with(at.tensor->name, "Norm.gamma") ||
                    gm_ends_with(at.tensor->name, "embed_out.weight");
-        other_type |= !at.decision->reason && at.tensor->dtype->element != &gm_elements[GM_BF16];
+        if (at.decision->reason)
+            continue;
+        const gm_cast cast = gm_cast_for(conversion, at.tensor);
+        other_type |=
+            cast.wide != (gm_is_int4(cast.format) ? cast.format->scale : &gm_elements[GM_BF16]);
     }
     return renames && other_type;
 }
@@ -105,8 +122,12 @@ gm_obstacle gm_find_obstacle(const gm_shards *shards, const gm_conversion *conve
         return because("the layers of %.60s are not nn.Linear", type);
     if ((type = gm_type_with(config, GM_RESHAPES)))
         return because("transformers splits, joins, ties or widens the layers of %.60s", type);
-    if (cast->format->scale->bytes == 1 && would_mix_types(shards, config))
+    if (cast->format->scale->bytes == 1 && would_mix_types(shards, conversion, config))
         return because("transformers runs this model in %s only if IN is bf16", cast->format->name);
+    if (gm_is_int4(cast->format) && would_mix_types(shards, conversion, config))
+        return because("transformers runs this model in %s only if IN is bf16 or fp16, with scales "
+                       "of the same type",
+                       cast->format->name);
     const char *renaming_type = gm_type_with(config, GM_RENAMES_LAYERS);
     bool experts_cast = false;
     bool experts_left = false;
@@ -122,8 +143,8 @@ gm_obstacle gm_find_obstacle(const gm_shards *shards, const gm_conversion *conve
 static json_t *arguments_of(const gm_format *format, const char *strategy, bool dynamic) {
     json_t *arguments =
         json_pack("{s:i,s:s,s:b,s:b,s:s}", "num_bits", gm_is_packed(format->element) ? 4 : 8,
-                  "type", format->element->exponent_bits ? "float" : "int", "symmetric", true,
-                  "dynamic", dynamic, "strategy", strategy);
+                  "type", format->element->exponent_bits ? "float" : "int", "symmetric",
+                  !format->zero_points, "dynamic", dynamic, "strategy", strategy);
     if (scheme_for(format)->scale_dtype)
         gm_json_set(arguments, "scale_dtype", json_string(scheme_for(format)->scale_dtype));
     if (gm_ends_with(strategy, "group"))

@@ -2,7 +2,7 @@
  * reference, which the tests hold it against. */
 #include <math.h>
 
-#include "cli/commands/quantize/chunk.h"
+#include "cli/commands/quantize/int4.h"
 #include "cli/commands/quantize/simd.h"
 #include "reference/cast.h"
 
@@ -177,12 +177,8 @@ GM_INLINE void encode_run(const work *self, float *run, int64_t row, int64_t lef
             memset(codes + first, GM_CODE_UNDER_NAN, (size_t)min32(width, count - first));
     if (chunk->cast->given_scale && !gm_amax_is_finite(*chunk->amax))
         mark_nonfinite(chunk, row * chunk->columns + left, count, codes);
-    if (!gm_is_packed(element))
-        return;
-    unpacked[count] = 0;
-#pragma omp simd
-    for (int64_t i = 0; i < (count + 1) / 2; i++)
-        result[i] = (uint8_t)(unpacked[2 * i] | unpacked[2 * i + 1] << 4);
+    if (gm_is_packed(element))
+        gm_pack_nibbles(unpacked, count, result);
 }
 
 /* A row under one scale, whose largest magnitude is known. */
@@ -253,6 +249,10 @@ static gemmill_status cast_chunk(const gm_caster *caster, gm_chunk *chunk, gemmi
     (void)caster;
     (void)error;
     const gm_format *format = chunk->cast->format;
+    if (gm_is_int4(format)) {
+        gm_cast_int4_on_cpu(chunk);
+        return GEMMILL_OK;
+    }
     if (format->scaling == GM_UNSCALED) {
         cast_unscaled(chunk);
         return GEMMILL_OK;

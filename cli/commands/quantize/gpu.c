@@ -41,6 +41,7 @@ static const gemmill_plan *plan_for(gm_gpu_caster *self, const gm_cast *cast) {
     gm_problem problem = {.operation = &gm_cast_op,
                           .shape = gm_empty_shape(GM_MATRIX_AXES),
                           .cast = *cast,
+                          .scale_type = gm_is_int4(cast->format) ? cast->format->scale : NULL,
                           .align = GM_MAX_ALIGN};
     problem.shape.axis[GM_M] = problem.shape.axis[GM_N] = any;
     problem.cast.transpose = problem.cast.both = false;
@@ -69,18 +70,25 @@ static gemmill_status make_room(gm_gpu_caster *self, size_t bytes, gemmill_error
 }
 
 /* A kernel finds its own largest magnitudes, but a chunk's may lie outside it. So they are added to
- * the matrix: as a last column for a rowwise format, and in a last row for a tensor's scale. */
+ * the matrix: as a last column for a rowwise format, or two for INT4's range, and in a last row for
+ * a tensor's scale. */
 static gm_size size_with_amax(const gm_chunk *chunk) {
     const gm_scaling scaling = chunk->cast->format->scaling;
     const bool of_tensor =
         (scaling == GM_PER_TENSOR && !chunk->cast->given_scale) || scaling == GM_TWO_LEVEL;
-    return (gm_size){
-        {chunk->rows + of_tensor, chunk->columns + (scaling == GM_PER_ROW), GM_NO_EXTENT}};
+    const bool of_range = scaling == GM_PER_GROUP && !chunk->cast->format->block_columns;
+    const int added = of_range ? 2 : scaling == GM_PER_ROW;
+    return (gm_size){{chunk->rows + of_tensor, chunk->columns + added, GM_NO_EXTENT}};
 }
 
 static unsigned char *on_host(const gm_gpu_caster *self, const gm_buffer *buffer, int64_t row) {
     return self->staging + (buffer->address - self->arena) +
            row * buffer->row_stride * buffer->element->bytes;
+}
+
+static void stage_value(const gm_gpu_caster *self, const gm_buffer *x, int64_t row, int64_t column,
+                        float value) {
+    gm_store_code(x->element, on_host(self, x, row), column, gm_encode(x->element, value));
 }
 
 static void stage_inputs(const gm_gpu_caster *self, const gm_chunk *chunk,
@@ -90,14 +98,16 @@ static void stage_inputs(const gm_gpu_caster *self, const gm_chunk *chunk,
     for (int64_t row = 0; row < chunk->rows; row++) {
         memcpy(on_host(self, x, row), (const char *)chunk->values + (size_t)row * row_bytes,
                row_bytes);
-        if (x->columns > chunk->columns)
-            gm_store_code(x->element, on_host(self, x, row), chunk->columns,
-                          gm_encode(x->element, gm_float_of(chunk->amax[row])));
+        if (x->columns == chunk->columns + 1)
+            stage_value(self, x, row, chunk->columns, gm_float_of(chunk->amax[row]));
+        if (x->columns == chunk->columns + 2) {
+            stage_value(self, x, row, chunk->columns, chunk->ranges[row].min);
+            stage_value(self, x, row, chunk->columns + 1, chunk->ranges[row].max);
+        }
     }
     if (x->rows > chunk->rows) {
         memset(on_host(self, x, chunk->rows), 0, row_bytes);
-        gm_store_code(x->element, on_host(self, x, chunk->rows), 0,
-                      gm_encode(x->element, gm_float_of(*chunk->amax)));
+        stage_value(self, x, chunk->rows, 0, gm_float_of(*chunk->amax));
     }
     if (chunk->cast->given_scale)
         memcpy(on_host(self, &buffers[GM_TENSOR_SCALE], 0), &chunk->given_scale, sizeof(float));
@@ -107,9 +117,15 @@ static void take_results(const gm_gpu_caster *self, const gm_buffer *buffers, gm
     const gm_format *format = chunk->cast->format;
     const gm_cast_shape shape =
         gm_cast_shape_of(chunk->cast, GM_ROWWISE, chunk->rows, chunk->columns);
-    for (int64_t row = 0; row < chunk->rows; row++)
-        memcpy(chunk->codes + row * shape.row_bytes, on_host(self, &buffers[GM_Q], row),
-               (size_t)shape.row_bytes);
+    for (int64_t row = 0; row < chunk->rows; row++) {
+        uint8_t *codes = chunk->codes + row * shape.row_bytes;
+        memcpy(codes, on_host(self, &buffers[GM_Q], row), (size_t)shape.row_bytes);
+        if (gm_is_packed(format->element) && chunk->columns % 2)
+            codes[shape.row_bytes - 1] &= 0xF; /* an added column's code */
+    }
+    if (format->zero_points)
+        memcpy(chunk->zeros, on_host(self, &buffers[GM_Q_ZERO], 0),
+               (size_t)(shape.scale_rows * shape.scale_columns));
     memcpy(
         chunk->scales,
         on_host(self, &buffers[format->scaling == GM_PER_TENSOR ? GM_TENSOR_SCALE : GM_Q_SCALE], 0),

@@ -10,8 +10,10 @@ libcli_a_SOURCES += \
 	cli/commands/quantize/gpu.c cli/commands/quantize/gpu.h \
 	cli/commands/quantize/ignore_list.c \
 	cli/commands/quantize/index.c \
+	cli/commands/quantize/int4.c cli/commands/quantize/int4.h \
 	cli/commands/quantize/io.c cli/commands/quantize/io.h \
 	cli/commands/quantize/model_config.c cli/commands/quantize/model_config.h \
+	cli/commands/quantize/parts.c cli/commands/quantize/parts.h \
 	cli/commands/quantize/progress.c cli/commands/quantize/progress.h \
 	cli/commands/quantize/safetensors.c cli/commands/quantize/safetensors.h \
 	cli/commands/quantize/selection.c cli/commands/quantize/selection.h \

@@ -55,6 +55,26 @@ GM_INLINE void decode_floats(const decoding *known, const uint8_t *codes, int co
     }
 }
 
+/* `zeros` has the zero point of each group of `width` codes, or is NULL. */
+GM_INLINE void decode_int4(const uint8_t *zeros, int width, const uint8_t *codes, int count,
+                           float *restrict run) {
+    for (int first = 0; first < count; first += width) {
+        const int zero = zeros ? *zeros++ : GM_INT4_ZERO;
+        const int end = (int)gm_min(first + width, count);
+#pragma omp simd
+        for (int i = first; i < end; i++)
+            run[i] = (float)(codes[i] - zero);
+    }
+}
+
+GM_INLINE float decode_scale(const gm_chunk *chunk, const decoding *known, int64_t index) {
+    const gm_element *type = chunk->cast->format->scale;
+    const uint32_t code = gm_load_code(type, chunk->scales, index);
+    if (type->bytes == 2)
+        return (float)gm_decode(type, code);
+    return type->bytes == 1 ? known->scales[code] : gm_float_of(code);
+}
+
 GM_INLINE void decode_run(const gm_chunk *chunk, const decoding *known, int64_t row, int64_t left,
                           int count, float *restrict run) {
     const gm_format *format = chunk->cast->format;
@@ -71,8 +91,14 @@ GM_INLINE void decode_run(const gm_chunk *chunk, const decoding *known, int64_t 
         }
         codes = unpacked;
     }
+    const int width = format->block_columns ? format->block_columns : GM_RUN;
+    int64_t first = format->block_rows ? row / format->block_rows : 0;
+    if (format->block_columns)
+        first = first * gm_ceil_div(chunk->columns, width) + left / width;
     if (format->element->exponent_bits > 0) {
         decode_floats(known, codes, count, run);
+    } else if (gm_is_int4(format)) {
+        decode_int4(format->zero_points ? chunk->zeros + first : NULL, width, codes, count, run);
     } else {
 #pragma omp simd
         for (int i = 0; i < count; i++)
@@ -80,15 +106,9 @@ GM_INLINE void decode_run(const gm_chunk *chunk, const decoding *known, int64_t 
     }
     memset(run + count, 0, (size_t)(gm_round_up(count, GM_GROUP) - count) * sizeof *run);
 
-    const int width = format->block_columns ? format->block_columns : GM_RUN;
-    int64_t first = format->block_rows ? row / format->block_rows : 0;
-    if (format->block_columns)
-        first = first * gm_ceil_div(chunk->columns, width) + left / width;
     float multipliers[GM_RUN / GM_GROUP] = {0};
     for (int block = 0; block * width < count; block++)
-        multipliers[block] = format->scale->bytes == 1
-                                 ? known->scales[((const uint8_t *)chunk->scales)[first + block]]
-                                 : ((const float *)chunk->scales)[first + block];
+        multipliers[block] = decode_scale(chunk, known, first + block);
     gm_scale_blocks(run, count, width, multipliers);
 }
 

@@ -95,6 +95,10 @@ void gm_progress_cast(gm_progress *progress, const char *file, const gm_stored_t
     else if (!isfinite(energy.noise) && !cast->format->scale)
         gm_quantize_warn("tensor '%.200s' holds values too large for %s, which are now infinite",
                          name, cast->format->name);
+    else if (!isfinite(energy.noise) && gm_is_int4(cast->format))
+        gm_quantize_warn("tensor '%.200s' holds values too large for %s with %s scales: their "
+                         "groups now decode to NaN or Inf",
+                         name, cast->format->name, cast->format->scale->name);
     else if (!isfinite(energy.noise))
         gm_quantize_warn("tensor '%.200s' holds values so near the largest fp32 that they now "
                          "decode to NaN or Inf",

@@ -54,6 +54,12 @@ const gm_dtype *gm_dtype_of(const gm_element *element) {
     return &dtypes[0];
 }
 
+const gm_dtype *gm_dtype_named(const char *name) {
+    int index;
+    return GM_PARSE_CHOICE("dtype", name, dtypes, &index, NULL) == GEMMILL_OK ? &dtypes[index]
+                                                                              : NULL;
+}
+
 /* False if the size does not fit, or is not whole bytes. */
 static bool size_of(const gm_dtype *dtype, size_t rank, const int64_t *shape, int64_t *bytes) {
     int64_t bits = dtype->bits;

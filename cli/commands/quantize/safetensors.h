@@ -26,6 +26,9 @@ static inline bool gm_is_wide(const gm_dtype *dtype) {
 /* The type that an element is stored as: U8 where not every reader knows a closer one. */
 const gm_dtype *gm_dtype_of(const gm_element *element);
 
+/* NULL if there is none. */
+const gm_dtype *gm_dtype_named(const char *name);
+
 typedef struct gm_stored_tensor {
     char *name;
     const gm_dtype *dtype;

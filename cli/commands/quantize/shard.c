@@ -6,31 +6,10 @@
 
 #include "gen/core/sparsity.h"
 
-/* docs/quantize.md describes the names and the metadata. Change them only with the version. */
+/* docs/quantize.md describes the metadata. Change it only with the version. */
 static const char version_key[] = "gemmill.format_version";
 enum { FILE_VERSION = 1, FOLDER_VERSION = 2 };
 static const char *const versions[] = {[FILE_VERSION] = "1", [FOLDER_VERSION] = "2"};
-
-enum { CODES, SCALES, TENSOR_SCALE, INDICES, PARTS };
-
-static const char *suffix_of(const gm_conversion *conversion, gm_orientation orientation,
-                             int part) {
-    static const char *const own[][PARTS] = {{"", "_scale", "_scale_2", "_indices"},
-                                             {"_t", "_t_scale", "_t_scale_2", "_t_indices"}};
-    if (conversion->compressed_tensors && part == TENSOR_SCALE)
-        return "_global_scale";
-    if (conversion->compressed_tensors && part == CODES &&
-        gm_is_packed(conversion->cast.format->element))
-        return "_packed";
-    return own[conversion->cast.both && orientation == GM_COLUMNWISE][part];
-}
-
-static bool has_part(const gm_conversion *conversion, int part) {
-    const gm_scaling scaling = conversion->cast.format->scaling;
-    const bool has[PARTS] = {true, scaling != GM_UNSCALED, scaling == GM_TWO_LEVEL,
-                             conversion->sparsity != GM_NOT_SPARSE};
-    return has[part];
-}
 
 gemmill_status gm_shard_read(gm_shard *shard, const char *folder, const char *name,
                              gemmill_error *error) {
@@ -76,48 +55,6 @@ bool gm_next_tensor(const gm_shards *shards, gm_cursor *cursor) {
     return false;
 }
 
-static const gm_element *stored_scale(const gm_conversion *conversion,
-                                      const gm_stored_tensor *tensor) {
-    const gm_element *scale = conversion->cast.format->scale;
-    return conversion->narrow_scales && scale == &gm_elements[GM_FP32] ? tensor->dtype->element
-                                                                       : scale;
-}
-
-static gemmill_status add_parts(gm_safetensors *output, const gm_stored_tensor *tensor,
-                                const gm_conversion *conversion, gm_orientation orientation,
-                                gemmill_error *error) {
-    const gm_cast *cast = &conversion->cast;
-    const gm_format *format = cast->format;
-    const gm_cast_shape shape =
-        gm_cast_shape_of(cast, orientation, tensor->shape[0], tensor->shape[1]);
-    const size_t scalar_rank = conversion->compressed_tensors ? 1 : 0;
-    struct {
-        const gm_element *element;
-        size_t rank;
-        int64_t shape[2];
-    } parts[PARTS] = {
-        [CODES] = {format->element,
-                   2,
-                   {shape.rows,
-                    conversion->sparsity ? gm_kept_columns(shape.columns) : shape.row_bytes}},
-        [SCALES] = {stored_scale(conversion, tensor),
-                    format->scaling == GM_PER_TENSOR ? scalar_rank : 2,
-                    {shape.scale_rows, shape.scale_columns}},
-        [TENSOR_SCALE] = {&gm_elements[GM_FP32], scalar_rank, {1, 0}},
-        [INDICES] = {&gm_elements[GM_BYTE], 2, {shape.rows, gm_plain_index_bytes(shape.columns)}},
-    };
-    if (cast->scale_layout == GM_BLOCKED_SCALES) {
-        parts[SCALES].rank = 1;
-        parts[SCALES].shape[0] = shape.scale_bytes;
-    }
-    for (int part = 0; part < PARTS; part++)
-        if (has_part(conversion, part))
-            GM_TRY(gm_safetensors_add(
-                output, tensor->name, suffix_of(conversion, orientation, part),
-                gm_dtype_of(parts[part].element), parts[part].rank, parts[part].shape, error));
-    return GEMMILL_OK;
-}
-
 static gemmill_status plan_tensor(gm_safetensors *output, const gm_stored_tensor *tensor,
                                   const gm_conversion *conversion, const gm_inventory *inventory,
                                   gm_decision *decision, gemmill_error *error) {
@@ -127,7 +64,7 @@ static gemmill_status plan_tensor(gm_safetensors *output, const gm_stored_tensor
                                   tensor->shape, error));
     for (gm_orientation orientation = 0; orientation < GM_ORIENTATIONS; orientation++)
         if (!decision->reason && gm_cast_asks_for(&conversion->cast, orientation))
-            GM_TRY(add_parts(output, tensor, conversion, orientation, error));
+            GM_TRY(gm_add_parts(output, tensor, conversion, orientation, error));
     decision->end = output->count;
     /* With --both, x and x_t would collide on x_t, so no two new names can be the same unseen. */
     for (size_t i = decision->first; i < decision->end; i++)
@@ -167,12 +104,9 @@ gemmill_status gm_shard_plan(gm_shard *shard, const gm_conversion *conversion,
 /* The output's tensor that holds a part of one orientation, which must have that part. */
 static const gm_stored_tensor *part_of(const gm_shard *shard, size_t index,
                                        const gm_conversion *conversion, gm_orientation orientation,
-                                       int part) {
-    const bool second = conversion->cast.both && orientation == GM_COLUMNWISE;
-    const gm_stored_tensor *tensor = &shard->output.tensors[shard->decisions[index].first];
-    for (int earlier = 0; earlier < (second ? PARTS : 0) + part; earlier++)
-        tensor += has_part(conversion, earlier % PARTS);
-    return tensor;
+                                       gm_part part) {
+    return &shard->output.tensors[shard->decisions[index].first +
+                                  gm_part_index(conversion, orientation, part)];
 }
 
 /* Metadata holds only strings, so this is JSON within one. */
@@ -193,7 +127,10 @@ static void describe(json_t *metadata, const gm_stored_tensor *source,
         gm_json_set(entry, "scale_ub", json_real(cast->scale_ub));
     if (cast->given_scale)
         gm_json_set(entry, "given_scale", json_true());
-    if (conversion->compressed_tensors)
+    if (gm_is_int4(cast->format))
+        gm_json_set(entry, "scale_dtype",
+                    json_string(gm_cast_for(conversion, source).format->scale->name));
+    if (conversion->compressed_tensors || gm_is_int4(cast->format))
         gm_json_set(entry, "names", json_string("compressed-tensors"));
     if (conversion->sparsity)
         gm_json_set(entry, "sparse",
@@ -204,7 +141,7 @@ static void describe(json_t *metadata, const gm_stored_tensor *source,
     gm_json_dump(&text, entry, JSON_COMPACT | JSON_REAL_PRECISION(9));
     gm_text key = {0};
     gm_text_printf(&key, "gemmill.tensor.%s%s", source->name,
-                   cast->both ? suffix_of(conversion, orientation, CODES) : "");
+                   gm_orientation_suffix(conversion, orientation));
     gm_json_set(metadata, key.data, text.failed ? NULL : json_string(text.data));
     gm_text_free(&key);
     gm_text_free(&text);
@@ -244,30 +181,35 @@ static gemmill_status write_tensor(const gm_shard *shard, size_t index,
         return GEMMILL_OK;
     }
     gm_cast_job job = {.tensor = tensor,
-                       .cast = conversion->cast,
+                       .cast = gm_cast_for(conversion, tensor),
                        .given_scale = conversion->given_scale,
                        .shared_amax = decision->shared_amax,
-                       .stored_scale = stored_scale(conversion, tensor),
+                       .stored_scale = gm_stored_scale(conversion, tensor),
                        .tensor_scale_divides = conversion->compressed_tensors,
                        .sparsity = conversion->sparsity};
-    job.cast.wide = tensor->dtype->element;
     for (; job.orientation < GM_ORIENTATIONS; job.orientation++) {
         if (!gm_cast_asks_for(&job.cast, job.orientation))
             continue;
-        int64_t *const offsets[PARTS] = {&job.codes, &job.scales, &job.tensor_scale, &job.indices};
-        for (int part = 0; part < PARTS; part++)
-            if (has_part(conversion, part))
+        int64_t shape_offset = 0;
+        int64_t *const offsets[GM_PARTS] = {&job.codes,   &job.scales, &job.tensor_scale,
+                                            &job.indices, &job.zeros,  &shape_offset};
+        for (gm_part part = 0; part < GM_PARTS; part++)
+            if (gm_has_part(conversion, part))
                 *offsets[part] = part_of(shard, index, conversion, job.orientation, part)->offset;
+        const bool transposed = job.orientation == GM_COLUMNWISE;
+        const int64_t shape[] = {tensor->shape[transposed], tensor->shape[!transposed]};
+        if (gm_has_part(conversion, GM_SHAPE_PART))
+            GM_TRY(gm_write_at(stream->output, shape_offset, shape, sizeof shape, error));
         gm_energy energy;
         const gemmill_status status = gm_stream_cast(stream, &job, &energy, error);
-        if (status == GEMMILL_INVALID && job.sparsity && job.orientation == GM_COLUMNWISE)
+        if (status == GEMMILL_INVALID && job.sparsity && transposed)
             gm_add_subject(error, "its transpose");
         GM_TRY(status);
-        gm_progress_cast(stream->progress, file, tensor,
-                         job.cast.both
-                             ? part_of(shard, index, conversion, job.orientation, CODES)->name
-                             : tensor->name,
-                         &job.cast, job.sparsity, energy);
+        gm_progress_cast(
+            stream->progress, file, tensor,
+            job.cast.both ? part_of(shard, index, conversion, job.orientation, GM_CODES_PART)->name
+                          : tensor->name,
+            &job.cast, job.sparsity, energy);
     }
     return GEMMILL_OK;
 }

@@ -3,18 +3,9 @@
 #define GM_SHARD_H
 
 #include "cli/commands/quantize/draft.h"
+#include "cli/commands/quantize/parts.h"
 #include "cli/commands/quantize/selection.h"
 #include "cli/commands/quantize/stream.h"
-
-/* The cast of every tensor, whatever its wide type. */
-typedef struct gm_conversion {
-    gm_cast cast;
-    float given_scale;
-    gm_sparsity sparsity;
-    bool in_folder;
-    bool compressed_tensors; /* the tensors get that package's names and shapes */
-    bool narrow_scales;      /* fp32 scales are stored in the type of their weights */
-} gm_conversion;
 
 typedef struct gm_shard {
     char *path;

@@ -50,6 +50,14 @@ GM_INLINE void gm_widen(const gm_element *wide, const void *values, int64_t firs
     memset(run + count, 0, (size_t)(gm_round_up(count, GM_WIDEST_BLOCK) - count) * sizeof *run);
 }
 
+/* Two codes a byte. `codes` has room for one more, the 0 that ends an odd count. */
+GM_INLINE void gm_pack_nibbles(uint8_t *codes, int count, uint8_t *restrict result) {
+    codes[count] = 0;
+#pragma omp simd
+    for (int64_t i = 0; i < (count + 1) / 2; i++)
+        result[i] = (uint8_t)(codes[2 * i] | codes[2 * i + 1] << 4);
+}
+
 /* Multiplies each block of `width` elements by its multiplier, up to the end of the last group. */
 GM_INLINE void gm_scale_blocks(float *restrict run, int count, int width,
                                const float *multipliers) {

@@ -8,6 +8,7 @@
 #endif
 
 #include "cli/commands/quantize/draft.h"
+#include "cli/commands/quantize/int4.h"
 #include "gen/core/buffer.h"
 #include "reference/cast.h"
 #include "reference/element.h"
@@ -27,10 +28,13 @@ enum {
 /* Only the pages that a tensor's chunks touch take up memory. */
 typedef struct gm_buffers {
     uint32_t values[MOST_ELEMENTS];
-    /* In turn: the values untransposed, the values pruned, and the kept codes. */
+    /* In turn: the values untransposed, the values pruned, and the kept codes or the packed zero
+     * points. */
     uint32_t scratch[MOST_ELEMENTS];
     uint32_t amax[MOST_ROWS];
+    gm_range ranges[MOST_ROWS];
     uint32_t scales[MOST_SCALE_BYTES / 4];
+    uint8_t zeros[MOST_SCALE_BYTES / 2];
     uint8_t codes[2 * MOST_ELEMENTS];
     uint8_t nibbles[MOST_ELEMENTS / 8 + MOST_ROWS];
     uint8_t blocked[2 * MOST_SCALE_BYTES]; /* padding less than doubles the rows */
@@ -200,6 +204,18 @@ static int64_t tile_row_bytes(const gm_format *format, int64_t columns) {
     return gm_scale_buffer(format, GM_BLOCKED_SCALES, 1, columns).columns;
 }
 
+/* The chunk has the scales of `own`, from `row` and `column` on. That row begins a word. */
+static gemmill_status write_zeros(const task *self, int64_t row, int64_t column, gm_cast_shape own,
+                                  gm_buffers *buffers, gemmill_error *error) {
+    gm_pack_zero_points(buffers->zeros, own.scale_rows, own.scale_columns, buffers->scratch);
+    const int64_t pitch = self->shape.scale_columns * GM_WORD_BYTES;
+    const int64_t offset = gm_packed_words(row) * pitch + column * GM_WORD_BYTES;
+    return transfer(self, WRITE,
+                    (rectangle){self->job->zeros + offset, pitch, gm_packed_words(own.scale_rows),
+                                own.scale_columns * GM_WORD_BYTES},
+                    buffers->scratch, error);
+}
+
 static gemmill_status write_scales(const task *self, int64_t top, int64_t left, gm_buffers *buffers,
                                    const gm_chunk *chunk, gemmill_error *error) {
     const gm_format *format = chunk->cast->format;
@@ -210,6 +226,8 @@ static gemmill_status write_scales(const task *self, int64_t top, int64_t left, 
         gm_cast_shape_of(chunk->cast, GM_ROWWISE, chunk->rows, chunk->columns);
     const int64_t row = format->block_rows ? top / format->block_rows : 0;
     const int64_t column = format->block_columns ? left / format->block_columns : 0;
+    if (format->zero_points)
+        GM_TRY(write_zeros(self, row, column, own, buffers, error));
     if (chunk->cast->scale_layout == GM_PLAIN_SCALES) {
         const gm_element *stored = self->job->stored_scale;
         const int64_t bytes = stored->bytes;
@@ -283,7 +301,8 @@ static gemmill_status write_sparse_chunk(const task *self, int64_t top, int64_t 
 static gemmill_status write_chunk(const task *self, int64_t top, int64_t left, gm_buffers *buffers,
                                   const gm_chunk *chunk, gemmill_error *error) {
     const gm_format *format = chunk->cast->format;
-    const int64_t pitch = self->shape.row_bytes;
+    const int64_t pitch =
+        gm_round_up(self->shape.row_bytes, gm_is_int4(format) ? GM_WORD_BYTES : 1);
     const rectangle codes = {self->job->codes + top * pitch + gm_code_bytes(format->element, left),
                              pitch, chunk->rows, gm_code_bytes(format->element, chunk->columns)};
     GM_TRY(transfer(self, WRITE, codes, chunk->codes, error));
@@ -296,16 +315,20 @@ static gemmill_status write_chunk(const task *self, int64_t top, int64_t left, g
     return write_scales(self, top, left, buffers, chunk, error);
 }
 
-static gemmill_status find_row_amax(const task *self, int64_t top, gm_buffers *buffers,
-                                    gm_chunk *chunk, gemmill_error *error) {
+static gemmill_status measure_rows(const task *self, int64_t top, gm_buffers *buffers,
+                                   gm_chunk *chunk, gemmill_error *error) {
     const gm_element *wide = chunk->cast->wide;
     memset(buffers->amax, 0, (size_t)chunk->rows * sizeof *buffers->amax);
+    memset(buffers->ranges, 0, (size_t)chunk->rows * sizeof *buffers->ranges);
     for (int64_t left = 0; left < self->shape.columns; left += self->chunk_columns) {
         GM_TRY(read_chunk(self, top, left, buffers, chunk, error));
         for (int64_t row = 0; row < chunk->rows; row++) {
             const char *values = (const char *)chunk->values + row * chunk->columns * wide->bytes;
-            buffers->amax[row] =
-                (uint32_t)gm_max(buffers->amax[row], gm_amax(wide, values, chunk->columns));
+            if (gm_is_int4(chunk->cast->format))
+                gm_extend_range(wide, values, chunk->columns, &buffers->ranges[row]);
+            else
+                buffers->amax[row] =
+                    (uint32_t)gm_max(buffers->amax[row], gm_amax(wide, values, chunk->columns));
         }
     }
     return GEMMILL_OK;
@@ -330,19 +353,21 @@ static gemmill_status cast_and_write(const task *self, int64_t top, int64_t left
 static gemmill_status cast_strip(const task *self, int64_t index, gm_buffers *buffers,
                                  findings *found, gemmill_error *error) {
     const gm_cast *cast = &self->job->cast;
-    const bool rowwise = cast->format->scaling == GM_PER_ROW;
+    const bool rowwise = cast->format->block_rows && !cast->format->block_columns;
     const int64_t top = index * self->chunk_rows;
     const gm_element *stored = self->job->stored_scale;
     gm_chunk chunk = {.cast = cast,
                       .rows = gm_min(self->chunk_rows, self->shape.rows - top),
                       .values = buffers->values,
                       .amax = rowwise ? buffers->amax : &self->tensor_amax,
+                      .ranges = buffers->ranges,
                       .given_scale = self->job->given_scale,
                       .narrow_scale = stored == cast->format->scale ? NULL : stored,
                       .codes = buffers->codes,
-                      .scales = buffers->scales};
+                      .scales = buffers->scales,
+                      .zeros = buffers->zeros};
     if (rowwise)
-        GM_TRY(find_row_amax(self, top, buffers, &chunk, error));
+        GM_TRY(measure_rows(self, top, buffers, &chunk, error));
     const bool already_read = rowwise && self->chunk_columns == self->shape.columns;
     /* A later chunk may offend in an earlier row. */
     gm_sparse_verdict verdict = GM_NO_OFFENCE;
@@ -362,6 +387,8 @@ static void choose_chunks(task *self) {
     const gm_cast *cast = &self->job->cast;
     int64_t least =
         cast->format->block_rows > 1 || cast->scale_layout == GM_BLOCKED_SCALES ? CUT : 1;
+    if (cast->format->zero_points)
+        least = GM_NIBBLES_PER_WORD;
     if (self->job->orientation == GM_COLUMNWISE)
         least = TRANSPOSED_ROWS;
     const int64_t usual = gm_min(USUAL_ELEMENTS / self->shape.columns, MOST_ROWS);

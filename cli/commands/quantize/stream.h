@@ -24,6 +24,7 @@ typedef struct gm_cast_job {
     const gm_element *stored_scale; /* the format's, or in place of fp32 a narrower wide type */
     bool tensor_scale_divides;      /* its reciprocal is stored */
     int64_t codes, scales, tensor_scale;
+    int64_t zeros; /* INT4 is stored as int4.h says, in an output that starts zeroed */
     gm_sparsity sparsity;
     int64_t indices;
 } gm_cast_job;
