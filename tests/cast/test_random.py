@@ -72,7 +72,14 @@ class Random(unittest.TestCase):
 
     def test_empty_shapes_still_get_their_scales(self):
         for shape in ("0x5", "5x0"):
-            for options in ("fp8-row", "fp8-row --both", "nvfp4", "fp8-tensor --given-scale", "int4-row", "int4-row-zp --both"):
+            for options in (
+                "fp8-row",
+                "fp8-row --both",
+                "nvfp4",
+                "fp8-tensor --given-scale",
+                "int4-row",
+                "int4-row-zp --both",
+            ):
                 self.check("cast", shape, "--format", *options.split())
 
     def test_rows_longer_than_a_block_holds(self):
