@@ -54,10 +54,10 @@ TEST(a_weight_is_rounded_once) {
     static const row rows[] = {
         {WIDE, "a=bf16,b=int4-g32-zp,scale-dtype=fp16,out=fp32"},
         {HOPPER | AMD, "a=fp16,b=int4-row,out=fp32"},
-        {AMPERE | AMD, "a=fp16,b=int4-g128-zp,scale-dtype=fp16,packed=1,out=fp32"},
+        {WIDE, "a=fp16,b=int4-g128-zp,scale-dtype=fp16,packed=1,out=fp32"},
         {HOPPER | AMPERE, "a=fp16,b=fp8-1x128,out=fp32"},
         {HOPPER, "a=fp16,b=mxfp8,out=fp32"},
-        {AMPERE | AMD, "a=fp16,b=mxfp4,packed=1,out=fp32"},
+        {WIDE, "a=fp16,b=mxfp4,packed=1,out=fp32"},
     };
     check_rows(test_check_rounding, rows, GM_COUNT(rows));
 }
