@@ -9,6 +9,7 @@ python_sources = python/gemmill/py.typed \
 	python/gemmill/_tools.py \
 	python/gemmill/_torch/__init__.py \
 	python/gemmill/_torch/casts.py \
+	python/gemmill/_torch/checkpoint_tensors.py \
 	python/gemmill/_torch/checkpoints.py \
 	python/gemmill/_torch/converting.py \
 	python/gemmill/_torch/device.py \
@@ -17,6 +18,7 @@ python_sources = python/gemmill/py.typed \
 	python/gemmill/_torch/functional.py \
 	python/gemmill/_torch/fused_gemm.py \
 	python/gemmill/_torch/gemm.py \
+	python/gemmill/_torch/integers.py \
 	python/gemmill/_torch/internals.py \
 	python/gemmill/_torch/launch.py \
 	python/gemmill/_torch/loading.py \
@@ -26,7 +28,13 @@ python_sources = python/gemmill/py.typed \
 	python/gemmill/_torch/quantized.py \
 	python/gemmill/_torch/registry.py \
 	python/gemmill/_torch/scaled_gemm.py \
-	python/gemmill/_torch/schemes.py \
+	python/gemmill/_torch/schemes/__init__.py \
+	python/gemmill/_torch/schemes/compressed_tensors.py \
+	python/gemmill/_torch/schemes/fp8.py \
+	python/gemmill/_torch/schemes/gptq_awq.py \
+	python/gemmill/_torch/schemes/method.py \
+	python/gemmill/_torch/schemes/modelopt.py \
+	python/gemmill/_torch/schemes/scaled.py \
 	python/gemmill/_torch/shortcut.py \
 	python/gemmill/_torch/stored.py \
 	python/gemmill/_torch/unpacking.py \

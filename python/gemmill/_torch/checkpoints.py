@@ -11,7 +11,9 @@ import torch
 from safetensors import SafetensorError, safe_open
 from torch import Tensor
 
-from .formats import DTYPES, find_format, holds, tensors_of
+from .checkpoint_tensors import Stored
+from .formats import find_format, tensors_of
+from .integers import from_pack_quantized
 from .launch import FULL_ALIGNMENT
 from .marks import MARK, read_mark
 from .quantized import Quantized
@@ -27,26 +29,6 @@ class Checkpoint:
     quantized: dict[str, Quantized] = field(default_factory=dict)
     activations: dict[str, str] = field(default_factory=dict)  # where its maker chose them
     transposed: set[str] = field(default_factory=set)
-
-    def take(self, name: str, element: str, shape: tuple[int, int]) -> Tensor:
-        """Removes a plain tensor, and returns it as that matrix. fp32 may be stored narrower."""
-        if name not in self.plain:
-            raise ValueError(f"the tensor {name} is missing")
-        tensor = self.plain.pop(name)
-        if element == "fp32" and tensor.dtype in (torch.bfloat16, torch.float16):
-            tensor = tensor.float()
-        if not holds(tensor.dtype, element):
-            raise ValueError(f"{name} has the dtype {tensor.dtype}, but must be {element}")
-        if not fits(tensor, shape):
-            raise ValueError(f"{name} has the shape {tuple(tensor.shape)}, but must have {shape}")
-        return tensor.reshape(shape).view(DTYPES[element])
-
-
-def fits(tensor: Tensor, shape: tuple[int, int]) -> bool:
-    """Files leave out dimensions of 1."""
-    return tensor.shape == shape or (
-        tensor.dim() < 2 and 1 in shape and tensor.numel() == shape[0] * shape[1]
-    )
 
 
 def read_json(path: Path) -> dict[str, Any]:
@@ -98,31 +80,30 @@ def _list_files(path: Path) -> list[Path]:
     return [path / name for name in sorted(set(shards.values()))]
 
 
-def _take_own(checkpoint: Checkpoint, name: str, about: dict[str, Any]) -> None:
+def _take_own(weight: Stored, about: dict[str, Any]) -> Quantized:
+    """`weight` has the tensors that begin with its name, and `about` is its metadata."""
     known = find_format("its format", about["format"])
     (rows, columns), layout, sparse = about["shape"], about["scale_layout"], about.get("sparse")
+    if known.element == "int4":
+        return from_pack_quantized(weight, known.block[1] or None, not known.has_zeros)
+    foreign_names = about.get("names") == "compressed-tensors"
     stored = known.code_columns(columns)
     if sparse:
         _, stored = tensors_of(op="compress", b=about["format"])["b"].shape(rows, columns)
-    foreign_names = about.get("names") == "compressed-tensors"
-    codes = f"{name}_packed" if foreign_names and known.element == "e2m1" else name
-    parts: dict[str, Any] = {"codes": checkpoint.take(codes, known.element, (rows, stored))}
+    codes = "_packed" if foreign_names and known.element == "e2m1" else ""
+    parts: dict[str, Any] = {"codes": weight.take(codes, known.element, (rows, stored))}
     if known.scale:
         shape = known.scale_shape(rows, columns, layout)
-        parts["scale"] = checkpoint.take(f"{name}_scale", known.scale, shape)
+        parts["scale"] = weight.take("_scale", known.scale, shape)
     if known.is_two_level and foreign_names:
-        parts["scale_2"] = 1 / checkpoint.take(f"{name}_global_scale", "fp32", (1, 1))
+        parts["scale_2"] = 1 / weight.take("_global_scale", "fp32", (1, 1))
     elif known.is_two_level:
-        parts["scale_2"] = checkpoint.take(f"{name}_scale_2", "fp32", (1, 1))
+        parts["scale_2"] = weight.take("_scale_2", "fp32", (1, 1))
     if sparse:
         shape = tensors_of(op="pack-indices", b=about["format"])["indices"].shape(rows, columns)
-        parts["indices"] = checkpoint.take(f"{name}_indices", "byte", shape)
+        parts["indices"] = weight.take("_indices", "byte", shape)
         parts.update(tag=sparse["values"], indices_tag=sparse["indices"])
-    checkpoint.quantized[name] = Quantized(
-        about["format"], (rows, columns), scale_layout=layout, **parts
-    )
-    if about["transposed"]:
-        checkpoint.transposed.add(name)
+    return Quantized(about["format"], (rows, columns), scale_layout=layout, **parts)
 
 
 def _take_marked(checkpoint: Checkpoint, prefix: str) -> None:
@@ -131,11 +112,12 @@ def _take_marked(checkpoint: Checkpoint, prefix: str) -> None:
     mark = read_mark(prefix + MARK, plain.pop(prefix + MARK))
     known = find_format(f"the format of {name}", mark["format"])
     required = {"": True, "_scale": known.scale, "_scale_2": known.is_two_level}
-    for part, is_required in {**required, "_indices": mark["indices_tag"]}.items():
+    required |= {"_zero": known.has_zeros, "_indices": mark["indices_tag"]}
+    for part, is_required in required.items():
         if is_required and name + part not in plain:
             raise ValueError(f"the tensor {name}{part} is missing")
     parts: dict[str, Any] = {key: mark[key] for key in ("scale_layout", "tag", "indices_tag")}
-    for part in ("scale", "scale_2", "indices"):
+    for part in ("scale", "scale_2", "zero", "indices"):
         parts[part] = plain.pop(f"{name}_{part}", None)
     checkpoint.quantized[name] = Quantized(
         mark["format"], tuple(mark["shape"]), plain.pop(name).squeeze(0), **parts
@@ -161,8 +143,12 @@ def _read_file(checkpoint: Checkpoint, path: Path, device: torch.device) -> None
     checkpoint.plain.update(tensors)
     for key, text in metadata.items():
         if key.startswith(_TENSOR_KEY):
+            name = key.removeprefix(_TENSOR_KEY)
             try:
-                _take_own(checkpoint, key.removeprefix(_TENSOR_KEY), json.loads(text))
+                about = json.loads(text)
+                checkpoint.quantized[name] = _take_own(Stored(checkpoint.plain, name), about)
+                if about["transposed"]:
+                    checkpoint.transposed.add(name)
             except (KeyError, TypeError, ValueError) as fault:
                 raise ValueError(f"{path} does not agree with its {key}: {fault}") from None
 

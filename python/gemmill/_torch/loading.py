@@ -10,11 +10,29 @@ from torch import Tensor, nn
 from . import device as gpu
 from .checkpoints import Checkpoint, read_checkpoint
 from .converting import check_layer, check_model, some, swap_layers
-from .formats import is_tensorwise
+from .formats import is_tensorwise, usual_activations
 from .modules import Linear
 from .quantized import Quantized
-from .schemes import read_schemes, take_foreign
+from .schemes import find_config, read_method, take_foreign
+from .schemes.method import WEIGHT_ONLY
 from .weights import order_indices
+
+
+def _take_bias(rest: dict[str, Tensor], name: str, module: nn.Linear) -> Tensor | None:
+    if module.bias is None:
+        if name in rest and not rest[name].any():  # Some GPTQ files give every layer one.
+            del rest[name]
+        return None
+    bias = rest.pop(name, None)
+    if bias is None or bias.shape != module.bias.shape:
+        raise ValueError(f"the checkpoint lacks {name}, of the shape {tuple(module.bias.shape)}")
+    return bias.to(module.bias.dtype)
+
+
+def _unquantized_activations(weights: str, dtype: torch.dtype) -> str | None:
+    """Where they are the default, None lets the layer follow later changes of the model's dtype."""
+    half = "fp16" if dtype == torch.float16 else "bf16"
+    return None if usual_activations(weights, False, dtype) == half else half
 
 
 def _make_layers(
@@ -34,17 +52,14 @@ def _make_layers(
         shape = (module.out_features, module.in_features)
         if weight.shape != shape:
             raise ValueError(f"{name} has the shape {weight.shape}, but the model's has {shape}")
-        bias = None
-        if module.bias is not None:
-            bias = rest.pop(f"{prefix}bias", None)
-            if bias is None or bias.shape != module.bias.shape:
-                raise ValueError(f"the checkpoint lacks {prefix}bias, of the shape {shape[:1]}")
-            bias = bias.to(module.bias.dtype)
+        bias, dtype = _take_bias(rest, f"{prefix}bias", module), module.weight.dtype
         chosen = activations or checkpoint.activations.get(name)
+        if chosen == WEIGHT_ONLY:
+            chosen = _unquantized_activations(weight.format, dtype)
         input_scale = rest.pop(f"{prefix}input_scale", None)
         try:
             fixed = input_scale if is_tensorwise(chosen or "") else None
-            layers[module] = Linear(weight, bias, chosen, fixed, dtype=module.weight.dtype)
+            layers[module] = Linear(weight, bias, chosen, fixed, dtype=dtype, name=path)
         except ValueError as refusal:
             raise ValueError(f"{name}: {refusal}") from None
     return layers
@@ -65,6 +80,11 @@ def _check_rest(
         )
     filled = {id(wanted[name]) for name in rest if name in wanted}
     missing = [name for name, each in wanted.items() if id(each) not in filled]
+    undescribed = [name for name in rest if name.endswith(".qweight")]
+    if missing and undescribed:
+        raise ValueError(
+            f"the checkpoint has {some(undescribed)}, but no config of GPTQ or AWQ is beside it"
+        )
     if missing:
         raise ValueError(f"the checkpoint lacks the model's {some(missing)}")
     for name, each in wanted.items():
@@ -122,9 +142,9 @@ def load(
     parameters = [] if model is None else list(model.parameters())
     device = torch.device(device or (parameters[0].device if parameters else "cpu"))
     path = Path(path)
-    schemes = read_schemes(path if path.is_dir() else path.parent)
+    method = read_method(find_config(path if path.is_dir() else path.parent))
     checkpoint = read_checkpoint(path, device)
-    take_foreign(checkpoint, schemes, None if activations else model)
+    take_foreign(checkpoint, method, None if activations else model)
     for name, weight in checkpoint.quantized.items():
         if gpu.is_gpu(weight.codes):
             checkpoint.quantized[name] = order_indices(weight)

@@ -60,6 +60,13 @@ class Own(Case):
         self.assertEqual(loaded[0].activations, "mxfp8")
         self.assert_same_bits(loaded(x), gemmill.convert(model.to(DEVICE), "mxfp8", "mxfp8")(x))
 
+    def test_mxfp4_that_cannot_take_fp8_activations_is_named(self):
+        model, loaded = make_model(), make_model().to(DEVICE)
+        model[0].weight.data[3, :32] *= 2**-30
+        with self.assertWarnsRegex(UserWarning, "weight of 0 .*bf16"):
+            gemmill.load(quantize(model, "--format=mxfp4"), loaded, activations="fp8-row")
+        self.assertEqual(loaded[0].activations, "bf16")
+
     def test_a_bias_takes_the_model_s_dtype(self):
         model = make_model()
         gemmill.load(quantize(make_model().float()), model)
@@ -326,13 +333,13 @@ class Foreign(Case):
         self.assert_refusals(
             (ValueError, message, lambda config=config: gemmill.load(save(tensors, config)))
             for message, config in [
-                ("quant_method 'awq'", {"quant_method": "awq"}),
+                ("quant_method 'hqq'", {"quant_method": "hqq"}),
                 (
                     r"weight_block_size \[64, 64\]",
                     {"quant_method": "fp8", "weight_block_size": [64, 64]},
                 ),
                 ("int4 by group of 128", int4),
-                ("'pack-quantized'", int4 | {"format": "pack-quantized"}),
+                ("'marlin-24'", int4 | {"format": "marlin-24"}),
                 ("transform_config", int4 | {"transform_config": {"a": 1}}),
                 ("malformed", ["fp8"]),
                 ("w.weight .* fit no scheme", {"quant_method": "fp8"}),
@@ -342,8 +349,3 @@ class Foreign(Case):
         reordered = tensors | {"w.weight_scale": torch.ones(1), "w.weight_g_idx": torch.arange(4)}
         with self.assertRaisesRegex(ValueError, "w.weight_g_idx"):
             gemmill.load(save(reordered, {"quant_method": "fp8"}))
-        for config in (None, {"quant_algo": "FP8"}):
-            folder = save(tensors, config)
-            (folder / "hf_quant_config.json").write_text('{"quantization": {"quant_algo": "FP8"}}')
-            with self.assertRaisesRegex(ValueError, "ModelOpt"):
-                gemmill.load(folder)
