@@ -77,6 +77,8 @@ class PackedLayers(Case):
             self.assertEqual(
                 (filled.packed.codes.data_ptr(), filled.packed.scale.data_ptr()), addresses
             )
+            reopened = gemmill.Linear(gemmill.load(path, device=DEVICE)["weight"], None, pair[1])
+            self.assert_holds(reopened, q)
             moved = copy.deepcopy(layer).half().cpu().to(DEVICE, BF16)
             for each in (
                 filled,
@@ -151,7 +153,7 @@ class PackedLayers(Case):
         with self.assertWarnsRegex(UserWarning, message):
             gemmill.convert(model, "mxfp4", "fp8-row")
         save_file(model.state_dict(), "span.safetensors")
-        with self.assertWarnsRegex(UserWarning, "takes bf16"):
+        with self.assertWarnsRegex(UserWarning, message):
             gemmill.load("span.safetensors", loaded := make_model(), activations="fp8-1x128")
         for each in model, loaded:
             self.assertEqual(each[0].activations, "bf16")
