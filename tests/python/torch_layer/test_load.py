@@ -47,6 +47,7 @@ class Own(Case):
             ("fp8-row", [], {}),
             ("mxfp8", [], {"activations": "bf16"}),
             ("nvfp4", [], {}),
+            ("int4-g32-zp", [], {}),
             ("bf16", ["--sparse", "--prune"], {"sparse": True, "prune": True}),
         ]:
             model, loaded = make_model(), make_model().to(DEVICE)
@@ -124,6 +125,18 @@ class Own(Case):
                 if quantized:
                     self.assert_same_bits(each.scale, stored.pop(f"{name}_scale"))
             self.assertEqual(stored, {})
+
+    def test_int4_is_what_a_cast_gives(self):
+        model = make_model(k=75, n=20).half()
+        weight = model[0].weight.detach().to(DEVICE)
+        for format in ("int4-g64-zp", "int4-row"):
+            tensors = gemmill.load(quantize(model, "--format", format, "--both"))
+            self.assertEqual(tensors.keys(), {*model.state_dict(), "0.weight_t"})
+            casts = gemmill.cast_both(weight, format)
+            for name, cast in zip(("0.weight", "0.weight_t"), casts, strict=True):
+                self.assertEqual((tensors[name].format, tensors[name].shape), (format, cast.shape))
+                self.assert_same_bits(tensors[name].scale, cast.scale)
+                self.assert_same_bits(values_of(tensors[name]), values_of(cast))
 
     def test_what_does_not_fit_is_refused_and_the_model_is_unharmed(self):
         file = quantize(make_model()) / "model.safetensors"
