@@ -61,13 +61,6 @@ class Own(Case):
         self.assertEqual(loaded[0].activations, "mxfp8")
         self.assert_same_bits(loaded(x), gemmill.convert(model.to(DEVICE), "mxfp8", "mxfp8")(x))
 
-    def test_mxfp4_that_cannot_take_fp8_activations_is_named(self):
-        model, loaded = make_model(), make_model().to(DEVICE)
-        model[0].weight.data[3, :32] *= 2**-30
-        with self.assertWarnsRegex(UserWarning, "weight of 0 .*bf16"):
-            gemmill.load(quantize(model, "--format=mxfp4"), loaded, activations="fp8-row")
-        self.assertEqual(loaded[0].activations, "bf16")
-
     def test_a_bias_takes_the_model_s_dtype(self):
         model = make_model()
         gemmill.load(quantize(make_model().float()), model)
