@@ -1,7 +1,8 @@
 EXTRA_DIST += benchmarks/casts.csv benchmarks/held-out.csv benchmarks/measured.jsonl \
 	benchmarks/cells.py benchmarks/figures.py benchmarks/headlines.py benchmarks/measure.py \
 	benchmarks/plots.py benchmarks/records.py benchmarks/render.py benchmarks/runs.py \
-	benchmarks/4-bit.csv benchmarks/deepgemm.py benchmarks/humming.py benchmarks/race.py \
+	benchmarks/4-bit.csv benchmarks/gate-up.csv \
+	benchmarks/deepgemm.py benchmarks/humming.py benchmarks/race.py \
 	benchmarks/tables.py benchmarks/README.md benchmarks/compare.py benchmarks/targets.csv \
 	benchmarks/targets.py benchmarks/cost_model/fit.py benchmarks/cost_model/model.c \
 	benchmarks/cost_model/sample.py

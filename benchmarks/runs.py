@@ -17,8 +17,8 @@ def gemm(name: str, preset: str, options: str = "", quiet: bool = False, cold: b
     return Run(f"{name}-{preset}", command, cold, quiet)
 
 
-def fused(name: str, options: str) -> Run:
-    return Run(f"fused-{name}", f"gemmill bench gemm --preset serving --as-called {options}")
+def fused(name: str, options: str, shapes: str = "--preset serving") -> Run:
+    return Run(f"fused-{name}", f"gemmill bench gemm {shapes} --as-called {options}")
 
 
 def cast(name: str, options: str) -> Run:
@@ -64,7 +64,7 @@ RUNS = [
     Run("serving-row", "gemmill bench gemm --preset serving --as-called"),
     Run("serving-bf16", "gemmill bench gemm --preset serving --as-called --format bf16"),
     fused("gelu", "--activation gelu"),
-    fused("swiglu", "--activation swiglu --out-format fp8-1x128"),
+    fused("swiglu", "--activation swiglu --out-format fp8-1x128", "--shapes benchmarks/gate-up.csv"),
     fused("add", "--add"),
     gemm("row", "ragged", cold=True),
     gemm("fast", "prefill", "--accum fast"),

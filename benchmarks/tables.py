@@ -84,14 +84,14 @@ def as_called(records: Records) -> str:
 
 def fused(records: Records) -> str:
     races = [
-        ("GELU", "fused-gelu", "", (CUBLASLT, TENSORWISE, OUR_PLAIN)),
-        ("SwiGLU to `fp8-1x128`", "fused-swiglu", "name=gate_up_proj", (UNFUSED, OUR_PLAIN)),
-        ("A residual", "fused-add", "", (OUR_PLAIN,)),
+        ("GELU", "fused-gelu", (CUBLASLT, TENSORWISE, OUR_PLAIN)),
+        ("SwiGLU to `fp8-1x128`", "fused-swiglu", (UNFUSED, OUR_PLAIN)),
+        ("A residual", "fused-add", (OUR_PLAIN,)),
     ]
     lines = [
         [epilogue, baseline.title, record.gpu]
-        + [spread(record.where(layer).where(rows), baseline) for rows in RANGES_OF_M.values()]
-        for epilogue, run, layer, baselines in races
+        + [spread(record.where(rows), baseline) for rows in RANGES_OF_M.values()]
+        for epilogue, run, baselines in races
         for baseline in baselines
         for record in on_each_gpu(records, run)
     ]
