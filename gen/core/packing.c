@@ -33,19 +33,25 @@ const gm_packing *gm_packing_of(const gm_problem *problem) {
     return &kinds[gm_is_int4(problem->b) ? INT4 : gm_is_rebased(problem) ? LOOKUP : E2M1];
 }
 
-/* The bytes of a tile say nothing of their type, so the tag does. */
+/* The bytes of a tile say nothing of what they hold, so the tag does. */
 #define TILES(name, k)                                                                             \
-    { GM_PACKED_TILE_ROWS, k, 1, .tag = (name), .maker = MAKER }
+    { GM_PACKED_TILE_ROWS, k, 1, .tag = name "-scale-tiles-v1", .maker = MAKER }
+#define WITH_ZEROS(name, k)                                                                        \
+    { TILES(name, k), TILES(name "-zp", k) }
+#define INT4_TILES(type)                                                                           \
+    {                                                                                              \
+        WITH_ZEROS(type "-row", 0), WITH_ZEROS(type "-g32", GM_PACKED_TILE_K),                     \
+            WITH_ZEROS(type "-g64", GM_PACKED_TILE_K), WITH_ZEROS(type "-g128", GM_PACKED_TILE_K)  \
+    }
 
 const gm_layout *gm_scale_tiles_of(const gm_problem *problem) {
-    static const gm_layout rebased = TILES("rebased-scale-tiles-v1", GM_PACKED_TILE_K);
-    static const gm_layout tiles[GM_ELEMENTS][2] = {
-        [GM_E8M0] = {TILES("e8m0-scale-tiles-v1", GM_PACKED_TILE_K)},
-        [GM_E4M3] = {TILES("e4m3-scale-tiles-v1", GM_PACKED_TILE_K)},
-        [GM_BF16] = {TILES("bf16-scale-tiles-v1", GM_PACKED_TILE_K),
-                     TILES("bf16-row-scale-tiles-v1", 0)},
-        [GM_FP16] = {TILES("fp16-scale-tiles-v1", GM_PACKED_TILE_K),
-                     TILES("fp16-row-scale-tiles-v1", 0)}};
+    static const gm_layout rebased = TILES("rebased", GM_PACKED_TILE_K);
+    static const gm_layout mx = TILES("e8m0", GM_PACKED_TILE_K);
+    static const gm_layout nvfp4 = TILES("e4m3", GM_PACKED_TILE_K);
+    static const gm_layout int4[2][4][2] = {INT4_TILES("bf16"), INT4_TILES("fp16")};
     const gm_format *b = problem->b;
-    return gm_is_rebased(problem) ? &rebased : &tiles[b->scale - gm_elements][!b->block_columns];
+    if (!gm_is_int4(b))
+        return gm_is_rebased(problem) ? &rebased : b->scaling == GM_MICROSCALED ? &mx : &nvfp4;
+    const int group = (int)gm_min(b->block_columns / GM_CHUNK_CODES, 3);
+    return &int4[b->scale == &gm_elements[GM_FP16]][group][b->zero_points];
 }

@@ -91,6 +91,8 @@ TEST(a_gemm_refuses_weights_that_were_packed_for_something_else) {
         {"b=int4-g32,packed=1", "b=int4-g32", "mi300x"},
         {"b=int4-g32,packed=1", "b=int4-g32,scale-dtype=fp16", "h100"},
         {"b=int4-g32,packed=1", "b=int4-row", "h100"},
+        {"b=int4-g32,packed=1", "b=int4-g64", "h100"},
+        {"b=int4-g128,packed=1", "b=int4-g128-zp", "h100"},
         {"b=nvfp4,packed=1", "b=mxfp4", "h100"},
         {"b=mxfp4,packed=1", "a=fp8-row,b=mxfp4", "h100"},
         {"a=fp8-row,b=mxfp4,packed=1", "b=mxfp4", "h100"}};
