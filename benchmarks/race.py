@@ -13,7 +13,7 @@ from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import fields, replace
 from functools import partial
-from statistics import geometric_mean, median
+from statistics import geometric_mean, median, quantiles
 from typing import Any, NamedTuple, Protocol
 
 import gemmill
@@ -23,7 +23,7 @@ from torch import Tensor
 
 ROUNDS, MOST_ROUNDS = 7, 42
 ROUND_SECONDS = 0.004  # of each contender, roughly
-MOST_SPREAD = 0.05  # beyond which a race gets more rounds, as the power limit moves the clock
+MOST_SPREAD = 0.03  # beyond which a race gets more rounds, as the power limit moves the clock
 MOST_ERROR = 0.02  # of any row, against a product in bf16
 LINE = "{:>7}{:>7}{:>7}{:>10}{:>13}{:>5}{:>8}{:>8}"
 
@@ -136,7 +136,8 @@ def time_rounds(graphs: list[torch.cuda.CUDAGraph]) -> list[list[float]]:
 
 
 def spread_of(times: list[list[float]]) -> float:
-    return max((max(each) - min(each)) / median(each) for each in times)
+    """The widest of the contenders' interquartile ranges, over its median."""
+    return max((high - low) / middle for low, middle, high in map(quantiles, times))
 
 
 def race(peer: str, case: Case, as_called: bool) -> Row:

@@ -22,7 +22,8 @@ enum {
     /* For FP8 tensor cores, each row's MX scales are rebased: a tile holds e = byte - base modulo
      * 256, and `b.scale_2` holds 2^(base - 121), where base = max(top - GM_REBASED_SPAN, -1) and
      * top is the row's largest byte among blocks that are not all zeros, or 0. A code times
-     * 2^(e - 6) is then an exact e4m3 if e is from 1 to GM_REBASED_SPAN. */
+     * 2^(e - 6) is then an exact e4m3 if e is from 1 to GM_REBASED_SPAN. A row that has another
+     * e, or a NaN scale, gets a NaN in `b.scale_2`. */
     GM_REBASED_SPAN = 12
 };
 

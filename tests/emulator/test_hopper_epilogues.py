@@ -57,6 +57,21 @@ PATHS = {
         "tile=64x256x128,swap=0",
         "transpose_in_quad",
     ),
+    "two_blocks_share_the_amax_of_a_gate": (
+        "150x1364x256 --activation swiglu --out-format fp8-1x128",
+        "tile=64x128x128,swap=0,cluster=1x2",
+        "share_amaxes",
+    ),
+    "the_owners_of_a_split_k_share_their_amaxes": (
+        "270x300x512 --out-format fp8-1x128",
+        "tile=256x64x128,swap=0,cluster=1x2,split=2",
+        "share_amaxes",
+    ),
+    "a_thread_takes_two_octets_of_a_transposed_tile": (
+        "50x596x256 --activation swiglu --add --out-format fp8-1x128",
+        "tile=40x256x128,swap=1",
+        "LINES = 32",
+    ),
     "a_transposed_tile_sums_in_the_order_of_a_plain_one": (
         "20x300x1024 --format bf16 --out-dtype fp32 --out-format fp8-1x128",
         "tile=24x128x64,swap=1,split=4",
@@ -72,7 +87,7 @@ PATHS = {
 REFUSALS = {
     "--activation swiglu --config tile=64x72x128,swap=0": "each half of it must be a multiple of 8",
     "--activation swiglu --config tile=64x96x128,cluster=3x1": "the gate half and the up half",
-    "--activation swiglu --out-format fp8-1x128 --config tile=64x128x128": "multiple of 256",
+    "--activation swiglu --out-format fp8-1x128 --config tile=64x64x128": "multiple of 256",
     "--out-format mxfp8 --config tile=64x48x128": "multiple of 32; try 64",
     "--accum fast --out-format mxfp8 --config swap=1,schedule=ping-pong": "try swap=0",
 }

@@ -32,10 +32,10 @@ PATHS = {
         "tile=24x256x256",
         "excess_of",
     ),
-    "a_table_feeds_two_halves_of_the_columns": (
+    "a_table_feeds_four_overlapped_parts_of_the_columns": (
         "270x130x288 --a fp8-row --b mxfp4 --packed --bias",
         "tile=256x128x128",
-        "LOADS_AHEAD = 0",
+        "BUFFERS = 2",
     ),
     "two_slices_promote_with_the_scales_of_a": (
         "13x200x1152 --a fp8-1x128 --b mxfp4 --packed",

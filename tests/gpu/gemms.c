@@ -226,6 +226,18 @@ static const row packed_in_hopper[] = {
      test_check_both},
 };
 
+/* Each weight is rounded once, in both families. */
+#define ROUNDED "m=40,n=264,k=201,align=16,out=fp32,"
+static const row roundings[] = {
+    {"rounding", ROUNDED "a=bf16,b=int4-g32-zp,scale-dtype=fp16", "", test_check_rounding},
+    {"rounding", ROUNDED "a=fp16,b=int4-row", "", test_check_rounding},
+    {"rounding", ROUNDED "a=fp16,b=int4-g128-zp,packed=1", "", test_check_rounding},
+    {"rounding", ROUNDED "a=fp16,b=fp8-1x128", "", test_check_rounding},
+    {"rounding", ROUNDED "a=fp16,b=mxfp4,packed=1", "", test_check_rounding},
+    {"rounding", ROUNDED "a=bf16,b=int8-row", "", test_check_both},
+    {"rounding", ROUNDED "a=fp16,b=int8-row", "", test_check_both},
+};
+
 static const row fused_in_hopper[] = {
     {"fused", "m=2001,n=2320,k=656,bias=1,activation=swiglu-clamped",
      "tile=192x128x128,swap=0,cluster=2x1", test_check_both},
@@ -233,6 +245,10 @@ static const row fused_in_hopper[] = {
      "tile=128x256x128,swap=0", test_check_both},
     {"fused", "m=21,n=4624,k=2064,activation=swiglu,out-format=fp8-1x128",
      "tile=24x256x128,swap=1,split=3", test_check_both},
+    {"fused", "m=2001,n=9364,k=656,activation=swiglu,out-format=fp8-1x128",
+     "tile=192x128x128,swap=0,cluster=1x2", test_check_both},
+    {"repeat", "m=1200,n=4624,k=272,out-format=fp8-1x128", "tile=256x64x128,swap=0,cluster=1x2",
+     test_check_repeats},
     {"fused", "m=200,n=4624,k=656,activation=swiglu,add=1,out-format=fp8-1x128",
      "tile=80x256x128,swap=1", test_check_both},
     {"fused", "m=600,n=2312,k=656,b=mxfp4,add=1,out-format=mxfp8,align=16", "tile=128x128x64",
@@ -393,6 +409,8 @@ void test_list_products(test_cases *cases) {
         add(cases, &gm_portable_family, drifting[i]);
     for (size_t i = 0; i < GM_COUNT(cuts_of_k); i++)
         add(cases, &gm_portable_family, cuts_of_k[i]);
+    for (size_t i = 0; i < GM_COUNT(roundings); i++)
+        add_to_families(cases, roundings[i]);
     for (size_t i = 0; i < GM_COUNT(packed_in_hopper); i++)
         add(cases, &gm_hopper_family, packed_in_hopper[i]);
     for (size_t i = 0; i < GM_COUNT(fused_in_hopper); i++)

@@ -20,12 +20,12 @@ static const double dequantize_cycles = 177; /* of the SM, for an MMA tile of we
 static const double dequantize_k_block_cycles = 44.5;
 static const double dequantize_warp_cycles = 103; /* of the warps that dequantize it */
 static const double exposed_wgmma_share = 0.546;  /* that dequantizing does not hide */
-static const double packed_cycles = 91.2;         /* the same four for packed X */
-static const double packed_k_block_cycles = 50.3;
+static const double packed_cycles = 91;           /* the same four for packed X */
+static const double packed_k_block_cycles = 49.6;
 static const double packed_warp_cycles = 112;
-static const double packed_wgmma_share = 0.561;
-static const double lookup_cycles = 120; /* and the two that differ on FP8 tensor cores */
-static const double lookup_warp_cycles = 73.7;
+static const double packed_wgmma_share = 0.562;
+static const double lookup_cycles = 124; /* and the two that differ on FP8 tensor cores */
+static const double lookup_warp_cycles = 65.4;
 static const double index_k_block_cycles = 164; /* to drain the wgmmas and load sparse indices */
 static const double second_block_slowdown = 0.0347; /* of one block, when two promote on an SM */
 static const double half_width_cycles = 6.94;       /* for a chunk that has half of the columns */
@@ -56,7 +56,9 @@ static const double new_block_cycles = 2820;
 static const double idle_sm_penalty = 0.08;
 static const double uneven_sm_penalty = 0.11;
 static const double odd_width_penalty = 0.0209; /* on a swapped tile of 8, 24, 40, ... columns */
-static const double smallest_gpc_share = 0.85;  /* of the mean */
+static const double packed_doubling_penalty =
+    0.04;                                      /* an SM may get two blocks while one has none */
+static const double smallest_gpc_share = 0.85; /* of the mean */
 
 /* Once for each launch. */
 static const double launch_us = 2.17;
@@ -140,11 +142,11 @@ static atom atom_of(const gm_hopper_work *work) {
     const atom dequantizing = dequantizing_of(work, chunks * chunk / mma_tiles);
     const double blanks = blank_rows(work, layout->row_axis, layout->pulls_rows_in) +
                           blank_rows(work, layout->col_axis, layout->pulls_cols_in);
-    const double copying = copy_cycles_per_row * rows + blank_cycles_per_row * blanks;
     const int scales =
         layout->x_grain ? layout->rows / layout->x_grain + layout->cols / layout->y_grain : 0;
     const double loaded =
         work->x_rows / layout->cluster_cols + (double)layout->cols / layout->cluster_rows;
+    const double copying = copy_cycles_per_row * rows + blank_cycles_per_row * blanks;
     const double throttling =
         heat(work) * (hot_cycles_per_load * loaded + hot_cycles_per_read * chunks * rows_read);
 
@@ -185,9 +187,11 @@ static double wave_us(const gm_hopper_work *work, int64_t clusters, atom cycles,
     const bool odd = work->config->swap && work->layout->cols % 16 != 0;
     const double penalty =
         idle_sm_penalty * (1 - occupancy) + uneven_sm_penalty * uneven + odd_width_penalty * odd;
+    const bool may_double = gm_has_packed_b(work->gemm) && busiest < work->layout->blocks_per_sm;
     const double computing =
         work->atoms * atom_us(work, cycles, busiest) * (1 + hot_slowdown * heat(work) * occupancy);
-    return gm_overlap(computing, (double)clusters * memory_us * (1 + penalty), memory_interference);
+    return (1 + may_double * packed_doubling_penalty) *
+           gm_overlap(computing, (double)clusters * memory_us * (1 + penalty), memory_interference);
 }
 
 static double store_cycles(const gm_hopper_work *work) {
@@ -211,10 +215,11 @@ static double fusion_cycles(const gm_hopper_work *work) {
     const gm_hopper_layout *layout = work->layout;
     const gm_fusion *fusion = &work->gemm->problem->fusion;
     const double activate = 0.08, transpose = 0.07, round_trip = 150, cast_line = 28,
-                 read_boxed = 0.03, read_late = 0.25;
+                 amax_exchange = 400, read_boxed = 0.03, read_late = 0.25;
     const double values = (double)layout->rows * layout->cols;
     const double results = values / (1 + gm_gates(work->gemm));
     double cycles = results * activate * (fusion->activation > GM_RELU);
+    cycles += layout->shares_amax * amax_exchange;
     if (layout->transposed_lines)
         cycles += transpose * values + (fusion->out_format ? cast_line * layout->cols : 0) +
                   round_trip * (double)gm_ceil_div(layout->cols, layout->transposed_lines);

@@ -69,6 +69,7 @@ static void define_layout(const gm_lowering *gemm, const gm_config *config,
         {"X_ATOM_COLUMNS", x_atom_columns(gemm, layout)},
         {"Y_ATOMS", layout->atoms},
         {"CHUNK_K", layout->chunk_k},
+        {"CHUNK_BUFFERS", 1 + layout->overlaps_chunks},
         {"SLICES", layout->slices},
         {"STRIP_BYTES", layout->strip_bytes},
         {"STAGE_SCALES", has_stage_scales(gemm)},
@@ -100,6 +101,7 @@ static void define_layout(const gm_lowering *gemm, const gm_config *config,
         {"B_TILE", config->tile[GM_N]},
         {"UP_ROW", (int)gm_up_row(gemm)},
         {"TRANSPOSED_LINES", layout->transposed_lines},
+        {"SHARES_AMAX", layout->shares_amax},
         {"C_STAGE_BOXES", layout->c_stage_boxes},
         {"C_WARPS", config->swap ? layout->box_warps : 4},
         {"LOADS_C_EARLY", layout->loads_c_early},
@@ -150,7 +152,8 @@ static void use_output(const gm_lowering *gemm, const gm_hopper_layout *layout, 
         GM_USE(composition, "hopper/store/boxes",
                holds_boxes ? "hopper/store/held" : "hopper/store/staged");
     else
-        GM_USE(composition, fusion->out_format ? "hopper/store/cast" : "hopper/store/direct");
+        GM_USE(composition, layout->shares_amax ? "hopper/store/shared_amax" : NULL,
+               fusion->out_format ? "hopper/store/cast" : "hopper/store/direct");
     if (fusion->add)
         GM_USE(composition, layout->c_stage_boxes ? "hopper/add/pipelined" : "hopper/add/direct");
 }

@@ -50,6 +50,7 @@ typedef struct gm_hopper_layout {
     int result_cols;      /* half of the columns, if a gate pairs them */
     bool staged;          /* stores go through TMA */
     int transposed_lines; /* columns of a swapped tile that are finished at a time; or 0 */
+    bool shares_amax;     /* two blocks each have half of the columns under a scale of D */
     int c_stage_boxes;    /* of a warp, if C comes through the pipeline; or else 0 */
     bool loads_c_early;   /* into registers, before the main loop */
     int box_warps, box_cols, box_slots;

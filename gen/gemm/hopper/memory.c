@@ -59,6 +59,8 @@ static int storage_bytes(const gm_lowering *gemm, const gm_config *config,
                "of packed X, in each stage");
     add_member(&self, WORD, "slice_sums", (layout->slices - 1) * layout->rows * layout->cols, 1,
                "accumulators from the second slice");
+    add_member(&self, 1, "amaxes", layout->shares_amax * 2 * warps, 8 * 4 * WORD,
+               "from the other block, in two slots for each warp");
     add_member(&self, WORD, "transposed", layout->transposed_lines, layout->rows + 4,
                "columns of the tile");
     add_member(&self, WORD, "reduction", layout->owned_warps * (config->split - 1),
@@ -74,6 +76,8 @@ static int storage_bytes(const gm_lowering *gemm, const gm_config *config,
     add_member(&self, BARRIER_BYTES, "order_barriers", tiles > 1 ? tiles : 0, 1, "of ping-pong");
     add_member(&self, BARRIER_BYTES, "reduction_barriers", config->split > 1 ? warps : 0, 1,
                "of each consumer warp");
+    add_member(&self, BARRIER_BYTES, "amax_barriers", layout->shares_amax * 2 * warps, 1,
+               "of those slots");
     add_member(&self, BARRIER_BYTES, "stage_barriers", stages, 2, "full and empty");
     return (int)gm_round_up(self.bytes, BARRIER_BYTES);
 }

@@ -50,6 +50,18 @@ static void spend_spare_registers(const gm_lowering *gemm, int left, gm_hopper_l
     layout->registers_needed += layout->overlaps_chunks * chunk + layout->held_boxes * box;
 }
 
+/* Where a tile is promoted in wide halves, two quarters take the same registers, and overlap. With
+ * X in registers no wgmma reads it again from shared memory. Codes can be loaded into the idle one.
+ */
+static void halve_chunks(gm_hopper_layout *layout) {
+    const int narrowest = 56;
+    if (layout->mma_cols == layout->cols || layout->mma_cols < 2 * narrowest ||
+        layout->mma_cols % 16 != 0)
+        return;
+    layout->mma_cols /= 2;
+    layout->overlaps_chunks = layout->loads_ahead = true;
+}
+
 gemmill_status gm_hopper_lay_out_registers(const gm_lowering *gemm, const gm_config *config,
                                            gm_hopper_layout *layout, gemmill_error *error) {
     layout->promote = gemm->promoted;
@@ -88,6 +100,8 @@ gemmill_status gm_hopper_lay_out_registers(const gm_lowering *gemm, const gm_con
     const int limit = layout->registers_allow_two_blocks ? budget->two_blocks : most;
     spend_spare_registers(gemm, limit - layout->registers_needed, layout);
     layout->registers_left = most - layout->registers_needed;
+    if (layout->dequantizes && layout->promote)
+        halve_chunks(layout);
 
     /* ptxas holds each instruction to the count at launch, whatever setmaxnreg adds. */
     if (layout->mma_cols / 2 + SPARE_REGISTERS > budget->at_launch)

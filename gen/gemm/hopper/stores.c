@@ -95,7 +95,10 @@ static int transposed_lines(const gm_format *cast, int cols) {
 gemmill_status gm_hopper_lay_out_stores(const gm_lowering *gemm, const gm_config *config,
                                         gm_hopper_layout *layout, gemmill_error *error) {
     const gm_fusion *fusion = &gemm->problem->fusion;
-    if (fusion->out_format)
+    layout->shares_amax = fusion->out_format && gm_has_1x128_scales(fusion->out_format) &&
+                          !config->swap && config->cluster[GM_N] % 2 == 0 &&
+                          2 * config->tile[GM_N] == gm_hopper_cast_unit(gemm);
+    if (fusion->out_format && !layout->shares_amax)
         GM_TRY(check_cast(gemm, config, error));
     const bool transposes = config->swap && (gm_gates(gemm) || fusion->out_format);
     if (transposes && layout->tiles_in_flight > 1)

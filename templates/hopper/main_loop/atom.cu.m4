@@ -9,3 +9,6 @@ DEVICE void multiply_atom(MmaAccumulator (&d)[MMA_COLS / 2], u64 stage, u32 atom
         mma<true>(d, x + 2 * quarter, y + 2 * quarter);
 }
 
+m4_dnl For promotion: which atoms of a k-block a warpgroup takes, and where a chunk finds X.
+m4_define(«GM_OWN_ATOMS», Y_ATOMS)m4_define(«GM_FIRST_ATOM», )m4_dnl
+m4_define(«GM_X_PARAMETER», )m4_define(«GM_X_OPERAND», place.mma_tile(m))m4_dnl

@@ -1,7 +1,7 @@
 // The tensor cores keep only about 14 bits of an FP8 accumulator, and a long K overflows an int8 one. So
 // each atom is accumulated apart and then added in fp32, which is called promotion.
 // A chunk is one atom of an MMA tile, or of a part of its columns.
-constexpr u32 PARTS = TILE_COLS / MMA_COLS, CHUNKS = m4_ifelse(GM_SLICES, 1, Y_ATOMS, Y_ATOMS / GM_SLICES) * MMA_TILES * PARTS;
+constexpr u32 PARTS = TILE_COLS / MMA_COLS, CHUNKS = GM_OWN_ATOMS * MMA_TILES * PARTS;
 
 struct Chunk {
     MmaAccumulator values[MMA_COLS / 2];
@@ -9,17 +9,17 @@ GM_IF(GM_TILE_SCALED)
     AtomScales<MMA_COLS> scales;
 GM_END
 
-    DEVICE void start(u32 index, Pipeline pipeline, Place place«»m4_ifelse(GM_DEQUANTIZES, 1, «, const TileFragments &x»)) {
+    DEVICE void start(u32 index, Pipeline pipeline, Place place«»GM_X_PARAMETER) {
         const u32 col = index % PARTS * MMA_COLS;
 GM_IF(GM_TILE_SCALED || !GM_DEQUANTIZES)
         const u32 m = index / PARTS % MMA_TILES;
 GM_END
-        const u32 atom = m4_ifelse(GM_SLICES, 1, , «slice_of(place) * SLICE_K / 128 + »)index / PARTS / MMA_TILES;
+        const u32 atom = GM_FIRST_ATOM«»index / PARTS / MMA_TILES;
 GM_IF(GM_TILE_SCALED)
         scales.load(pipeline, atom, m, col, place);
 GM_END
         mma_fence();
-        multiply_atom<false>(values, mma_descriptor(pipeline.data()), atom, m4_ifelse(GM_DEQUANTIZES, 1, x, place.mma_tile(m)), col);
+        multiply_atom<false>(values, mma_descriptor(pipeline.data()), atom, GM_X_OPERAND, col);
         mma_commit();
     }
 

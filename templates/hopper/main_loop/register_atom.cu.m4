@@ -8,3 +8,6 @@ DEVICE void multiply_atom(MmaAccumulator (&d)[MMA_COLS / 2], u64 stage, u32 atom
         mma<true>(d, x[quarter], y + 2 * quarter);
 }
 
+m4_dnl As in main_loop/atom.
+m4_define(«GM_OWN_ATOMS», SLICE_K / 128)m4_define(«GM_FIRST_ATOM», «slice_of(place) * SLICE_K / 128 + »)m4_dnl
+m4_define(«GM_X_PARAMETER», «, const TileFragments &x»)m4_define(«GM_X_OPERAND», x)m4_dnl
