@@ -114,7 +114,7 @@ static void define_layout(const gm_cast_lowering *lowering, const gm_config *con
     gm_define_numbers(composition, numbers, GM_COUNT(numbers));
 }
 
-/* The pieces that say what scales are and where they lie, and then those that quantize. */
+/* The pieces that say what scales are and where they lie, and then those that apply them. */
 static void use_format(const gm_cast_lowering *lowering, bool cuda, gm_composition *composition) {
     static const char *const global_amax[] = {
         [GM_TENSOR_AMAX] = "cast/amax/tensor", [GM_LINE_AMAX] = "cast/amax/lines"};
@@ -133,6 +133,8 @@ static void use_format(const gm_cast_lowering *lowering, bool cuda, gm_compositi
            cast->scale_layout == GM_BLOCKED_SCALES ? "cast/scales/blocked"
                                                    : pieces[lowering->granularity].scales,
            lowering->zero_points ? "cast/int4/zero_points" : NULL);
+    if (cast->inverse)
+        GM_USE(composition, lowering->zero_points ? "cast/int4/dequantizer" : "cast/dequantizer");
     if (!lowering->quantizes)
         return;
     if (lowering->rule == GM_INT4_RULE)

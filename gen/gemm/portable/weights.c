@@ -24,29 +24,49 @@ void gm_portable_use_decoders(const gm_lowering *gemm, gm_composition *compositi
     GM_USE(composition, "prelude/elements", "prelude/codes", "prelude/scale_row");
     if (!gm_is_fp8(gemm->mma))
         GM_USE(composition, cuda ? "prelude/pairs" : "prelude/gfx942_pairs");
-    if (cuda && gm_is_int4(gemm->b.format))
-        GM_USE(composition, "prelude/int4");
+    if (gm_is_int4(gemm->b.format))
+        GM_USE(composition, cuda ? "prelude/int4" : "prelude/gfx942_int4");
     if (gm_has_packed_b(gemm))
         gm_lowering_use_decoder(gemm, composition);
 }
 
+/* The piece that defines ChunkScales and RowScales. */
+static const char *scales_piece(const gm_lowering *gemm) {
+    static const char *const unpacked[] = {[0] = "portable/weights/scales/none",
+                                           [1] = "portable/weights/scales/bytes",
+                                           [2] = "portable/weights/scales/int4",
+                                           [4] = "portable/weights/scales/fp32"};
+    if (!gm_has_packed_b(gemm))
+        return unpacked[scale_bytes(gemm->b.format)];
+    return gm_is_int4(gemm->b.format) ? "portable/weights/scales/tiled_int4"
+                                      : "portable/weights/scales/tiled_bytes";
+}
+
 /* The piece that defines `dequantize`. */
 static const char *converter(const gm_lowering *gemm) {
-    if (gm_is_int4(gemm->b.format))
-        return "portable/weights/int4";
+    const gm_format *weights = gemm->b.format;
+    if (gm_is_int4(weights))
+        return "portable/weights/convert/int4";
+    if (gemm->mma->class == GM_CLASS_FNUZ)
+        return "portable/weights/convert/lookup_fnuz";
+    if (gm_is_fp8(gemm->mma))
+        return "portable/weights/convert/lookup";
     if (gm_has_packed_b(gemm))
-        return gm_is_fp8(gemm->mma) ? "portable/weights/lookup" : "portable/weights/e2m1";
-    return gemm->b.format->element->class == GM_CLASS_INT8 ? "portable/weights/int8"
-                                                           : "portable/weights/elements";
+        return "portable/weights/convert/e2m1";
+    if (weights->element->class == GM_CLASS_INT8)
+        return "portable/weights/convert/int8";
+    return gemm->mma->class == GM_CLASS_BF16 && scale_bytes(weights) <= 1
+               ? "portable/weights/convert/to_bf16"
+               : "portable/weights/convert/via_fp32";
 }
 
 void gm_portable_use_weights(const gm_lowering *gemm, gm_composition *composition) {
-    const int bytes = scale_bytes(gemm->b.format);
-    gm_define_number(composition, "Y_SCALE_BYTES", bytes);
-    if (bytes)
-        GM_USE(composition,
-               gm_has_packed_b(gemm) ? "portable/weights/scale_tiles" : "portable/weights/scales");
-    GM_USE(composition, "portable/weights/codes",
-           gemm->mma->class == GM_CLASS_FNUZ ? "portable/weights/fnuz" : NULL, converter(gemm),
-           "portable/weights/passes");
+    gm_define_text(composition, "DECODE_SCALE",
+                   gemm->b.format->scaling == GM_MICROSCALED ? "decode_e8m0" : "decode<e4m3>");
+    GM_USE(composition, "portable/weights/codes");
+    if (gm_has_packed_b(gemm))
+        GM_USE(composition, "portable/weights/order/packed", "portable/weights/scales/tiles");
+    else
+        GM_USE(composition, "portable/weights/order/plain");
+    GM_USE(composition, scales_piece(gemm), converter(gemm), "portable/weights/passes");
 }

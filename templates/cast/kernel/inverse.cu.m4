@@ -2,25 +2,13 @@
 
 GM_FOR_EACH(«GM_ORIENTATIONS», «using Stored = $1;»)
 
-GM_IF(GM_ZERO_POINTS)
-struct Affine {
-    float scale, zero;
-};
-
-GM_END
-m4_define(«GM_FACTOR», m4_ifelse(GM_ZERO_POINTS, 1, Affine, float))m4_dnl
 // Whatever made a NaN, it has all bits but the sign set.
-GM_IF(GM_ZERO_POINTS)
-DEVICE float dequantize(u32 code, Affine group) {
-    const float value = (decode_int4(code) - group.zero) * group.scale;
-GM_ELSE
-DEVICE float dequantize(u32 code, float scale) {
-    const float value = m4_ifelse(GM_INT4, 1, decode_int4, decode<Element>)(code) * scale;
-GM_END
+DEVICE float dequantize(u32 code, Dequantizer group) {
+    const float value = group.value_of(code);
     return value == value ? value : float_of(FP32_NAN);
 }
 
-DEVICE Fragment dequantize_fragment(const CodeChunk<Stored> (&codes)[Stored::LINES], const GM_FACTOR (&scales)[Stored::LINES]) {
+DEVICE Fragment dequantize_fragment(const CodeChunk<Stored> (&codes)[Stored::LINES], const Dequantizer (&groups)[Stored::LINES]) {
     Fragment fragment;
 #pragma unroll
     for (u32 row = 0; row < FRAGMENT_ROWS; row++) {
@@ -29,7 +17,7 @@ DEVICE Fragment dequantize_fragment(const CodeChunk<Stored> (&codes)[Stored::LIN
         for (u32 col = 0; col < FRAGMENT_COLS; col++) {
             const u32 line = Stored::line({row, col}), i = Stored::along({row, col});
             const u32 word = codes[line].words[i / Element::PER_WORD];
-            values[col] = dequantize(word >> i % Element::PER_WORD * Element::STORED_BITS, scales[line]);
+            values[col] = dequantize(word >> i % Element::PER_WORD * Element::STORED_BITS, groups[line]);
         }
         fragment.rows[row] = round_to_wide(values);
     }
@@ -54,15 +42,10 @@ GM_END
                 scale_codes[line] = m4_ifelse(GM_TENSOR_SCALES, 1, «bits_of(tensor_scale)», «load_global(scale_at<Stored>(params, at, line))»);
             }
         }
-        GM_FACTOR scales[Stored::LINES];
+        Dequantizer groups[Stored::LINES];
 #pragma unroll
         for (u32 line = 0; line < Stored::LINES; line++)
-GM_IF(GM_ZERO_POINTS)
-            scales[line] = {decode_scale(scale_codes[line]),
-                            in_bounds<Stored>(at, line, extents) ? decode_int4(load_global(zero_at<Stored>(params, at, line))) : 0};
-GM_ELSE
-            scales[line] = decode_scale(scale_codes[line])m4_ifelse(GM_TWO_LEVEL, 1, « * tensor_scale»);
-GM_END
-        store_fragment(dequantize_fragment(codes, scales), params.x, at, extents);
+            groups[line] = Dequantizer::of<Stored>(decode_scale(scale_codes[line])m4_ifelse(GM_TWO_LEVEL, 1, « * tensor_scale»), params, at, line);
+        store_fragment(dequantize_fragment(codes, groups), params.x, at, extents);
     } while (scheduler.advance());
 }

@@ -6,7 +6,7 @@ GM_IF(GM_CLEARS_RESIDUE)
 DEVICE void clear_beyond(Chunk &chunk, u32 chunk_byte, u32 end_byte) {
 #pragma unroll
     for (u32 i = 0; i < CHUNK_BYTES / 4; i++) {
-        const u32 byte = m4_ifelse(GM_PACKED, 1, «part_byte(chunk_byte, 4 * i / PART_BYTES) + 4 * i % PART_BYTES», chunk_byte + 4 * i);
+        const u32 byte = word_byte(chunk_byte, i);
         chunk.words[i] &= byte + 2 < end_byte ? ~0u : byte < end_byte ? 0xFFFF : 0;
     }
 }
@@ -17,10 +17,8 @@ GM_END
 struct Weights {
     static constexpr u32 PASSES = (TILE_COLS + PASS_ROWS - 1) / PASS_ROWS;
 
-GM_IF(GM_Y_SCALE_BYTES)
     RowScales row_scales[PASSES] = {};
     ChunkScales scales[PASSES] = {};
-GM_END
     const u8 *rows[PASSES] = {};
     WeightCodes codes[PASSES] = {};
 GM_IF(GM_CLEARS_RESIDUE)
@@ -36,12 +34,10 @@ GM_END
 #pragma unroll
         for (u32 pass = 0; pass < PASSES; pass++) {
             if constexpr (MAY_BE_RESIDUE)
-                codes[pass].load_within(rows[pass], first, m4_ifelse(GM_PACKED, 1, «round_up(k, 32)», k));
+                codes[pass].load_within(rows[pass], first, stored_codes(k));
             else
                 codes[pass].load(rows[pass], first);
-GM_IF(GM_Y_SCALE_BYTES)
             scales[pass] = row_scales[pass].load(source.params, MAY_BE_RESIDUE ? min_u32(first, k - 1) : first);
-GM_END
         }
     }
 
@@ -50,9 +46,7 @@ GM_END
         for (u32 pass = 0; pass < PASSES; pass++) {
             const u32 row = min_u32(GM_Y_ROW(dealt_col(pass * PASS_ROWS + source.row)), work.col_end - 1);
             rows[pass] = source.params.b.data + row * source.params.b.row_stride;
-GM_IF(GM_Y_SCALE_BYTES)
             row_scales[pass] = RowScales::of(source.params, row);
-GM_END
         }
         if (work.k_begin < work.k_end)
             fetch<GM_RESIDUE>(source, work.k_begin);
@@ -61,7 +55,7 @@ GM_END
     DEVICE void store(const Source &source, Shared stage) const {
 #pragma unroll
         for (u32 pass = 0; pass < PASSES; pass++) {
-            Chunk chunk = dequantize(codes[pass]m4_ifelse(GM_Y_SCALE_BYTES, 0, , «, scales[pass]»));
+            Chunk chunk = dequantize(codes[pass], scales[pass]);
 GM_IF(GM_CLEARS_RESIDUE)
             if (holds_residue)
                 clear_beyond(chunk, source.byte, source.residue_bytes());

@@ -3,7 +3,7 @@ DEVICE float int8_value(u32 word, u32 byte) {
     return float_of(permute_bytes(word ^ 0x80808080, bits_of(0x1p23f), 0x7650 + byte)) - (0x1p23f + 128);
 }
 
-DEVICE Chunk dequantize(const WeightCodes &codes) {
+DEVICE Chunk dequantize(const WeightCodes &codes, ChunkScales) {
     Chunk chunk;
 #pragma unroll
     for (u32 i = 0; i < CHUNK_CODES; i += 2)

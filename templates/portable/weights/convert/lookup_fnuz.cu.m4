@@ -4,6 +4,15 @@ DEVICE u32 without_negative_zeros(u32 codes) {
     return codes & (((codes & MAGNITUDES) + MAGNITUDES) | MAGNITUDES);
 }
 
+DEVICE Chunk dequantize(const WeightCodes &codes, ChunkScales scales) {
+    const Lookup table(scales.bytes[0]);
+    Chunk chunk;
+#pragma unroll
+    for (u32 i = 0; i < CHUNK_CODES / 4; i++)
+        chunk.words[i] = without_negative_zeros(table.quad(codes.words[i / 2], i % 2));
+    return chunk;
+}
+
 DEVICE void double_results(Held<float> &results, Place) {
 #pragma unroll
     for (u32 i = 0; i < HELD_ROWS * HELD_COLS; i++)

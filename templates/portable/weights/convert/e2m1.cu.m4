@@ -15,7 +15,7 @@ DEVICE Chunk dequantize(const WeightCodes &codes, ChunkScales scales) {
     Chunk chunk;
 #pragma unroll
     for (u32 i = 0; i < 4; i++)
-        chunk.words[i] = scaled_pair(tiny_pair(codes.words[0], i), block_scale(m4_ifelse(GM_TWO_GROUPS, 1, «i < 2 ? scales.scale : scales.second_scale», scales.scale)));
+        chunk.words[i] = scaled_pair(tiny_pair(codes.words[0], i), block_scale(scales.bytes[i * WORD_GROUPS / 4]));
     return chunk;
 }
 
