@@ -6,7 +6,7 @@
 #include "gen/core/packing.h"
 #include "gen/gemm/result.h"
 
-enum { MAX_VECTORS_EACH = 2, MAX_PIECES_EACH = 2 };
+enum { MAX_VECTORS_EACH = 2 };
 
 /* What an operation may depend on. */
 typedef struct gemm {
@@ -99,36 +99,30 @@ static void compose_cast(const gm_problem *problem, gm_composition *composition)
            "epilogue/cast/encode");
 }
 
-/* In the order in which they apply. `pieces` define `function`, and `compose` adds what else they
- * need. A GEMM has an operation if that is its `activation`, or if `list` says so. That also names
+/* In the order in which they apply. `piece` defines `function`, and `compose` adds what else it
+ * needs. A GEMM has an operation if that is its `activation`, or if `list` says so. That also names
  * the vectors which the operation reads. */
 static const struct operation {
     gm_epilogue_stage stage;
-    const char *function, *pieces[MAX_PIECES_EACH];
+    const char *function, *piece;
     gm_activation activation;
     bool (*list)(gemm self, gm_epilogue_vector *vectors);
     void (*compose)(const gm_problem *problem, gm_composition *composition);
 } operations[] = {
-    {GM_ON_ACCUMULATOR, "apply_scales", {"epilogue/scales"}, .list = list_scales},
-    {GM_ON_ACCUMULATOR, "add_bias", {"epilogue/bias"}, .list = list_bias},
-    {GM_ON_GATE, "swiglu", {"epilogue/silu"}, .activation = GM_GATED_SILU},
-    {GM_ON_GATE, "geglu", {"epilogue/gelu"}, GM_GATED_GELU, .compose = define_gelu},
-    {GM_ON_GATE, "geglu", {"epilogue/gelu"}, GM_GATED_GELU_TANH, .compose = define_gelu},
-    {GM_ON_GATE,
-     "swiglu_clamped",
-     {"epilogue/silu", "epilogue/swiglu_clamped"},
-     GM_GATED_CLAMPED,
+    {GM_ON_ACCUMULATOR, "apply_scales", "epilogue/scales", .list = list_scales},
+    {GM_ON_ACCUMULATOR, "add_bias", "epilogue/bias", .list = list_bias},
+    {GM_ON_GATE, "swiglu", "epilogue/silu", .activation = GM_GATED_SILU},
+    {GM_ON_GATE, "geglu", "epilogue/gelu", GM_GATED_GELU, .compose = define_gelu},
+    {GM_ON_GATE, "geglu", "epilogue/gelu", GM_GATED_GELU_TANH, .compose = define_gelu},
+    {GM_ON_GATE, "swiglu_clamped", "epilogue/swiglu_clamped", GM_GATED_CLAMPED,
      .compose = define_clamp},
-    {GM_ON_RESULT, "apply_relu", {"epilogue/relu"}, .activation = GM_RELU},
-    {GM_ON_RESULT, "apply_gelu", {"epilogue/gelu"}, GM_GELU, .compose = define_gelu},
-    {GM_ON_RESULT, "apply_gelu", {"epilogue/gelu"}, GM_GELU_TANH, .compose = define_gelu},
-    {GM_ON_RESULT, "apply_silu", {"epilogue/silu"}, .activation = GM_SILU},
-    {GM_ON_RESULT,
-     "apply_expression",
-     {"epilogue/expression"},
-     .list = list_expression,
+    {GM_ON_RESULT, "apply_relu", "epilogue/relu", .activation = GM_RELU},
+    {GM_ON_RESULT, "apply_gelu", "epilogue/gelu", GM_GELU, .compose = define_gelu},
+    {GM_ON_RESULT, "apply_gelu", "epilogue/gelu", GM_GELU_TANH, .compose = define_gelu},
+    {GM_ON_RESULT, "apply_silu", "epilogue/silu", .activation = GM_SILU},
+    {GM_ON_RESULT, "apply_expression", "epilogue/expression", .list = list_expression,
      .compose = define_args},
-    {GM_ON_STORE, NULL, {"epilogue/add"}, .list = list_add},
+    {GM_ON_STORE, NULL, "epilogue/add", .list = list_add},
     {GM_ON_STORE, .list = list_cast, .compose = compose_cast},
 };
 
@@ -159,7 +153,7 @@ static void compose_stage(const gm_epilogue *epilogue, gm_epilogue_stage stage, 
             continue;
         if (each->compose)
             each->compose(epilogue->problem, composition);
-        gm_use_pieces(composition, each->pieces, MAX_PIECES_EACH);
+        GM_USE(composition, each->piece);
         functions[i] = each->function;
         if (stage == GM_ON_GATE)
             gm_define_text(composition, "GATE", each->function);

@@ -3,6 +3,6 @@ DEVICE float swiglu_clamped(float gate, float up) {
     const float limit = float_of(GM_SWIGLU_LIMIT), alpha = float_of(GM_SWIGLU_ALPHA);
     gate = gate > limit ? limit : gate;
     up = up > limit ? limit : up < -limit ? -limit : up;
-    return swish(gate, alpha) * m4_ifelse(GM_SWIGLU_BETA, 1, (up + 1), up);
+    return gate * sigmoid(gate, alpha) * m4_ifelse(GM_SWIGLU_BETA, 1, (up + 1), up);
 }
 

@@ -174,3 +174,6 @@ template <bool BF16> DEVICE u32 max_magnitude_halves(u32 a, u32 b) {
 }
 
 GM_END
+// The sigmoid of alpha x.
+DEVICE float sigmoid(float x, float alpha = 1) { return quick_reciprocal(1 + quick_exp2(x * (alpha * -1.44269504f))); }
+

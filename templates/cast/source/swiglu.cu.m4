@@ -1,7 +1,5 @@
 // ==== Source: SwiGLU, y = silu(x) up, where silu(x) = x sigmoid(x) ====
 
-DEVICE float sigmoid(float value) { return quick_reciprocal(1 + quick_exp2(value * -1.44269504f)); }
-
 // What one fragment of y is made of. Zeros give zeros, so what lies beyond the matrix needs no care.
 struct SwiGlu {
 GM_IF(GM_BACKWARD)
