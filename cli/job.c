@@ -75,11 +75,12 @@ gemmill_status gm_job_run(const gm_request *request, const gm_column *columns, g
     gm_job job;
     gm_job_begin(&job, request, columns);
     for (size_t i = 0; i < request->shapes.count; i++) {
-        gm_problem problem = request->problem;
-        problem.shape = request->shapes.items[i].shape;
+        gm_problem problem;
         job.name = request->shapes.items[i].name;
         gemmill_error error;
-        if (task(&job, &problem, user, &error) == GEMMILL_OK)
+        if (gm_request_problem(request, &request->shapes.items[i].shape, &problem, &error) ==
+                GEMMILL_OK &&
+            task(&job, &problem, user, &error) == GEMMILL_OK)
             continue;
         if (job.hopeless)
             return gm_complain(&error);

@@ -32,23 +32,24 @@ static gemmill_status format_to_operands(const gm_operation *operation, gm_setti
 }
 
 /* All but the shape. */
-static gemmill_status read_problem(const gm_given *given, gm_problem *problem,
+static gemmill_status read_problem(const gm_given *given, gm_settings *keys, gm_problem *problem,
                                    gemmill_error *error) {
     if (!gm_option_text(given, OPERATION))
         return gm_invalid(error, "name the operation and the shape, such as: gemm 4096x4096x4096");
     const gm_operation *operation;
     GM_TRY(gm_operation_find(gm_option_text(given, OPERATION), &operation, error));
-    gm_settings keys = given->keys;
+    *keys = given->keys;
     for (int row = 0; row < GM_MAX_KEYS; row++)
-        if (keys.texts[row] && !gm_key_takes_commas(&gm_keys[row]) && strchr(keys.texts[row], ','))
+        if (keys->texts[row] && !gm_key_takes_commas(&gm_keys[row]) &&
+            strchr(keys->texts[row], ','))
             return gm_invalid(error, "'%.80s' has a comma, but one value is expected",
-                              keys.texts[row]);
-    GM_TRY(format_to_operands(operation, &keys, error));
+                              keys->texts[row]);
+    GM_TRY(format_to_operands(operation, keys, error));
     for (const gm_key *key = gm_keys; key->name; key++)
-        if (key->help && gm_setting(&keys, key->name) && !gm_key_find(key->name, operation->keys))
+        if (key->help && gm_setting(keys, key->name) && !gm_key_find(key->name, operation->keys))
             return gm_invalid(error, "--%s does not apply to %s; leave it out", gm_key_option(key),
                               operation->name);
-    return gm_problem_make(operation, gm_empty_shape(operation->axes), &keys, problem, error);
+    return gm_problem_make(operation, gm_empty_shape(operation->axes), keys, problem, error);
 }
 
 static gemmill_status read_model(const gm_given *given, gm_request *request, gemmill_error *error) {
@@ -204,7 +205,7 @@ static gemmill_status read_source(const gm_command *command, gm_given *given, gm
     gm_pins pins;
     gm_gpu gpu;
     GM_TRY(gm_source_file_read(path, &request->source, &request->heading, &heading, error));
-    GM_TRY(read_problem(&heading, &written, error));
+    GM_TRY(read_problem(&heading, &(gm_settings){0}, &written, error));
     GM_TRY(gm_shape_parse_axes(gm_option_text(&heading, SHAPE), written.operation->axes,
                                &request->source_shape, error));
     GM_TRY(gm_pins_parse(gm_option_text(&heading, CONFIG), &pins, error));
@@ -222,7 +223,7 @@ static gemmill_status read_source(const gm_command *command, gm_given *given, gm
         if (!given->keys.texts[row])
             given->keys.texts[row] = heading.keys.texts[row];
     gm_pins asked;
-    GM_TRY(read_problem(given, &request->problem, error));
+    GM_TRY(read_problem(given, &request->keys, &request->problem, error));
     if (is_stdin(gm_option_text(given, CONFIG)))
         return gm_invalid(error, "a source has one config: give --source or --config -, not both");
     GM_TRY(gm_pins_parse(gm_option_text(given, CONFIG), &asked, error));
@@ -255,7 +256,7 @@ static gemmill_status read_work(const gm_command *command, gm_given *given, gm_r
         GM_TRY(read_budget(gm_option_text(given, BUDGET), &request->budget, error));
     if (gm_option_text(given, SOURCE))
         GM_TRY(read_source(command, given, request, error));
-    GM_TRY(read_problem(given, &request->problem, error));
+    GM_TRY(read_problem(given, &request->keys, &request->problem, error));
     GM_TRY(read_configs(command, given, request, error));
     GM_TRY(read_shapes(given, request, error));
     if (!searches)
@@ -330,6 +331,11 @@ void gm_request_free(gm_request *request) {
     if (request->tuning)
         gm_tuning_free(request->tuning);
     free(request->tuning);
+}
+
+gemmill_status gm_request_problem(const gm_request *request, const gm_shape *shape,
+                                  gm_problem *problem, gemmill_error *error) {
+    return gm_problem_make(request->problem.operation, *shape, &request->keys, problem, error);
 }
 
 gm_selector gm_request_selector(const gm_request *request) {

@@ -5,6 +5,7 @@
 #include "cli/input/config_list.h"
 #include "cli/input/shape_list.h"
 #include "cli/report.h"
+#include "gen/core/keys.h"
 #include "gen/roofline/estimate.h"
 #include "runtime/selection.h"
 
@@ -27,7 +28,8 @@ static inline bool gm_profile_is_estimated(const gm_layer_request *request) {
 }
 
 typedef struct gm_request {
-    gm_problem problem; /* all but the shape */
+    gm_problem problem; /* all but the shape; see gm_request_problem */
+    gm_settings keys;   /* those that made it */
     gm_shape_list shapes;
     bool from_list;
     const char *preset;
@@ -91,6 +93,11 @@ typedef struct gm_command {
 gemmill_status gm_request_parse(const gm_command *command, int argc, char **argv,
                                 gm_request *request, gemmill_error *error);
 void gm_request_free(gm_request *request);
+
+/* The problem at that shape. Its keys are checked again, since some do not go with every shape. A
+ * problem that is refused still has the shape. */
+gemmill_status gm_request_problem(const gm_request *request, const gm_shape *shape,
+                                  gm_problem *problem, gemmill_error *error);
 
 gm_selector gm_request_selector(const gm_request *request);
 

@@ -6,8 +6,9 @@ enum { CHUNK = 512 };
 
 static gemmill_status select_one(gm_variants *self, gm_variant *variant, gemmill_error *error) {
     const gm_request *request = self->request;
-    gm_problem problem = request->problem;
-    problem.shape = request->source.data ? request->source_shape : variant->shape;
+    gm_problem problem;
+    GM_TRY(gm_request_problem(
+        request, request->source.data ? &request->source_shape : &variant->shape, &problem, error));
     gm_pins pins = request->pins;
     if (variant->listed)
         GM_TRY(gm_pins_parse(variant->listed->text, &pins, error));
@@ -19,8 +20,8 @@ static gemmill_status select_one(gm_variants *self, gm_variant *variant, gemmill
 }
 
 static gemmill_status select_plan(gm_variants *self, const gm_shape *shape, gemmill_error *error) {
-    gm_problem problem = self->request->problem;
-    problem.shape = *shape;
+    gm_problem problem;
+    GM_TRY(gm_request_problem(self->request, shape, &problem, error));
     const gm_selector selector = gm_request_selector(self->request);
     GM_TRY(gm_roster_select(&self->roster, &selector, &problem, error));
     self->numbers = calloc((size_t)self->roster.kernel_count, sizeof *self->numbers);

@@ -8,7 +8,6 @@
 #include "gen/core/search.h"
 #include "gen/families.h"
 #include "gen/gemm/invariance.h"
-#include "gen/gemm/result.h"
 #include "gen/operations.h"
 
 gemmill_status gm_pins_parse(const char *text, gm_pins *pins, gemmill_error *error) {
@@ -87,10 +86,7 @@ static bool has_schedule(const gm_family *family, const gm_pins *pins) {
 /* Values that only a slower family takes do not select it unasked, but the refusal points there. */
 gemmill_status gm_visit_configs(const gm_problem *given, const gm_gpu *gpu, const gm_pins *pins,
                                 gm_config_visitor *visit, void *user, gemmill_error *error) {
-    gm_problem aimed = gm_problem_on(given, gpu);
-    /* The command reads a problem once, and then gives it each of its shapes. */
-    if (gm_is_gated(&aimed.fusion))
-        GM_TRY(gm_complete_fusion(&aimed, error));
+    const gm_problem aimed = gm_problem_on(given, gpu);
     const gm_problem *problem = &aimed;
     const gm_family *family = fallback_for(problem);
     GM_TRY(choose_family(problem, gpu, pins, &family, error));

@@ -274,8 +274,8 @@ static gemmill_status open_job(tune_job *self, gm_request *request, gemmill_erro
         return gm_fail(error, "there is no tuning table, because HOME is not set; give -o FILE");
     /* A request that is invalid is named even with no GPU. */
     if (!request->from_list) {
-        gm_problem only = request->problem;
-        only.shape = request->shapes.items->shape;
+        gm_problem only;
+        GM_TRY(gm_request_problem(request, &request->shapes.items->shape, &only, error));
         GM_TRY(gm_choose(&only, &request->gpu, &request->pins, &(gm_kernel){0}, error));
     }
     GM_TRY(gm_request_take_gpu(request, error));

@@ -36,8 +36,9 @@ static gemmill_status add_interval(gm_task_list *list, gm_interval interval, gem
 /* A shape that has no kernel is one task, which will be refused. */
 static gemmill_status add_shape(gm_task_list *list, const gm_named_shape *item,
                                 gemmill_error *error) {
-    gm_problem problem = list->request->problem;
-    problem.shape = item->shape;
+    gm_problem problem;
+    if (gm_request_problem(list->request, &item->shape, &problem, NULL) != GEMMILL_OK)
+        return add_interval(list, (gm_interval){item, item->shape.axis[GM_M], .share = 1}, error);
     const size_t first = list->total;
     for (gm_extent rest = item->shape.axis[GM_M]; rest.low <= rest.high;) {
         gm_band_cover band;
@@ -181,15 +182,14 @@ bool gm_task_next(gm_task_list *list, const gm_tuner *tools, gm_task *task) {
         const gm_interval *interval = &list->intervals[list->position];
         if (!is_ours(list, list->position++))
             continue;
-        *task = (gm_task){.item = interval->item,
-                          .problem = request->problem,
-                          .share = interval->share,
-                          .tuner = *tools};
-        task->problem.shape = interval->item->shape;
-        task->problem.shape.axis[GM_M] = interval->m;
+        *task = (gm_task){.item = interval->item, .share = interval->share, .tuner = *tools};
+        gm_shape shape = interval->item->shape;
+        shape.axis[GM_M] = interval->m;
+        const bool valid =
+            gm_request_problem(request, &shape, &task->problem, &task->error) == GEMMILL_OK;
         if (interval->item == list->spent)
             task->state = GM_OUT_OF_TIME;
-        else if (open_task(list, &interval->untuned, task, &task->error) != GEMMILL_OK)
+        else if (!valid || open_task(list, &interval->untuned, task, &task->error) != GEMMILL_OK)
             task->state = GM_REFUSED;
         return true;
     }
