@@ -12,7 +12,8 @@ TESTS = $(script_tests) $(unit_tests)
 EXTRA_DIST += $(script_tests) tests/support/run tests/support/tap.sh tests/support/unittest_tap.py
 
 check_LIBRARIES = libtest.a
-libtest_a_SOURCES = tests/support/cublaslt.c tests/support/cublaslt.h tests/support/emulator.h \
+libtest_a_SOURCES = tests/support/counting.c tests/support/counting.h \
+	tests/support/cublaslt.c tests/support/cublaslt.h tests/support/emulator.h \
 	tests/support/buffers.h tests/support/job.h tests/support/test.c tests/support/test.h
 
 AM_TESTS_ENVIRONMENT = export SOURCE_DIR='$(abs_srcdir)' BUILD_DIR='$(abs_builddir)';
@@ -25,8 +26,8 @@ PY_LOG_DRIVER = $(LOG_DRIVER)
 PY_LOG_COMPILER = $(LOG_COMPILER)
 
 unit_tests += tests/test_buffer tests/test_config tests/test_family tests/test_m4 tests/test_plan \
-	tests/test_problem tests/test_reference tests/test_shape_list tests/test_sparse_bench \
-	tests/test_invariance tests/test_keys tests/test_timer tests/test_verify \
+	tests/test_plan_cache tests/test_problem tests/test_reference tests/test_shape_list \
+	tests/test_sparse_bench tests/test_invariance tests/test_keys tests/test_timer tests/test_verify \
 	tests/test_cover tests/test_summary tests/test_verify_fused tests/test_expression
 tests_test_verify_fused_SOURCES = tests/test_verify_fused.c tests/gpu/checks.c
 script_tests += tests/test_cache.sh tests/test_command.sh tests/test_compiled.sh \
