@@ -27,7 +27,7 @@ _PARTS = ("scale", "scale_2", "indices", "zero")
 # on either, which torch.func.functional_call needs.
 _PACKED_DIMS = 4
 
-_FP4 = torch.float4_e2m1fn_x2  # Unpacking gives such codes as bytes.
+_FP4 = torch.float4_e2m1fn_x2  # A state may have its codes in this dtype, where a layer has uint8.
 
 
 def from_buffers(
@@ -53,7 +53,7 @@ def from_buffers(
 
 
 def _to_buffers(q: Quantized) -> dict[str, Tensor | None]:
-    """They are contiguous, since safetensors takes no others."""
+    """Scales become contiguous, since safetensors takes no others."""
     codes = q.codes[None, None] if q.packed_for else q.codes[None] if needs_mark(q) else q.codes
     parts = {f"weight_{name}": getattr(q, name) for name in _PARTS}
     return {"weight": codes} | {
@@ -62,7 +62,11 @@ def _to_buffers(q: Quantized) -> dict[str, Tensor | None]:
 
 
 def _retyped(held: Tensor, given: Tensor, format: str) -> Tensor:
-    """Scales that can take the bits of those given: INT4's have two types, and bytes are any."""
+    """`held`, viewed in the dtype of `given` if the format's scales may have that dtype.
+
+    Copying `given` into it then keeps the bits. INT4's scales are bf16 or fp16, and scales of one
+    byte may be stored as uint8.
+    """
     types = HALF if is_int4(format) else (torch.uint8, DTYPES[str(FORMATS[format].scale)])
     fits = given.shape == held.shape and given.element_size() == held.element_size()
     return held.view(given.dtype) if fits and given.dtype in types else held
@@ -83,7 +87,6 @@ class StoredWeight(nn.Module):
     format: str
     weight_dtype: torch.dtype
     requested_activations: str | None  # None leaves them to the format, and to the model's dtype
-    activations: str  # those that it runs with
 
     weight_scale: Tensor | None
     weight_scale_2: Tensor | None
@@ -122,6 +125,14 @@ class StoredWeight(nn.Module):
         return unpack(self.packed)
 
     @property
+    def activations(self) -> str:
+        """The format that it runs with. `pack` may have overruled the request."""
+        q = self.packed
+        if self.requested_activations:
+            return q.packed_for or self.requested_activations
+        return usual_activations(q.format, q.is_folded, self.weight_dtype)
+
+    @property
     def _title(self) -> str:
         return self.name or f"gemmill.Linear({self.extra_repr()})"
 
@@ -144,26 +155,22 @@ class StoredWeight(nn.Module):
         self._layouts = q.scale_layout, "" if q.packed_for else q.tag, q.indices_tag
         self._packing = (q.tag, q.scale_tag, q.packed_for) if q.packed_for else ("", "", "")
         self._set_buffers(**_to_buffers(q))
-        self._choose_activations()
+        self._follow_activations()
 
-    def _choose_activations(self) -> None:
-        """`pack` may have overruled the request. The mark names them, so it is made here too."""
-        q, requested = self.packed, self.requested_activations
-        if requested:
-            self.activations = q.packed_for or requested
-        else:
-            self.activations = usual_activations(q.format, q.is_folded, self.weight_dtype)
-        is_weight_only = q.scale is not None and not FORMATS[self.activations].scale
-        self._input_format = None if is_weight_only and not requested else self.activations
-        follows = has_layout(q) and is_mx(self.activations)
-        self._input_layout = q.scale_layout if follows else "plain"
+    def _follow_activations(self) -> None:
+        """Updates what depends on them: how `forward` casts its input, and the mark."""
+        q, activations = self.packed, self.activations
+        is_weight_only = q.scale is not None and not FORMATS[activations].scale
+        takes_either_half = is_weight_only and not self.requested_activations
+        self._input_format = None if takes_either_half else activations
+        self._input_layout = q.scale_layout if has_layout(q) and is_mx(activations) else "plain"
         if needs_mark(q):
-            self._buffers[MARK] = make_mark(q, self.activations)
+            self._buffers[MARK] = make_mark(q, activations)
 
     def _prepare(self) -> None:
         """Gives weights that have come to a GPU the layout of its kernels."""
         q = self.packed
-        self._choose_activations()
+        self._follow_activations()
         tensors = [each for each in _to_buffers(q).values() if each is not None]
         if not all(type(each) is Tensor and device.is_gpu(each) for each in tensors):
             return
@@ -220,7 +227,7 @@ class StoredWeight(nn.Module):
         super().__setstate__(state["module"])  # type: ignore[no-untyped-call]
         self._layouts, self._packing = state["layouts"], ("", "", "")
         if "requested_activations" not in vars(self):
-            self.requested_activations, self.weight_zero = self.activations, None
+            self.requested_activations, self.weight_zero = vars(self).pop("activations"), None
         if state["version"] == 1:
             self.name, self.weight_dtype = "", usual_dtype(self.packed, self.bias)
         self._hold(self.packed)
@@ -242,13 +249,16 @@ class StoredWeight(nn.Module):
         check_version(name, {"version": 1, **metadata}, LAYER_VERSION)
         if name not in state:
             return
+        own, is_fp4 = self.quantized, FORMATS[self.format].element == "e2m1"
         if prefix + MARK in state:
-            theirs = layout_of(read_mark(prefix + MARK, state[prefix + MARK]))
-        else:  # Version 1 has its marks in the metadata.
-            theirs = tuple(metadata.get("layouts", ours))
+            mark = read_mark(prefix + MARK, state[prefix + MARK])
+            theirs, shape = layout_of(mark), tuple(mark["shape"])
+        else:  # Version 1 has its marks in the metadata, and no shape.
+            theirs, shape = tuple(metadata.get("layouts", ours)), own.shape
         if theirs != ours:
             raise ValueError(f"{name} was saved as {theirs}, but the layer holds {ours}")
-        own, is_fp4 = self.quantized, FORMATS[self.format].element == "e2m1"
+        if shape != own.shape:  # With two codes a byte, the tensors' shapes may still agree.
+            raise ValueError(f"{name} has the shape {shape}, but the layer's has {own.shape}")
         if state[name].dtype not in (own.codes.dtype, _FP4 if is_fp4 else None):
             raise ValueError(
                 f"{name} has the dtype {state[name].dtype}, but the layer holds codes of "
@@ -284,16 +294,22 @@ class StoredWeight(nn.Module):
         except ValueError as refusal:
             errors.append(str(refusal))
             return
-        old, old_packing = self.packed, self._packing
+        old = self.packed
         self._unpack()
         self._load_unpacked(state, prefix, metadata, *rest)
         if old.packed_for and not any(prefix + name in state for name in _to_buffers(old)):
             return self._hold(old)
         self._prepare()
-        is_assigned = metadata.get("assign_to_params_buffers")
-        if old.packed_for and self._packing == old_packing and not is_assigned:
-            new = dict(self.named_buffers())
-            for name, tensor in _to_buffers(old).items():
-                if tensor is not None:  # In place, since a CUDA graph may have its address.
-                    tensor.copy_(new[name])
-            self._hold(old)
+        if old.packed_for and not metadata.get("assign_to_params_buffers"):
+            self._move_into(old)
+
+    def _move_into(self, old: Quantized) -> None:
+        """Reuses the packed tensors of `old` if their layout fits, since a CUDA graph may have
+        their addresses."""
+        new = self.packed
+        if (new.tag, new.scale_tag) != (old.tag, old.scale_tag):
+            return
+        for name, tensor in _to_buffers(old).items():
+            if tensor is not None:
+                tensor.copy_(self._buffers[name])  # type: ignore[arg-type]
+        self._hold(old)

@@ -173,7 +173,6 @@ class Convert(Case):
                 "in_features",
                 "out_features",
                 "format",
-                "activations",
                 "name",
             },
         )

@@ -119,8 +119,22 @@ class PackedLayers(Case):
         del state["weight_zero"]
         with self.assertRaisesRegex(RuntimeError, "needs weight_zero beside it"):
             layer.load_state_dict(state)
+        for k in K - 1, K - 2:  # The first has the shapes of all the tensors, the second of some.
+            narrower = gemmill.Linear(gemmill.cast(normal(N, k), "int4-g32-zp"))
+            with self.assertRaisesRegex(RuntimeError, f"weight has the shape .{N}, {k}."):
+                layer.load_state_dict(narrower.state_dict())
         self.assertIn("weight_zero", layer.load_state_dict({}, strict=False).missing_keys)
         self.assert_holds(layer, q)
+
+    def test_a_state_is_loaded_in_place_after_a_change_of_dtype(self):
+        (layer, _), (other, q) = make_layer("nvfp4"), make_layer("nvfp4")
+        held = layer.half().packed
+        layer.load_state_dict(other.state_dict())
+        self.assert_same_bits(gemmill.dequantize(held), gemmill.dequantize(q))
+
+    def test_activations_cannot_be_assigned(self):
+        with self.assertRaises(AttributeError):
+            make_layer("mxfp4")[0].activations = "fp8-row"
 
     def test_pytorch_s_tools(self):
         (layer, _), (other, _), x = (
