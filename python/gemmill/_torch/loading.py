@@ -67,8 +67,8 @@ def _make_layers(
 
 def _check_rest(
     model: nn.Module, layers: dict[nn.Module, Linear], rest: dict[str, Tensor], own: set[str]
-) -> None:
-    """A tensor that is tied to another needs only one of its names."""
+) -> dict[str, Tensor]:
+    """Returns those of `rest` that the model has a place for. A tied tensor needs only one name."""
     swapped = {name for name, each in model.named_modules(remove_duplicate=False) if each in layers}
     state = model.state_dict(keep_vars=True)
     wanted = {name: each for name, each in state.items() if name.rpartition(".")[0] not in swapped}
@@ -98,6 +98,7 @@ def _check_rest(
     unused = [name for name in rest if name not in wanted] + sorted(own - state.keys())
     if unused:
         warnings.warn(f"the model has no place for {some(unused)}", stacklevel=4)
+    return {name: each for name, each in rest.items() if name in wanted}
 
 
 def _check_fillable(model: nn.Module) -> None:
@@ -117,10 +118,10 @@ def _check_fillable(model: nn.Module) -> None:
 def _fill(model: nn.Module, checkpoint: Checkpoint, activations: str | None) -> None:
     rest = dict(checkpoint.plain)
     layers = _make_layers(model, checkpoint, rest, activations)
-    _check_rest(model, layers, rest, set(checkpoint.quantized))
+    state = _check_rest(model, layers, rest, set(checkpoint.quantized))
+    # Before the swap, because packed layers unpack their weights to load any state.
+    model.load_state_dict(state, strict=False)
     swap_layers(model, layers)
-    state = model.state_dict()
-    model.load_state_dict({name: rest[name] for name in rest if name in state}, strict=False)
 
 
 def load(

@@ -5,6 +5,7 @@ import json
 import warnings
 from contextlib import redirect_stderr
 from pathlib import Path
+from unittest import mock
 
 import torch
 from common import DEVICE, Case, gemmill, needs, normal, values_of
@@ -120,6 +121,11 @@ class GptqAndAwq(LoadCase):
                     expected = x.float() @ weight.float().t() + bias
                     self.assert_near(layer(x), expected, torch.finfo(dtype).eps / 2)
 
+    def test_filling_a_model_unpacks_nothing(self):
+        with mock.patch("gemmill._torch.unpacking._op", side_effect=AssertionError):
+            gemmill.load(FOREIGN / "awq", model := model_for("awq"))
+        self.assertTrue(model["up"].packed.packed_for)
+
     def test_a_loaded_model_is_saved_and_loaded_again(self):
         model, again = model_for("gptq-v2-dynamic"), model_for("gptq-v2-dynamic")
         gemmill.load(FOREIGN / "gptq-v2-dynamic", model)
@@ -144,6 +150,19 @@ class GptqAndAwq(LoadCase):
         ]:
             with self.subTest(title, files=list(files)):
                 self.assert_loads_as(title, write(tensors_of(title), config, **files))
+
+    def test_a_null_is_as_an_absent_key_and_names_have_any_case(self):
+        v1, v2 = "gptq-v1-zp", "gptq-v2-dynamic"
+        for title, config, beside in [
+            (v2, dict.fromkeys(config_of(v2)), config_of(v2)),
+            (v2, {"quant_method": "GPTQ"}, config_of(v2)),
+            (v1, None, config_of(v1) | {"quant_method": None, "pack_dtype": None}),
+            ("awq", config_of("awq") | {"quant_method": "AWQ"}, {}),
+        ]:
+            with self.subTest(title, config=config):
+                self.assert_loads_as(
+                    title, write(tensors_of(title), config, quantize_config=beside)
+                )
 
     def test_tensors_that_change_nothing_may_be_there_or_not(self):
         self.assert_loads_as("gptq-v1", changed("gptq-v1", {"up.g_idx": None}))
@@ -214,7 +233,8 @@ class ModelOpt(LoadCase):
         for title in ("modelopt-fp8", "modelopt-nvfp4"):
             alone = json.loads((FOREIGN / title / "hf_quant_config.json").read_text())
             stored = tensors_of(title)
-            for folder in (FOREIGN / title, changed(title), write(stored, hf_quant_config=alone)):
+            lowercase = changed(title, quant_algo=title.removeprefix("modelopt-"))
+            for folder in (FOREIGN / title, lowercase, write(stored, hf_quant_config=alone)):
                 tensors, values = gemmill.load(folder), their_values(title)
                 self.assertEqual([tensors[name].format for name in values], FORMATS[title])
                 for name, theirs in values.items():
@@ -352,11 +372,14 @@ class CompressedTensors(LoadCase):
         tensors, config, _ = compressed(64, group_size=32, symmetric=False)
         in_order = torch.arange(64, dtype=torch.int32) // 32
         gemmill.load(write(tensors | {"0.weight_g_idx": in_order}, config))
+        gemmill.load(write(tensors, with_weights(config, type="INT", strategy="GROUP")))
         self.assert_refused(
             (message, write(tensors | changes, with_weights(config, **keys)))
             for message, changes, keys in [
                 ("0.weight_g_idx, .* in order", {"0.weight_g_idx": in_order.flip(0)}, {}),
                 ("actorder 'group'", {}, {"actorder": "group"}),
+                ("actorder 'GROUP'", {}, {"actorder": "GROUP"}),
+                ("0.weight_chan_scale", {"0.weight_chan_scale": torch.rand(20, 1)}, {}),
                 ("int3 by group of 32", {}, {"num_bits": 3}),
                 ("of int8 by group of 32", {}, {"num_bits": 8, "symmetric": True}),
                 ("int4 by tensor", {}, {"strategy": "tensor", "group_size": None}),

@@ -47,14 +47,21 @@ def _within_model_config(file: Path) -> Any:
     return config
 
 
+def _method_of(config: dict[str, Any], default: str = "") -> str:
+    return str(config.get("quant_method") or default).lower()
+
+
 def find_config(folder: Path) -> Any:
     """The folder's quantization_config, or None."""
     config = _within_model_config(folder / "config.json")
     if config is not None and not isinstance(config, dict):
         return config
     for name, method in _CONFIG_FILES.items():
-        if (folder / name).exists() and (config or {}).get("quant_method", method) == method:
-            return {"quant_method": method} | read_json(folder / name) | (config or {})
+        if (folder / name).exists() and _method_of(config or {}, method) == method:
+            # A later source wins, except where it has a null.
+            sources = {"quant_method": method}, read_json(folder / name), config or {}
+            pairs = [pair for source in sources for pair in source.items()]
+            return dict(pairs) | {key: value for key, value in pairs if value is not None}
     if config and "quant_algo" in config:
         return {"quant_method": "modelopt"} | config
     return config
@@ -64,9 +71,9 @@ def read_method(config: Any) -> Method:
     if config is None:
         return Scaled()
     try:
-        if config["quant_method"] not in _METHODS:
+        if _method_of(config) not in _METHODS:
             raise unreadable(f"the quant_method {config['quant_method']!r}")
-        return _METHODS[config["quant_method"]](config)
+        return _METHODS[_method_of(config)](config)
     except (AttributeError, KeyError, TypeError, re.error) as fault:
         raise ValueError(f"the quantization_config is malformed: {fault!r}") from None
 

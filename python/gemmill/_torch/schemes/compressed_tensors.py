@@ -40,12 +40,13 @@ _STORAGES = {
 def _key(about: dict[str, Any]) -> tuple[str, int, str, Any]:
     block = about.get("block_structure")
     size = tuple(block) if isinstance(block, list) else about.get("group_size")
-    return about["type"], about["num_bits"], about["strategy"], None if size == -1 else size
+    kind, strategy = about["type"].lower(), about["strategy"].lower()
+    return kind, about["num_bits"], strategy, None if size == -1 else size
 
 
 def _is_reordered(about: dict[str, Any]) -> bool:
     """The orders "weight" and "static" apply only during calibration."""
-    return about.get("actorder") in ("group", "dynamic", True)
+    return str(about.get("actorder")).lower() in ("group", "dynamic", "true")
 
 
 def _refusal(side: str, about: dict[str, Any], storage: str = "") -> ValueError:

@@ -52,6 +52,7 @@ class _Config:
         for key in ("rotation", "adapter"):  # Each adds a step to a layer's forward pass.
             if config.get(key):
                 raise unreadable(f"{config['quant_method']} with a {key!r} in its config")
+        config = {key: value for key, value in config.items() if value is not None}
         config = {new: config[old] for old, new in _OLD_KEYS.items() if old in config} | config
         self.usual = _settings(config)
         # A pattern that begins with "-:" names layers that were not quantized.

@@ -18,6 +18,7 @@ _SCHEMES = {
 def read_config(config: dict[str, Any]) -> Scaled:
     config = config.get("quantization", config)  # as hf_quant_config.json nests it
     algorithm, group = config["quant_algo"], config.get("group_size")
+    algorithm = algorithm and algorithm.upper()
     if algorithm not in _SCHEMES:
         raise unreadable(f"ModelOpt's quant_algo {algorithm!r}")
     if algorithm in ("NVFP4", "W4A16_NVFP4") and group not in (None, 16):

@@ -79,6 +79,8 @@ def _refuse_leftovers(layer: Stored) -> None:
         raise unreadable(f"{layer.prefix}weight_zero_point, in a symmetric scheme")
     if "weight_g_idx" in layer:
         raise unreadable(f"{layer.prefix}weight_g_idx, which reorders the groups")
+    if "weight_chan_scale" in layer:
+        raise unreadable(f"{layer.prefix}weight_chan_scale, a second scale for each channel")
     for part in ("pre_quant_scale", "input_quantizer._pre_quant_scale"):
         if part in layer:
             raise unreadable(f"{layer.prefix}{part}, which scales the layer's input")
