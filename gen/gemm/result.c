@@ -12,11 +12,6 @@ static gemmill_status check_gate(const gm_problem *problem, gemmill_error *error
                           "a gated activation finds B's up rows at N/2, so N must be one number, "
                           "not %s; try n=%" PRId64,
                           gm_extent_text(n).text, n.high - n.high % 2);
-    if (n.high % 2 != 0)
-        return gm_invalid(error,
-                          "n=%" PRId64 " is odd, but a gated activation takes N/2 gate rows and "
-                          "then N/2 up rows of B; try n=%" PRId64,
-                          n.high, n.high - 1);
     const int unit = 2 * GM_INDEX_TILE_ROWS;
     _Static_assert((int)GM_INDEX_TILE_ROWS == (int)GM_PACKED_TILE_ROWS, "one rule serves both");
     if ((problem->sparse || problem->packed) && n.high % unit != 0)
@@ -25,6 +20,11 @@ static gemmill_status check_gate(const gm_problem *problem, gemmill_error *error
                           "needs N in multiples of %d, not %" PRId64 "; try n=%" PRId64,
                           problem->sparse ? "sparse indices" : "the scales of 4-bit weights",
                           GM_INDEX_TILE_ROWS, unit, n.high, gm_round_up(n.high, unit));
+    if (n.high % 2 != 0)
+        return gm_invalid(error,
+                          "n=%" PRId64 " is odd, but a gated activation takes N/2 gate rows and "
+                          "then N/2 up rows of B; try n=%" PRId64,
+                          n.high, n.high - 1);
     return GEMMILL_OK;
 }
 

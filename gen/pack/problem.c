@@ -26,14 +26,14 @@ static bool has_layout_for(const gm_format *a, const gm_format *b) {
 
 static gemmill_status check_4_bits(const gm_problem *problem, gemmill_error *error) {
     const gm_format *b = problem->b;
-    const bool mx = b->scaling == GM_MICROSCALED;
+    const bool could_fold = b->scaling == GM_MICROSCALED && problem->operation == &gm_pack_op;
     if (!gm_is_packed(b->element))
         return gm_invalid(error,
                           "there is nothing to %s: only 4-bit weights, and MX weights with "
                           "mx=folded, are packed, and other GEMMs read b=%s as its cast wrote it; "
                           "try b=%s%s",
-                          problem->operation->name, b->name, mx ? b->name : "mxfp4",
-                          mx ? ",mx=folded" : "");
+                          problem->operation->name, b->name, could_fold ? b->name : "mxfp4",
+                          could_fold ? ",mx=folded" : "");
     if (problem->mx == GM_FOLDED)
         return gm_invalid(error, "mx=folded applies to MX weights, not to b=%s; leave it out",
                           b->name);

@@ -35,6 +35,7 @@ TEST(keys_without_a_layout_are_refused) {
     static const char *const refusals[][3] = {
         {"pack", "b=mxfp8", "try b=mxfp8,mx=folded"},
         {"unpack", "b=fp8-row", "nothing to unpack"},
+        {"unpack", "b=mxfp8", "try b=mxfp4"},
         {"unpack", "b=mxfp4,mx=folded", "cannot be unpacked"},
         {"pack", "b=nvfp4,mx=folded", "applies to MX weights"},
         {"pack", "b=mxfp4,mx=folded,packed=1", "leave one of them out"},

@@ -102,6 +102,7 @@ test_every_command_refuses_an_odd_n_for_a_gated_activation() {
         # shellcheck disable=SC2086
         expect_refusal "n=33 is odd" $command gemm 32x33x256 --activation swiglu
     done
+    expect_refusal "try n=64" gen gemm 32x47x256 --activation swiglu --format mxfp4 --packed
 }
 
 test_once_makes_a_single_launch() {
