@@ -269,6 +269,8 @@ TEST(an_exported_launcher_tells_cuda_just_what_the_library_does) {
                          "op=cast,rows=1..3000,cols=1..70,prologue=rmsnorm,weight=1,keep=1",
                          "op=compress,rows=1..300,cols=1..300,b=bf16",
                          "op=gemm,m=1..16,n=128,k=256,a=bf16,b=bf16,sparse=1",
+                         "op=pack,rows=0..300,cols=0..300,a=fp8-row,b=mxfp4",
+                         "op=gemm,m=1..8,n=1..200,k=0..600,b=int4-g32-zp,packed=1,align=16",
                          "op=gemm,m=1..32,n=64,k=16388,a=bf16,b=bf16", NULL});
     assert_true(fallbacks > 0);
 }
