@@ -21,6 +21,8 @@ const char *const test_invariant_kinds[] = {KIND("a=bf16,b=bf16"),
                                             KIND("a=bf16,b=nvfp4"),
                                             KIND("a=mxfp8,b=mxfp4"),
                                             KIND("a=mxfp8,b=mxfp8,mx=folded"),
+                                            KIND("a=bf16,b=int4-g128-zp,packed=1"),
+                                            KIND("a=fp8-row,b=mxfp4,packed=1"),
                                             KIND("a=fp8-row,b=fp8-row,sparse=1"),
                                             KIND("a=bf16,b=bf16,sparse=1"),
                                             NULL};
