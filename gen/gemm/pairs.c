@@ -116,8 +116,8 @@ static gemmill_status check_fast(const gm_problem *problem, gemmill_error *error
                                  "leave it out, or add mx=folded");
     if (problem->a->element->class != GM_CLASS_FP8)
         return gm_invalid(error,
-                          "accum=fast applies to FP8 only: %s always accumulates in 32 bits; "
-                          "leave it out",
+                          "accum=fast applies to NVIDIA's FP8 only: %s always accumulates in 32 "
+                          "bits; leave it out",
                           problem->a->name);
     return GEMMILL_OK;
 }
