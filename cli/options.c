@@ -201,7 +201,7 @@ static gemmill_status check(const gm_command *command, gm_given *given, gemmill_
 }
 
 #define PROBLEM_USAGE                                                                              \
-    "gemm [MxNxK]\ncast|to-blocked|from-blocked [ROWSxCOLS]\n"                                \
+    "gemm [MxNxK]\ncast|to-blocked|from-blocked [ROWSxCOLS]\n"                                     \
     "pack|unpack|prune|validate|compress|decompress|pack-indices [NxK]"
 
 static const char *usage_of(const gm_command *command) {

@@ -456,32 +456,6 @@ DEVICE void load_y(Shared to, const TensorMap &map, u32 row, u32 column, Shared 
     tma_load<Y_READ_ONCE>(to, map, row, column, full);
 }
 
-// ==== Producer: one thread fills the pipeline ====
-
-DEVICE void load_k_block(const Params &params, Pipeline pipeline, Work work, u32 k_block) {
-    barrier_expect(pipeline.full(), STAGE_BYTES);
-#pragma unroll
-    for (u32 atom = 0; atom < X_ATOMS; atom++)
-        load_x<TILE_ROWS, X_SWIZZLE_BYTES>(pipeline.data() + atom * X_ATOM_BYTES, params.a, work.row,
-                                           (k_block * X_ATOMS + atom) * X_ATOM_COLUMNS, pipeline.full());
-#pragma unroll
-    for (u32 atom = 0; atom < Y_ATOMS; atom++)
-        load_y(pipeline.data() + Y_OFFSET + atom * Y_ATOM_BYTES, params.b, work.col,
-               (k_block * Y_ATOMS + atom) * Y_ATOM_COLUMNS, pipeline.full());
-}
-
-DEVICE void produce(const Params &params, Scheduler scheduler) {
-    Pipeline pipeline;
-    do {
-        const Work work = scheduler.work();
-#pragma unroll 1
-        for (u32 k_block = work.k_begin; k_block < work.k_end; k_block++, pipeline.advance()) {
-            pipeline.wait_empty();
-            load_k_block(params, pipeline, work, k_block);
-        }
-    } while (scheduler.advance());
-}
-
 // ==== Boxes: warps write their results to shared memory, and TMA copies them out ====
 
 // A box holds the 16 rows of each of BOX_WARPS warps, by BOX_COLS columns of the tile, laid out as D is. Those
@@ -583,6 +557,32 @@ struct Output {
     // Shared memory must outlive the copies.
     DEVICE void finish() const { tma_store_wait<0>(); }
 };
+
+// ==== Producer: one thread fills the pipeline ====
+
+DEVICE void load_k_block(const Params &params, Pipeline pipeline, Work work, u32 k_block) {
+    barrier_expect(pipeline.full(), STAGE_BYTES);
+#pragma unroll
+    for (u32 atom = 0; atom < X_ATOMS; atom++)
+        load_x<TILE_ROWS, X_SWIZZLE_BYTES>(pipeline.data() + atom * X_ATOM_BYTES, params.a, work.row,
+                                           (k_block * X_ATOMS + atom) * X_ATOM_COLUMNS, pipeline.full());
+#pragma unroll
+    for (u32 atom = 0; atom < Y_ATOMS; atom++)
+        load_y(pipeline.data() + Y_OFFSET + atom * Y_ATOM_BYTES, params.b, work.col,
+               (k_block * Y_ATOMS + atom) * Y_ATOM_COLUMNS, pipeline.full());
+}
+
+DEVICE void produce(const Params &params, Scheduler scheduler) {
+    Pipeline pipeline;
+    do {
+        const Work work = scheduler.work();
+#pragma unroll 1
+        for (u32 k_block = work.k_begin; k_block < work.k_end; k_block++, pipeline.advance()) {
+            pipeline.wait_empty();
+            load_k_block(params, pipeline, work, k_block);
+        }
+    } while (scheduler.advance());
+}
 
 // ==== Main loop: a warpgroup multiplies its MMA tiles ====
 
@@ -747,9 +747,9 @@ DEVICE void init_barriers() {
 
 // The producer readies the tensor maps, and perhaps the first operands.
 DEVICE void prefetch(const Params &params, const Scheduler &scheduler) {
+    prefetch_map(params.d);
     prefetch_map(params.a);
     prefetch_map(params.b);
-    prefetch_map(params.d);
 }
 
 // With programmatic dependent launch, this overlaps the end of the previous kernel in the stream.

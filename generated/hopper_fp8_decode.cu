@@ -501,6 +501,108 @@ DEVICE void load_y(Shared to, const TensorMap &map, u32 row, u32 column, Shared 
     tma_load<Y_READ_ONCE>(to, map, row, column, full);
 }
 
+// ==== Split-K: the blocks that share a tile add up their accumulators ====
+
+// Each consumer warp's rows are owned by one of those blocks. The same warp of the others sends its
+// accumulators to the owner's reduction buffer, and the owner adds them in a fixed order, so the bits
+// never vary.
+constexpr u32 OWNED_WARPS = 1;
+constexpr u32 MESSAGE_BYTES = 32 * sizeof(Accumulators);
+
+struct alignas(16) FourValues {
+    Accumulator values[4];
+};
+
+// In the owner, a warp's barrier says that the messages have landed; in a sender, that they were read.
+DEVICE Shared reduction_barrier(u32 warp) { return SHARED(reduction_barriers) + warp * 8; }
+
+DEVICE void init_reduction_barriers() {
+    for (u32 warp = 0; warp < CONSUMER_WARPS; warp++)
+        barrier_init(reduction_barrier(warp), 1);
+}
+
+DEVICE Shared reduction_slot(u32 message, u32 m, u32 i, Place place) {
+    return SHARED(reduction) + (place.warp % OWNED_WARPS * (SPLITS - 1) + message) * MESSAGE_BYTES +
+           ((m * VALUES + i) / 4 * 32 + place.lane) * sizeof(FourValues);
+}
+
+DEVICE u32 rank_of_split(u32 split) { return split * CLUSTER_TILES + ClusterPlace().rank % CLUSTER_TILES; }
+
+DEVICE void send(const Accumulators &acc, u32 split, u32 owner, u32 parity, Place place) {
+    const u32 rank = rank_of_split(owner), message = split - (split > owner);
+    const Shared buffer = in_block(reduction_slot(message, 0, 0, place), rank);
+    const Shared landed = in_block(reduction_barrier(place.warp), rank);
+    barrier_wait(reduction_barrier(place.warp), parity ^ 1);
+#pragma unroll
+    for (u32 m = 0; m < MMA_TILES; m++)
+#pragma unroll
+        for (u32 i = 0; i < VALUES; i += 4)
+            store_remote(buffer + (m * VALUES + i) * 32 * sizeof(Accumulator), &acc[m][i], landed);
+}
+
+DEVICE void receive(Accumulators &acc, u32 split, u32 parity, bool last, Place place) {
+    const Shared barrier = reduction_barrier(place.warp);
+    if (place.lane == 0)
+        barrier_expect(barrier, (SPLITS - 1) * MESSAGE_BYTES);
+    barrier_wait_cluster(barrier, parity);
+    // Unrolled, the loads of a large tile would all be hoisted, and spill.
+#pragma unroll(MMA_TILES * VALUES <= 16 ? SPLITS : 1)
+    for (u32 message = 0; message < SPLITS - 1; message++)
+#pragma unroll
+        for (u32 m = 0; m < MMA_TILES; m++)
+#pragma unroll
+            for (u32 i = 0; i < VALUES; i += 4) {
+                const FourValues four = load_shared<FourValues>(reduction_slot(message, m, i, place));
+#pragma unroll
+                for (u32 j = 0; j < 4; j++)
+                    acc[m][i + j] += four.values[j];
+            }
+    sync_warp();
+    // After the last tile a sender may be gone.
+    if (!last && place.lane < SPLITS && place.lane != split)
+        barrier_arrive_remote(in_block(barrier, rank_of_split(place.lane)));
+}
+
+// Returns whether this warp now holds the accumulators of all of K.
+DEVICE bool reduce(Accumulators &acc, const Scheduler &scheduler, Place place) {
+    const u32 owner = place.warp / OWNED_WARPS, split = ClusterPlace().split, parity = scheduler.done % 2;
+    if (owner == split)
+        receive(acc, split, parity, scheduler.is_last(), place);
+    else
+        send(acc, split, owner, parity, place);
+    return owner == split;
+}
+
+// ==== Store: straight from registers, for narrow tiles and for rows that TMA cannot write ====
+
+struct Output {
+    const Params &params;
+    Place place;
+
+    DEVICE void store(const Results &results, Work work) const {
+        const i64 row_stride = 1, col_stride = params.d.row_stride;
+        const u32 first_col = work.col + place.value_col(0);
+        const u32 cols_left = work.col_end - min_u32(first_col, work.col_end);
+#pragma unroll
+        for (u32 held_row = 0; held_row < 2 * MMA_TILES; held_row++) {
+            const u32 m = held_row / 2, first = held_row % 2 * 2;
+            const u32 row = work.row + place.warp_row(m) + place.value_row(first);
+            if (row >= work.row_end)
+                continue;
+            Out *to = params.d.data + row * row_stride + first_col * col_stride;
+#pragma unroll
+            for (u32 col = 0; col < TILE_COLS; col += 8, to += 8 * col_stride) {
+                if (col < cols_left)
+                    store_global(to, narrow(results[m][first + col / 2]));
+                if (col + 1 < cols_left)
+                    store_global(to + col_stride, narrow(results[m][first + col / 2 + 1]));
+            }
+        }
+    }
+
+    DEVICE void finish() const {}
+};
+
 // ==== Producer: one thread fills the pipeline ====
 
 // TMA is slow to fill rows past the end with zeros, so a box of A has at most M rows. The rest of the tile
@@ -537,36 +639,6 @@ DEVICE void produce(const Params &params, Scheduler scheduler) {
         }
     } while (scheduler.advance());
 }
-
-// ==== Store: straight from registers, for narrow tiles and for rows that TMA cannot write ====
-
-struct Output {
-    const Params &params;
-    Place place;
-
-    DEVICE void store(const Results &results, Work work) const {
-        const i64 row_stride = 1, col_stride = params.d.row_stride;
-        const u32 first_col = work.col + place.value_col(0);
-        const u32 cols_left = work.col_end - min_u32(first_col, work.col_end);
-#pragma unroll
-        for (u32 held_row = 0; held_row < 2 * MMA_TILES; held_row++) {
-            const u32 m = held_row / 2, first = held_row % 2 * 2;
-            const u32 row = work.row + place.warp_row(m) + place.value_row(first);
-            if (row >= work.row_end)
-                continue;
-            Out *to = params.d.data + row * row_stride + first_col * col_stride;
-#pragma unroll
-            for (u32 col = 0; col < TILE_COLS; col += 8, to += 8 * col_stride) {
-                if (col < cols_left)
-                    store_global(to, narrow(results[m][first + col / 2]));
-                if (col + 1 < cols_left)
-                    store_global(to + col_stride, narrow(results[m][first + col / 2 + 1]));
-            }
-        }
-    }
-
-    DEVICE void finish() const {}
-};
 
 // ==== Main loop: a warpgroup multiplies its MMA tiles ====
 
@@ -659,78 +731,6 @@ struct MainLoop {
             multiply<1>(acc, pipeline);
     }
 };
-
-// ==== Split-K: the blocks that share a tile add up their accumulators ====
-
-// Each consumer warp's rows are owned by one of those blocks. The same warp of the others sends its
-// accumulators to the owner's reduction buffer, and the owner adds them in a fixed order, so the bits
-// never vary.
-constexpr u32 OWNED_WARPS = 1;
-constexpr u32 MESSAGE_BYTES = 32 * sizeof(Accumulators);
-
-struct alignas(16) FourValues {
-    Accumulator values[4];
-};
-
-// In the owner, a warp's barrier says that the messages have landed; in a sender, that they were read.
-DEVICE Shared reduction_barrier(u32 warp) { return SHARED(reduction_barriers) + warp * 8; }
-
-DEVICE void init_reduction_barriers() {
-    for (u32 warp = 0; warp < CONSUMER_WARPS; warp++)
-        barrier_init(reduction_barrier(warp), 1);
-}
-
-DEVICE Shared reduction_slot(u32 message, u32 m, u32 i, Place place) {
-    return SHARED(reduction) + (place.warp % OWNED_WARPS * (SPLITS - 1) + message) * MESSAGE_BYTES +
-           ((m * VALUES + i) / 4 * 32 + place.lane) * sizeof(FourValues);
-}
-
-DEVICE u32 rank_of_split(u32 split) { return split * CLUSTER_TILES + ClusterPlace().rank % CLUSTER_TILES; }
-
-DEVICE void send(const Accumulators &acc, u32 split, u32 owner, u32 parity, Place place) {
-    const u32 rank = rank_of_split(owner), message = split - (split > owner);
-    const Shared buffer = in_block(reduction_slot(message, 0, 0, place), rank);
-    const Shared landed = in_block(reduction_barrier(place.warp), rank);
-    barrier_wait(reduction_barrier(place.warp), parity ^ 1);
-#pragma unroll
-    for (u32 m = 0; m < MMA_TILES; m++)
-#pragma unroll
-        for (u32 i = 0; i < VALUES; i += 4)
-            store_remote(buffer + (m * VALUES + i) * 32 * sizeof(Accumulator), &acc[m][i], landed);
-}
-
-DEVICE void receive(Accumulators &acc, u32 split, u32 parity, bool last, Place place) {
-    const Shared barrier = reduction_barrier(place.warp);
-    if (place.lane == 0)
-        barrier_expect(barrier, (SPLITS - 1) * MESSAGE_BYTES);
-    barrier_wait_cluster(barrier, parity);
-    // Unrolled, the loads of a large tile would all be hoisted, and spill.
-#pragma unroll(MMA_TILES * VALUES <= 16 ? SPLITS : 1)
-    for (u32 message = 0; message < SPLITS - 1; message++)
-#pragma unroll
-        for (u32 m = 0; m < MMA_TILES; m++)
-#pragma unroll
-            for (u32 i = 0; i < VALUES; i += 4) {
-                const FourValues four = load_shared<FourValues>(reduction_slot(message, m, i, place));
-#pragma unroll
-                for (u32 j = 0; j < 4; j++)
-                    acc[m][i + j] += four.values[j];
-            }
-    sync_warp();
-    // After the last tile a sender may be gone.
-    if (!last && place.lane < SPLITS && place.lane != split)
-        barrier_arrive_remote(in_block(barrier, rank_of_split(place.lane)));
-}
-
-// Returns whether this warp now holds the accumulators of all of K.
-DEVICE bool reduce(Accumulators &acc, const Scheduler &scheduler, Place place) {
-    const u32 owner = place.warp / OWNED_WARPS, split = ClusterPlace().split, parity = scheduler.done % 2;
-    if (owner == split)
-        receive(acc, split, parity, scheduler.is_last(), place);
-    else
-        send(acc, split, owner, parity, place);
-    return owner == split;
-}
 
 // ==== Epilogue vectors: a tile's entries come to shared memory while the main loop runs ====
 

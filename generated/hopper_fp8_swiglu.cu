@@ -364,6 +364,9 @@ template <bool IS_E5M2> DEVICE u32 fp8_pair(float low, float high) {
     return pair;
 }
 
+// The sigmoid of alpha x.
+DEVICE float sigmoid(float x, float alpha = 1) { return quick_reciprocal(1 + quick_exp2(x * (alpha * -1.44269504f))); }
+
 // ==== Epilogue: from a value of the GEMM to an element of D ====
 
 DEVICE u32 d_cols(const Params &params) { return params.n / 2; }
@@ -376,10 +379,7 @@ struct Position {
     DEVICE bool is_inside() const { return row < params.m && col < d_cols(params); }
 };
 
-// x sigmoid(alpha x).
-DEVICE float swish(float x, float alpha) { return x * quick_reciprocal(1 + quick_exp2(x * (alpha * -1.44269504f))); }
-
-DEVICE float swiglu(float gate, float up) { return swish(gate, 1) * up; }
+DEVICE float swiglu(float gate, float up) { return gate * sigmoid(gate) * up; }
 
 DEVICE float finish_result(float x, [[maybe_unused]] Position at) {
     return x;
@@ -697,43 +697,6 @@ DEVICE void load_y(Shared to, const TensorMap &map, u32 row, u32 column, Shared 
     tma_load<Y_READ_ONCE>(to + TILE_COLS / 2 * Y_SWIZZLE_BYTES, map, gated_row(row, TILE_COLS / 2), column, full);
 }
 
-// ==== Producer: one thread fills the pipeline ====
-
-// TMA is slow to fill rows past the end with zeros, so a box of A has at most M rows. The rest of the tile
-// then holds anything, which reaches only results that are not stored.
-constexpr u32 A_BOX_ROWS = 128, A_BOXES = 1;
-
-DEVICE u32 clipped_bytes(const Params &params) { return (A_BOX_ROWS - min_u32(params.m, A_BOX_ROWS)) * A_BOXES * 128; }
-
-DEVICE void load_k_block(const Params &params, Pipeline pipeline, Work work, u32 k_block) {
-    barrier_expect(pipeline.full(), STAGE_BYTES - clipped_bytes(params));
-#pragma unroll
-    for (u32 atom = 0; atom < X_ATOMS; atom++)
-        load_x<TILE_ROWS, X_SWIZZLE_BYTES>(pipeline.data() + atom * X_ATOM_BYTES, params.a, work.row,
-                                           (k_block * X_ATOMS + atom) * X_ATOM_COLUMNS, pipeline.full());
-#pragma unroll
-    for (u32 atom = 0; atom < Y_ATOMS; atom++)
-        load_y(pipeline.data() + Y_OFFSET + atom * Y_ATOM_BYTES, params.b, work.col,
-               (k_block * Y_ATOMS + atom) * Y_ATOM_COLUMNS, pipeline.full());
-}
-
-// The next kernel may start when this many k-blocks are still to be loaded.
-constexpr u32 RELEASE_K_BLOCKS = 2;
-
-DEVICE void produce(const Params &params, Scheduler scheduler) {
-    Pipeline pipeline;
-    do {
-        const Work work = scheduler.work();
-#pragma unroll 1
-        for (u32 k_block = work.k_begin; k_block < work.k_end; k_block++, pipeline.advance()) {
-            pipeline.wait_empty();
-            if (k_block + RELEASE_K_BLOCKS >= work.k_end)
-                release_next_kernel();
-            load_k_block(params, pipeline, work, k_block);
-        }
-    } while (scheduler.advance());
-}
-
 // ==== Finish: the gate and the activation, on the values where wgmma left them ====
 
 // Where value i of a thread's m-th MMA tile lies in D.
@@ -781,8 +744,16 @@ struct Output {
     const Params &params;
     Place place;
 
-    // A row's values are pairs, four apart. `at` is the first of its CAST_COLS columns.
-    DEVICE Scale scale_of([[maybe_unused]] const float *values, [[maybe_unused]] Position at) const {
+    // The first of CAST_COLS values in one of the thread's rows. They are pairs, four apart.
+    static DEVICE const float *values_of(const Results &results, u32 held_row, u32 col) {
+        return &results[held_row / 2][held_row % 2 * 2 + col / 2];
+    }
+
+    DEVICE Position position_of(Work work, u32 held_row, u32 col) const {
+        return {params, work.row + place.warp_row(held_row / 2) + place.value_row(held_row % 2 * 2), work.col + col};
+    }
+
+    DEVICE u32 amax_of(const float *values, Position at) const {
         u32 amax = 0;
 #pragma unroll
         for (u32 pair = 0; pair < CAST_COLS / 8; pair++)
@@ -790,14 +761,17 @@ struct Output {
             for (u32 i = 4 * pair; i < 4 * pair + 2; i++)
                 amax = max_u32(amax, magnitude_at(values[i], {params, at.row, at.col + place.value_col(i)}));
         amax = max_u32(amax, lane_xor(amax, 1));
-        const Scale scale = block_scale_for(max_u32(amax, lane_xor(amax, 2)));
-        if (place.lane % 4 == 0)
+        return max_u32(amax, lane_xor(amax, 2));
+    }
+
+    DEVICE Scale stored_scale(u32 amax, Position at) const {
+        const Scale scale = block_scale_for(amax);
+        if (place.lane % 4 == 0 && (CAST_COLS == BLOCK || at.col % BLOCK == 0))
             store_block_scale(scale, at);
         return scale;
     }
 
-    DEVICE void cast(const float *values, Position at) const {
-        const Scale scale = scale_of(values, at);
+    DEVICE void cast(const float *values, Scale scale, Position at) const {
 #pragma unroll
         for (u32 col = 0; col < CAST_COLS; col += 32) {
             const float *x = values + col / 2;
@@ -808,19 +782,56 @@ struct Output {
         }
     }
 
-    DEVICE void store(const Results &results, Work work) const {
+    DEVICE void store(const Results &results, Work work) {
 #pragma unroll
-        for (u32 held_row = 0; held_row < 2 * MMA_TILES; held_row++) {
-            const u32 m = held_row / 2, first = held_row % 2 * 2;
-            const u32 row = work.row + place.warp_row(m) + place.value_row(first);
+        for (u32 held_row = 0; held_row < 2 * MMA_TILES; held_row++)
 #pragma unroll
-            for (u32 col = 0; col < RESULT_COLS; col += CAST_COLS)
-                cast(&results[m][first + col / 2], {params, row, work.col + col});
-        }
+            for (u32 col = 0; col < RESULT_COLS; col += CAST_COLS) {
+                const float *values = values_of(results, held_row, col);
+                const Position at = position_of(work, held_row, col);
+                cast(values, stored_scale(amax_of(values, at), at), at);
+            }
     }
 
     DEVICE void finish() const {}
 };
+
+// ==== Producer: one thread fills the pipeline ====
+
+// TMA is slow to fill rows past the end with zeros, so a box of A has at most M rows. The rest of the tile
+// then holds anything, which reaches only results that are not stored.
+constexpr u32 A_BOX_ROWS = 128, A_BOXES = 1;
+
+DEVICE u32 clipped_bytes(const Params &params) { return (A_BOX_ROWS - min_u32(params.m, A_BOX_ROWS)) * A_BOXES * 128; }
+
+DEVICE void load_k_block(const Params &params, Pipeline pipeline, Work work, u32 k_block) {
+    barrier_expect(pipeline.full(), STAGE_BYTES - clipped_bytes(params));
+#pragma unroll
+    for (u32 atom = 0; atom < X_ATOMS; atom++)
+        load_x<TILE_ROWS, X_SWIZZLE_BYTES>(pipeline.data() + atom * X_ATOM_BYTES, params.a, work.row,
+                                           (k_block * X_ATOMS + atom) * X_ATOM_COLUMNS, pipeline.full());
+#pragma unroll
+    for (u32 atom = 0; atom < Y_ATOMS; atom++)
+        load_y(pipeline.data() + Y_OFFSET + atom * Y_ATOM_BYTES, params.b, work.col,
+               (k_block * Y_ATOMS + atom) * Y_ATOM_COLUMNS, pipeline.full());
+}
+
+// The next kernel may start when this many k-blocks are still to be loaded.
+constexpr u32 RELEASE_K_BLOCKS = 2;
+
+DEVICE void produce(const Params &params, Scheduler scheduler) {
+    Pipeline pipeline;
+    do {
+        const Work work = scheduler.work();
+#pragma unroll 1
+        for (u32 k_block = work.k_begin; k_block < work.k_end; k_block++, pipeline.advance()) {
+            pipeline.wait_empty();
+            if (k_block + RELEASE_K_BLOCKS >= work.k_end)
+                release_next_kernel();
+            load_k_block(params, pipeline, work, k_block);
+        }
+    } while (scheduler.advance());
+}
 
 // ==== Main loop: a warpgroup multiplies its MMA tiles ====
 

@@ -510,21 +510,66 @@ struct Source : Passes {
     }
 };
 
-// ==== Weights: Y is dequantized to bf16 on its way to a stage ====
+// ==== The weights' codes: those that a thread turns into one chunk ====
 
-using WeightCodes = Codes<e2m1, CHUNK_BYTES / 2, 16>;
+constexpr u32 CHUNK_CODES = CHUNK_BYTES / ELEMENT_BYTES;
+using WeightCodes = Codes<e2m1, CHUNK_CODES, 16>;
 
-constexpr u32 SCALE_K = 32;
+// A scale covers a group of that many weights in a row.
+constexpr u32 GROUP_K = 32;
 
+// Which of a row's scales covers column k.
+DEVICE u32 group_of([[maybe_unused]] u32 k) { return k / GROUP_K; }
+
+// The value of a one-byte scale.
 DEVICE float block_scale(u32 byte) { return decode_e8m0(byte); }
+
+// ==== Order: the codes of a row are in the order of K ====
+
+// How many codes a row has in memory.
+DEVICE u32 stored_codes(u32 k) { return k; }
+
+// Stores a thread's chunk of one pass among the rows of Y in a stage.
+DEVICE void store_weights(Shared y, const Source &source, u32 pass, const Chunk &chunk) {
+    store_shared(y + swizzled(source.row, source.byte).moved(pass * PASS_ROWS, 0).offset, chunk);
+}
+
+// ==== The weights' scales: a matrix of bytes ====
+
+// What a chunk of weights needs, as it is stored.
+struct ChunkScales {
+    u32 scale;
+
+    DEVICE float value() const { return block_scale(scale); }
+};
+
+// Where those of one row of weights lie.
+struct RowScales {
+    ScaleRow scales;
+
+    static DEVICE RowScales of(const Params &params, u32 row) {
+        return {ScaleRow::of(params.b_block_scales, row, ceil_div(params.k, GROUP_K))};
+    }
+
+    DEVICE ChunkScales load(const Params &params, u32 k) const { return {scales.load(params.b_block_scales, group_of(k))}; }
+};
+
+// A code times a one-byte scale is exact in bf16.
+DEVICE Chunk dequantize(const WeightCodes &codes, ChunkScales scales) {
+    Chunk chunk;
+    codes.to_bf16(chunk.words, scales.value());
+    return chunk;
+}
+
+// ==== Weights: Y is dequantized to the type of X on its way to a stage ====
 
 // A thread takes the same place in each pass as it does in X. While one k-block is multiplied, the codes
 // of the next are on their way to its registers.
 struct Weights {
     static constexpr u32 PASSES = (TILE_COLS + PASS_ROWS - 1) / PASS_ROWS;
 
-    ScaleRow scale_rows[PASSES] = {};
-    u32 scale_bytes[PASSES] = {};
+    RowScales row_scales[PASSES] = {};
+    ChunkScales scales[PASSES] = {};
     const u8 *rows[PASSES] = {};
     WeightCodes codes[PASSES] = {};
 
@@ -534,11 +579,10 @@ struct Weights {
 #pragma unroll
         for (u32 pass = 0; pass < PASSES; pass++) {
             if constexpr (MAY_BE_RESIDUE)
-                codes[pass].load_within(rows[pass], first, k);
+                codes[pass].load_within(rows[pass], first, stored_codes(k));
             else
                 codes[pass].load(rows[pass], first);
-            scale_bytes[pass] =
-                scale_rows[pass].load(source.params.b_block_scales, (MAY_BE_RESIDUE ? min_u32(first, k - 1) : first) / SCALE_K);
+            scales[pass] = row_scales[pass].load(source.params, MAY_BE_RESIDUE ? min_u32(first, k - 1) : first);
         }
     }
 
@@ -547,7 +591,7 @@ struct Weights {
         for (u32 pass = 0; pass < PASSES; pass++) {
             const u32 row = min_u32(work.col + dealt_col(pass * PASS_ROWS + source.row), work.col_end - 1);
             rows[pass] = source.params.b.data + row * source.params.b.row_stride;
-            scale_rows[pass] = ScaleRow::of(source.params.b_block_scales, row, ceil_div(source.params.k, SCALE_K));
+            row_scales[pass] = RowScales::of(source.params, row);
         }
         if (work.k_begin < work.k_end)
             fetch<0>(source, work.k_begin);
@@ -556,11 +600,9 @@ struct Weights {
     DEVICE void store(const Source &source, Shared stage) const {
 #pragma unroll
         for (u32 pass = 0; pass < PASSES; pass++) {
-            Chunk chunk;
-            codes[pass].to_bf16(chunk.words, block_scale(scale_bytes[pass]));
-            const Swizzled place = swizzled(source.row, source.byte).moved(pass * PASS_ROWS, 0);
+            Chunk chunk = dequantize(codes[pass], scales[pass]);
             if (TILE_COLS % PASS_ROWS == 0 || pass * PASS_ROWS + source.row < TILE_COLS)
-                store_shared(stage + TILE_ROWS * ROW_BYTES + place.offset, chunk);
+                store_weights(stage + TILE_ROWS * ROW_BYTES, source, pass, chunk);
         }
     }
 

@@ -65,10 +65,11 @@ static bool may_spill(const gm_lowering *gemm, const gm_hopper_layout *layout) {
     const bool sparse = layout->index_words > 0;
     const int widest_of_two_mma_tiles =
         layout->tiles_in_flight > 1 || (sparse && !layout->promote) ? 192 : 128;
+    const int widest_of_any_multiple = layout->transposed_lines ? 112 : 64;
     const int for_addresses = 16;
     if (layout->mma_tiles == 2 &&
         (layout->cols > widest_of_two_mma_tiles ||
-         (layout->cols > 64 && layout->cols % 32 != 0 && !layout->transposed_lines)))
+         (layout->cols > widest_of_any_multiple && layout->cols % 32 != 0)))
         return true;
     return !layout->staged && !stores_runs && layout->registers_left < for_addresses;
 }
