@@ -64,7 +64,9 @@ RUNS = [
     Run("serving-row", "gemmill bench gemm --preset serving --as-called"),
     Run("serving-bf16", "gemmill bench gemm --preset serving --as-called --format bf16"),
     fused("gelu", "--activation gelu"),
-    fused("swiglu", "--activation swiglu --out-format fp8-1x128", "--shapes benchmarks/gate-up.csv"),
+    fused(
+        "swiglu", "--activation swiglu --out-format fp8-1x128", "--shapes benchmarks/gate-up.csv"
+    ),
     fused("add", "--add"),
     gemm("row", "ragged", cold=True),
     gemm("fast", "prefill", "--accum fast"),

@@ -63,12 +63,13 @@ static void check_every_value(gm_element_id wide, const specification *element) 
         inputs[bits] = has_nan || isfinite(value_of(wide, bits)) ? (uint16_t)bits : 0;
     /* With a given scale of one, a cast is nothing but rounding. */
     const gm_format format = {
-        "", &gm_elements[element->id], GM_PER_TENSOR, &gm_elements[GM_FP32], 0, 0};
+        "", &gm_elements[element->id], GM_PER_TENSOR, &gm_elements[GM_FP32], 0, 0, false};
     const gm_cast cast = {.wide = &gm_elements[wide], .format = &format, .given_scale = true};
     expected reference = expect(&cast, 1, VALUES, inputs, 1);
     const uint32_t amax = gm_amax(cast.wide, inputs, VALUES);
     float scale;
-    gm_chunk chunk = {&cast, 1, VALUES, inputs, &amax, 1, .codes = fast, .scales = &scale};
+    gm_chunk chunk = {&cast,           1, VALUES, inputs, &amax, .given_scale = 1, .codes = fast,
+                      .scales = &scale};
     assert_ok(gm_cpu_caster.cast(&gm_cpu_caster, &chunk, &test_error));
 
     double values[128] = {0};
