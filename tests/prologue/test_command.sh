@@ -37,7 +37,7 @@ test_planted_faults_are_caught() {
     need c++
     caught 'gemmill: 9x203: y[' cast/norm/statistics 's/ && has_element(at, i, extents))/)/' \
         9x203 --prologue layernorm --format bf16
-    caught 'gemmill: 9x64: y[' cast/source/swiglu 's/1.44269504f/1.4426f/' \
+    caught 'gemmill: 9x64: y[' prelude/numbers 's/1.44269504f/1.4426f/' \
         9x64 --prologue swiglu --in-dtype fp32 --keep
     # This one is not in the twin that writes y.
     caught 'has the bits' cast/source/normalized 's/statistics + at.row + row/statistics + at.row/' \

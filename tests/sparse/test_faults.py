@@ -24,7 +24,7 @@ class Faults(unittest.TestCase):
     def test_each_is_caught(self):
         for name, (operation, old, new, message) in FAULTS.items():
             with self.subTest(name):
-                templates = edited_templates("pack/sparse/*", re.escape(old), new)
+                templates = edited_templates("pack/**/*", re.escape(old), new)
                 arguments = ["check", *operation.split(), "20x530", "--emulate"]
                 result = gemmill(*arguments, GEMMILL_TEMPLATES=str(templates))
                 self.assertEqual(result.returncode, 1, result.stderr)
