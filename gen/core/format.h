@@ -46,7 +46,8 @@ typedef enum gm_element_id {
     GM_E3M2,
     GM_E2M1,
     GM_E8M0,
-    GM_INT4, /* stored as its value plus 8 */
+    GM_INT4,  /* stored as its value plus 8 */
+    GM_INT32, /* of offsets, counts and indices */
     GM_ELEMENTS
 } gm_element_id;
 

@@ -24,6 +24,7 @@ typedef struct gm_fusion {
     gm_activation activation;
     float swiglu_limit, swiglu_alpha; /* these three are zero but for GM_GATED_CLAMPED */
     gm_swiglu_beta swiglu_beta;
+    bool interleaved; /* B has a gate row and its up row in turn, not all gate rows first */
     bool add;
     const gm_format *out_format; /* NULL if D has the output's type */
     gm_expression_args args;

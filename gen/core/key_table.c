@@ -18,6 +18,10 @@ static const char *const activations[] = {[GM_NO_ACTIVATION] = "none",
                                           [GM_GATED_GELU] = "geglu",
                                           [GM_GATED_GELU_TANH] = "geglu-tanh",
                                           [GM_GATED_CLAMPED] = "swiglu-clamped"};
+static const char *const groupings[] = {[GM_BY_OFFSETS] = "offsets",
+                                        [GM_MASKED] = "masked",
+                                        [GM_BATCHED] = "batched",
+                                        [GM_ALONG_K] = "k"};
 static const char *const betas[] = {[GM_BETA_ZERO] = "0", [GM_BETA_ONE] = "1"};
 
 static bool is_inverse(const gm_problem *problem) {
@@ -108,6 +112,8 @@ const gm_key gm_keys[] = {
      .help = "For swiglu-clamped: the gate's sigmoid is of A times it (default 1.702)"},
     {"swiglu-beta", GM_GEMM_KEYS, FIELD(fusion.swiglu_beta), CHOICES(betas), .argument = "B",
      .help = "For swiglu-clamped: 0 or 1, which is added to up (default 1)"},
+    {"interleaved", GM_GEMM_KEYS, FIELD(fusion.interleaved),
+     .help = "For a gated activation: the even rows of B are gate rows, and the odd ones up rows"},
     {"add", GM_GEMM_KEYS, FIELD(fusion.add),
      .help = "Add a matrix C, which has the output's type and may be D itself"},
     {"out-format", GM_GEMM_KEYS, FIELD(fusion.out_format), .argument = "F",
@@ -155,6 +161,15 @@ const gm_key gm_keys[] = {
      .help = "Write the prologue's result as well as its cast"},
     {"backward", GM_CAST_KEYS, FIELD(prologue.backward), .internal = true},
 
+    {"groups", GM_GEMM_KEYS | GM_CAST_KEYS | GM_PACK_KEYS, FIELD(groups.count),
+     .limit = GM_MAX_GROUPS, .argument = "E",
+     .help = "Work on E groups at once, such as experts: B is ExNxK"},
+    {"grouping", GM_GEMM_KEYS | GM_CAST_KEYS, FIELD(groups.grouping), CHOICES(groupings),
+     .argument = "G",
+     .help = "With --groups: offsets (default) cuts the rows; masked and batched give each group M "
+             "rows; k cuts K, for weight gradients"},
+    {"expected-m", GM_GEMM_KEYS, FIELD(groups.expected_rows), .limit = GM_MAX_EXTENT,
+     .argument = "R", .help = "With --grouping masked: choose the kernel for about R rows a group"},
     {"scale-dtype", GM_GEMM_KEYS | GM_CAST_KEYS | GM_PACK_KEYS | GM_QUANTIZE_KEYS,
      FIELD(scale_type), .noun = "scale type", .implied = has_bf16_scales, .argument = "T",
      .help = "For INT4: the type of its scales, bf16 (default) or fp16"},

@@ -74,8 +74,9 @@ int64_t gm_step_spans(const gm_step *step, gm_size size) {
     for (int axis = 0; axis < GM_AXES; axis++)
         if (step->span[axis])
             spans = gm_min(spans, INT64_C(1) << 31) *
-                    gm_ceil_div(gm_round_up(size.axis[axis], gm_max(1, step->pad[axis])),
-                                step->span[axis]);
+                    (gm_ceil_div(gm_round_up(size.axis[axis], gm_max(1, step->pad[axis])),
+                                 step->span[axis]) +
+                     (axis == GM_M ? gm_min(step->spare_spans, size.axis[axis]) : 0));
     return spans;
 }
 
@@ -121,6 +122,9 @@ static void describe_step(const gm_step *step, const gm_problem *problem, gm_tex
     if (clustered)
         gm_text_printf(text, " of %d", step->cluster_blocks);
     describe_spans(step, problem, text);
+    if (step->spare_spans)
+        gm_text_printf(text, ", with up to %d more spans of rows, one for each row",
+                       step->spare_spans);
     if (step->splits > 1)
         gm_text_printf(text, ", times %d", step->splits);
     if (step->max_clusters)

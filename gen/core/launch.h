@@ -55,6 +55,7 @@ typedef struct gm_step {
     int span[GM_AXES]; /* the part of each axis that one cluster takes; 0 for all, even of none */
     int pad[GM_AXES];  /* unless 0, the grid covers the extent rounded up to a multiple of this */
     int splits;        /* unless 0, a span takes this many clusters */
+    int spare_spans;   /* more along M, since each group but the last may end within one */
     int max_clusters;  /* 0 for no limit */
     bool dependent_launch; /* it may start before its predecessor ends, and waits for it itself */
     int params_bytes;      /* set by gm_launch_finish */

@@ -11,6 +11,7 @@ gen_sources += \
 	gen/core/file.c gen/core/file.h \
 	gen/core/format.c gen/core/format.h gen/core/fusion.h \
 	gen/core/gpu.c gen/core/gpu.h \
+	gen/core/grouping.h \
 	gen/core/key_table.c \
 	gen/core/keys.c gen/core/keys.h \
 	gen/core/launch.c gen/core/launch.h \

@@ -5,6 +5,7 @@
 #include "gen/core/cast.h"
 #include "gen/core/fusion.h"
 #include "gen/core/gpu.h"
+#include "gen/core/grouping.h"
 #include "gen/core/prologue.h"
 
 #define GM_MAX_EXTENT INT32_MAX
@@ -40,6 +41,7 @@ typedef enum gm_mx_mode { GM_EXACT, GM_FOLDED } gm_mx_mode;
 typedef struct gm_problem {
     const gm_operation *operation;
     gm_shape shape;
+    gm_groups groups;
     gm_cast cast;           /* zero but for a cast */
     gm_prologue prologue;   /* the same */
     gm_fusion fusion;       /* zero but for a GEMM */

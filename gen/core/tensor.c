@@ -36,6 +36,8 @@ const char *const gm_buffer_names[GM_BUFFERS_AND_PARTS] = {
     [GM_VERDICT] = "verdict",
     [GM_C] = "c",
     [GM_D_SCALE] = "d.scale",
+    [GM_OFFSETS] = "offsets",
+    [GM_COUNTS] = "counts",
     [GM_FIRST_ARG] = "EPILOGUE_ARG_0",
     "EPILOGUE_ARG_1",
     "EPILOGUE_ARG_2",
@@ -104,6 +106,13 @@ gm_tensor gm_strided_matrix(gm_buffer_id id, const gm_element *element, gm_count
                             gm_count columns) {
     gm_tensor tensor = gm_matrix(id, element, rows, columns, element->bytes);
     tensor.strided = true;
+    return tensor;
+}
+
+gm_tensor gm_group_vector(gm_buffer_id id, int groups) {
+    const gm_element *element = &gm_elements[GM_INT32];
+    gm_tensor tensor = gm_matrix(id, element, GM_ONE, GM_ONE, element->bytes);
+    tensor.columns.times = groups;
     return tensor;
 }
 

@@ -40,6 +40,8 @@ typedef enum gm_buffer_id {
     GM_VERDICT,
     GM_C, /* what a GEMM adds to its result */
     GM_D_SCALE,
+    GM_OFFSETS, /* of groups */
+    GM_COUNTS,
     GM_FIRST_ARG, /* those of the user's expression, which the problem names */
     GM_LAST_ARG = GM_FIRST_ARG + GM_MAX_EXPRESSION_ARGS - 1,
     GM_WORKSPACE,
@@ -129,6 +131,15 @@ static inline gm_tensor gm_matrix(gm_buffer_id id, const gm_element *element, gm
 gm_tensor gm_strided_matrix(gm_buffer_id id, const gm_element *element, gm_count rows,
                             gm_count columns);
 
+/* That many of them, one below another; or with no groups just the one. */
+static inline gm_tensor gm_stacked(gm_tensor tensor, int groups) {
+    tensor.rows.times *= groups ? groups : 1;
+    return tensor;
+}
+
+/* A row of one int32 for each group. */
+gm_tensor gm_group_vector(gm_buffer_id id, int groups);
+
 /* The scales of `rows` by `columns` values in a scaled format; of a two-level one, the blocks'. */
 gm_tensor gm_scale_matrix(gm_buffer_id id, const gm_format *format, gm_scale_layout layout,
                           gm_count rows, gm_count columns);
@@ -147,7 +158,7 @@ static inline gm_axis gm_last_axis(const gm_problem *problem) {
     return (gm_axis)(gm_shape_axes(&problem->shape) - 1);
 }
 
-enum { GM_MAX_TENSORS = 10 + GM_MAX_EXPRESSION_ARGS, GM_MAX_PARTS = 4 };
+enum { GM_MAX_TENSORS = 12 + GM_MAX_EXPRESSION_ARGS, GM_MAX_PARTS = 4 };
 
 /* In the order of their ids. Start it zeroed. */
 typedef struct gm_tensors {

@@ -1,5 +1,6 @@
 #include "gen/gemm/gemm.h"
 
+#include "gen/gemm/groups.h"
 #include "gen/gemm/pairs.h"
 #include "gen/gemm/result.h"
 #include "gen/pack/weights.h"
@@ -16,6 +17,7 @@ static gemmill_status complete(const gm_settings *given, gm_problem *problem,
         return gm_invalid(error,
                           "mx=%s applies to MX and nvfp4, not to a=%s with b=%s; leave it out", mx,
                           problem->a->name, b->name);
+    GM_TRY(gm_check_groups(given, problem, error));
     return gm_complete_fusion(problem, error);
 }
 
@@ -35,6 +37,7 @@ static void list_tensors(const gm_problem *problem, gm_tensors *tensors) {
         gm_tensors_add(tensors, gm_strided_matrix(GM_BIAS, out, GM_ONE, n), false);
     gm_add_result(problem, tensors);
     gm_add_expression_args(problem, tensors);
+    gm_group_tensors(problem, tensors);
 }
 
 static double peak(const gm_problem *problem, const gm_gpu *gpu) {

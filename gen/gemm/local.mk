@@ -1,6 +1,7 @@
 gen_sources += \
 	gen/gemm/epilogue.c gen/gemm/epilogue.h \
 	gen/gemm/gemm.c gen/gemm/gemm.h \
+	gen/gemm/groups.c gen/gemm/groups.h \
 	gen/gemm/invariance.c gen/gemm/invariance.h \
 	gen/gemm/lowering.c gen/gemm/lowering.h \
 	gen/gemm/pairs.c gen/gemm/pairs.h \

@@ -2,6 +2,7 @@
 
 #include "gen/core/packing.h"
 #include "gen/core/sparsity.h"
+#include "gen/gemm/groups.h"
 #include "gen/gemm/result.h"
 #include "gen/pack/weights.h"
 
@@ -18,6 +19,8 @@ gm_lowering gm_lower_gemm(const gm_problem *problem, const gm_route routes[GM_PA
         .b = {gm_stored_b(problem), GM_B, GM_B_SCALE, gm_weight_codes(problem, GM_N).alignment},
         .out = problem->out,
         .out_alignment = gm_result_alignment(problem, problem->out)};
+    if (gm_has_ragged_groups(problem)) /* A kernel then meets any M up to that. */
+        gemm.shape.axis[GM_M] = (gm_extent){0, problem->shape.axis[GM_M].high, true};
     if (route->prepass) {
         const gm_format *format = gm_multiplied_a(problem);
         gemm.prepass = (gm_prepass){
@@ -63,7 +66,13 @@ static void pass_block_scales(const gm_operand *operand, const char *name, gm_la
 }
 
 void gm_lowering_launch(const gm_lowering *gemm, gm_launch *launch) {
+    const gm_problem *problem = gemm->problem;
     gm_pass_shape(launch, &gemm->shape);
+    if (gm_group_table_bytes(problem))
+        gm_pass(launch, GM_POINTER, "const int", "groups",
+                problem->groups.grouping == GM_MASKED ? GM_COUNTS : GM_OFFSETS);
+    if (problem->groups.count && problem->bias)
+        gm_pass(launch, GM_COLUMN_VECTOR, "const Out", "bias_rows", GM_BIAS);
     if (gemm->prepass.kernel)
         gm_prepass_launch(&gemm->prepass, launch);
     gm_epilogue_pass(&gemm->epilogue, launch);
@@ -123,6 +132,9 @@ void gm_lowering_define(const gm_lowering *gemm, const gm_config *config,
         {"DEQUANTIZES", gm_dequantizes(gemm)},
         {"B_HAS_ZERO_POINTS", gemm->b.format->zero_points},
         {"B_HAS_FP16_SCALES", gemm->b.format->scale == &gm_elements[GM_FP16]},
+        {"GROUPS", gemm->problem->groups.count},
+        {"K_GROUPS", gm_groups_k(gemm->problem)},
+        {"INTERLEAVED", gemm->problem->fusion.interleaved},
         {"PACKED", gm_has_packed_b(gemm)},
         {"MMA_IS_FP16", gemm->mma->class == GM_CLASS_FP16},
         {"MMA_IS_FP8", gm_is_fp8(gemm->mma)},

@@ -67,6 +67,9 @@ gemmill_status gm_complete_fusion(gm_problem *problem, gemmill_error *error) {
     gm_fusion *fusion = &problem->fusion;
     if (gm_is_gated(fusion))
         GM_TRY(check_gate(problem, error));
+    else if (fusion->interleaved)
+        return gm_invalid(error, "interleaved applies only to a gated activation; add one, such as "
+                                 "activation=swiglu, or leave it out");
     if (fusion->out_format)
         GM_TRY(check_out_format(fusion->out_format, error));
     if (fusion->args.count > 0 && !fusion->expression.hash)
