@@ -26,8 +26,9 @@ GM_IF(GM_MULTICAST)
         work.col += col * TILE_COLS;
 GM_END
 GM_IF(GM_SPLITS > 1)
-        work.k_begin = work.k_end * split / SPLITS;
-        work.k_end = work.k_end * (split + 1) / SPLITS;
+        const u32 k_blocks = work.k_end - work.k_begin;
+        work.k_end = work.k_begin + k_blocks * (split + 1) / SPLITS;
+        work.k_begin += k_blocks * split / SPLITS;
 GM_END
         return work;
     }

@@ -16,8 +16,8 @@ DEVICE void init_epilogue_barriers() {
 GM_APPEND(«GM_BARRIER_INITS», init_epilogue_barriers)
 
 // Brings the entries of the tile at `first` to an array of BYTES of floats. Those from `end` on do not matter.
-m4_define(«GM_ENTRY», «m4_ifelse(GM_GATED, 1, «(GATED ? gated_row(first, $1) : first + $1)», «first + $1»)»)m4_dnl
-template <u32 BYTES, m4_ifelse(GM_GATED, 1, «bool GATED, »)class T> DEVICE void load_vector(Shared to, Vector<const T> from, u32 first, u32 end, u32 lane) {
+m4_define(«GM_ENTRY», «m4_ifelse(GM_HALVED, 1, «(GATED ? gated_row(first, $1) : first + $1)», «first + $1»)»)m4_dnl
+template <u32 BYTES, m4_ifelse(GM_HALVED, 1, «bool GATED, »)class T> DEVICE void load_vector(Shared to, Vector<const T> from, u32 first, u32 end, u32 lane) {
     constexpr u32 COUNT = BYTES / 4;
     if constexpr (sizeof(T) == 4) {
         // These do not pass through registers, of which the warp has few.
@@ -39,7 +39,7 @@ template <u32 BYTES, m4_ifelse(GM_GATED, 1, «bool GATED, »)class T> DEVICE voi
 DEVICE void load_epilogue_vectors(const Params &params, const Scheduler &scheduler, Pipeline &, u32 lane) {
     const Work work = scheduler.work();
     barrier_wait(epilogue_empty(), scheduler.done % 2 ^ 1);
-GM_FOR_EACH(«GM_EPILOGUE_VECTORS», «    load_vector<sizeof(SharedStorage::$1)m4_ifelse(GM_GATED, 1, «, m4_ifelse($2, m4_ifelse(GM_SWAP, 1, row, col), true, false)»)>(SHARED($1), params.$1, work.$2, work.$2_end, lane);»)
+GM_FOR_EACH(«GM_EPILOGUE_VECTORS», «    load_vector<sizeof(SharedStorage::$1)m4_ifelse(GM_HALVED, 1, «, m4_ifelse($2, m4_ifelse(GM_SWAP, 1, row, col), true, false)»)>(SHARED($1), params.$1, work.$2, work.$2_end, lane);»)
     barrier_arrive_after_copies(epilogue_full(scheduler.done));
     barrier_arrive(epilogue_full(scheduler.done));
 }

@@ -25,5 +25,5 @@ DEVICE void finish_results(Results &results, const Params &params, Work work, Pl
             results[m][i] = finish_result(x, position_of(params, work, m, i, place));
         }
 }
-m4_ifelse(m4_eval(GM_GATED || GM_FINISHES), 1, «GM_APPEND(«GM_AFTER_EPILOGUE», finish_results(results, params, GM_RESULT_TILE, place))», «m4_dnl»)
+m4_ifelse(m4_eval(GM_GATED || GM_FINISHES), 1, «GM_APPEND(«GM_AFTER_EPILOGUE», finish_results(results, GM_RESULT_PARAMS, GM_RESULT_TILE, place))», «m4_dnl»)
 

@@ -31,7 +31,7 @@ constexpr u32 RELEASE_K_BLOCKS = 2;
 DEVICE void produce(const Params &params, Scheduler scheduler) {
     Pipeline pipeline;
     do {
-        const Work work = scheduler.work();
+        const Work work = GM_LOADED_TILE;
 #pragma unroll 1
         for (u32 k_block = work.k_begin; k_block < work.k_end; k_block++, pipeline.advance()) {
             pipeline.wait_empty();

@@ -4,6 +4,7 @@ script_tests += \
 	tests/emulator/test_faults.py \
 	tests/emulator/test_hopper.py \
 	tests/emulator/test_hopper_epilogues.py \
+	tests/emulator/test_hopper_groups.py \
 	tests/emulator/test_hopper_packed.py \
 	tests/emulator/test_instructions.py \
 	tests/emulator/test_mfma.py \

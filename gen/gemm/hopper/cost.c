@@ -84,6 +84,8 @@ static double blank_rows(const gm_hopper_work *work, gm_axis axis, bool pulled_i
     const int64_t extent = work->size.axis[axis];
     const int tile = config->tile[axis];
     const int sharers = config->cluster[axis == GM_M ? GM_N : GM_M];
+    if (gm_is_grouped(work->gemm)) /* past a group lies the next */
+        return 0;
     if (axis == GM_M && extent <= tile / sharers) /* the box ends with A */
         return sharers > 1 ? (double)extent : 0;
     const int64_t covered = pulled_in ? gm_max(extent, tile)
@@ -249,22 +251,41 @@ static double start_us(const gm_hopper_work *work) {
     return launch_us + launch_us_per_stage * layout->stages - prefetches * prefetch_us;
 }
 
+gm_size gm_hopper_equivalent_size(const gm_lowering *gemm, const gm_config *config, gm_size size) {
+    if (!gm_is_grouped(gemm) || size.axis[GM_M] == 0)
+        return size;
+    const int token_span = config->tile[GM_M] * config->cluster[GM_M];
+    const int weight_span = config->tile[GM_N] * config->cluster[GM_N];
+    const gm_mean_group group = gm_mean_group_of(gemm->problem, size, token_span);
+    const int64_t spans = gm_max(1, (int64_t)(group.spans + 0.5));
+    const double tiles =
+        group.in_use * group.spans * (double)gm_ceil_div(size.axis[GM_N], weight_span);
+    const int64_t rows =
+        gm_max((spans - 1) * token_span + 1, gm_min(spans * token_span, group.size.axis[GM_M]));
+    return (gm_size){{rows, weight_span * gm_max(1, (int64_t)(tiles / (double)spans + 0.5)),
+                      group.size.axis[GM_K]}};
+}
+
 double gm_hopper_predict(const gm_lowering *gemm, const gm_gpu *gpu, const gm_config *config,
-                         const gm_hopper_layout *layout, gm_size size) {
+                         const gm_hopper_layout *layout, gm_size given) {
+    const gm_size size = gm_hopper_equivalent_size(gemm, config, given);
     const int64_t k_blocks =
         gm_ceil_div(gm_ceil_div(size.axis[GM_K], config->tile[GM_K]), config->split);
     const int x_bytes =
         layout->rows * layout->x_atoms * layout->x_swizzle_bytes + layout->index_bytes;
-    const gm_hopper_work work = {gemm,
-                                 gpu,
-                                 config,
-                                 layout,
-                                 size,
-                                 .down = gm_hopper_clusters_along(config, size, layout->row_axis),
-                                 .across = gm_hopper_clusters_along(config, size, layout->col_axis),
-                                 .resident = gm_hopper_resident_clusters(gpu, layout),
-                                 .atoms = (double)(k_blocks * layout->atoms),
-                                 .x_rows = (double)x_bytes / (layout->atoms * GM_ATOM_BYTES)};
+    const gm_hopper_work work = {
+        gemm,
+        gpu,
+        config,
+        layout,
+        size,
+        .down = gm_hopper_clusters_along(config, size, layout->row_axis),
+        .across = gm_hopper_clusters_along(config, size, layout->col_axis),
+        .resident = gm_hopper_resident_clusters(gpu, layout),
+        .weight_rows = (double)given.axis[GM_N] *
+                       gm_mean_group_of(gemm->problem, given, config->tile[GM_M]).in_use,
+        .atoms = (double)(k_blocks * layout->atoms),
+        .x_rows = (double)x_bytes / (layout->atoms * GM_ATOM_BYTES)};
     const int64_t clusters = work.down * work.across;
     const int64_t full_waves = (clusters - 1) / work.resident;
     const atom cycles = atom_of(&work);

@@ -16,6 +16,7 @@ typedef struct gm_hopper_work {
     gm_size size;
     int64_t down, across; /* the grid of clusters */
     int64_t resident;     /* clusters in a full wave */
+    double weight_rows;   /* that are read, which with groups `size` only approximates */
     double atoms;         /* of one block */
     double x_rows;        /* what X takes of one atom of Y, as rows of that width */
 } gm_hopper_work;

@@ -44,7 +44,7 @@ static double operand_bytes(const gm_hopper_work *work, gm_axis axis) {
     const gm_lowering *gemm = work->gemm;
     const int64_t k = work->size.axis[GM_K];
     const int64_t index_bytes = gm_is_sparse(gemm) ? k / 8 : 0;
-    return (double)work->size.axis[axis] *
+    return (axis == GM_M ? (double)work->size.axis[GM_M] : work->weight_rows) *
            (double)(axis == GM_M ? gm_code_bytes(gemm->mma, k) : gm_b_bytes(gemm, k) + index_bytes);
 }
 

@@ -52,7 +52,9 @@ static int a_box_rows(const gm_config *config) {
 /* A kernel that takes M at launch may stand in for another range's, so it always clips. */
 static bool clips_a(const gm_lowering *gemm, const gm_config *config) {
     const gm_extent m = gemm->shape.axis[GM_M];
-    return m.ranged || m.low < a_box_rows(config);
+    const gm_grouping grouping = gemm->problem->groups.grouping;
+    const bool stacked = grouping == GM_MASKED || grouping == GM_BATCHED;
+    return !stacked && (m.ranged || m.low < a_box_rows(config));
 }
 
 static bool has_stage_scales(const gm_lowering *gemm) {
@@ -96,7 +98,9 @@ static void define_layout(const gm_lowering *gemm, const gm_config *config,
         {"PROMOTE", layout->promote},
         {"MMA_COLS", layout->mma_cols},
         {"MMA_VALUES", layout->mma_cols / 2},
-        {"X_GATED", gm_gates(gemm) && config->swap},
+        {"HALVED", gm_hopper_halves(gemm)},
+        {"GROUP_TABLE", gm_group_table_bytes(gemm->problem) > 0},
+        {"X_GATED", gm_hopper_halves(gemm) && config->swap},
         {"Y_GATED", gm_gates(gemm) && !config->swap},
         {"B_TILE", config->tile[GM_N]},
         {"UP_ROW", (int)gm_up_row(gemm)},
@@ -122,7 +126,7 @@ static void define_boxes(const gm_lowering *gemm, const gm_config *config,
     const bool y_shared = layout->cluster_rows > 1;
     GM_DEFINE_LIST(composition, "X_BOXES",
                    x_shared ? "ClusterPlace().col * (TILE_ROWS / CLUSTER_COLS)" : "0",
-                   gm_gates(gemm) && config->swap && !x_shared ? "TILE_ROWS / 2" : NULL);
+                   gm_hopper_halves(gemm) && config->swap && !x_shared ? "TILE_ROWS / 2" : NULL);
     GM_DEFINE_LIST(composition, "Y_BOXES",
                    y_shared ? "ClusterPlace().row * (TILE_COLS / CLUSTER_ROWS)" : "0",
                    gm_gates(gemm) && !config->swap && !y_shared ? "TILE_COLS / 2" : NULL);
@@ -134,8 +138,9 @@ static void define_scaled_sides(const gm_lowering *gemm, const gm_config *config
         {"X, x, row, EntrySource", "X, x, row, GatedEntrySource"},
         {"Y, y, col, EntrySource", "Y, y, col, GatedEntrySource"}};
     const char *a = sides[config->swap][false];
-    const char *b =
-        gemm->b.format->scaling == GM_PER_TILE ? sides[!config->swap][gm_gates(gemm)] : NULL;
+    const char *b = gemm->b.format->scaling == GM_PER_TILE
+                        ? sides[!config->swap][gm_hopper_halves(gemm)]
+                        : NULL;
     GM_DEFINE_LIST(composition, "SCALED_SIDES", config->swap ? b : a, config->swap ? a : b);
 }
 
@@ -225,11 +230,17 @@ void gm_hopper_compose(const gm_kernel *kernel, gm_composition *composition) {
     define_mma(gemm->mma, &layout, composition);
 
     GM_USE(composition, "prelude/sm90", "prelude/wgmma", "prelude/params", "prelude/work");
+    if (gm_is_grouped(gemm)) {
+        gm_launch launch = {0};
+        gm_hopper_launch(kernel, &launch);
+        gm_use_groups(gemm->problem, &launch, composition);
+    }
     gm_epilogue_compose(&gemm->epilogue, layout.row_axis, composition);
     GM_USE(composition, "hopper/layout", "prelude/shared_storage",
-           gm_gates(gemm) ? "hopper/halves" : NULL,
-           layout.cluster_blocks > 1 ? "hopper/cluster" : NULL, "hopper/scheduler",
-           "hopper/pipeline", layout.tiles_in_flight > 1 ? "hopper/ping_pong" : NULL,
+           gm_hopper_halves(gemm) ? "hopper/halves" : NULL,
+           layout.cluster_blocks > 1 ? "hopper/cluster" : NULL,
+           gm_is_grouped(gemm) ? "hopper/group_scheduler" : "hopper/scheduler", "hopper/pipeline",
+           layout.tiles_in_flight > 1 ? "hopper/ping_pong" : NULL,
            gm_is_tile_scaled(gemm) ? "hopper/tile_scales" : NULL,
            gm_has_packed_b(gemm) ? "hopper/packed/scale_tiles" : NULL,
            has_stage_scales(gemm) ? "hopper/stage_scales" : NULL, "hopper/load",
@@ -259,6 +270,8 @@ void gm_hopper_launch(const gm_kernel *kernel, gm_launch *launch) {
     const int box_rows = swap ? layout.box_cols : GM_WARP_ROWS;
     if (!layout.c_stage_boxes)
         gm_epilogue_pass_c(&gemm->epilogue, launch);
+    if (layout.staged && gm_is_grouped(gemm))
+        gm_pass(launch, GM_ROW_MAJOR_VIEW, "Out", "d_rows", GM_D);
     if (layout.staged)
         gm_pass_map(launch, "d", GM_D, box_rows, layout.line_elements);
     else
@@ -275,15 +288,16 @@ void gm_hopper_launch(const gm_kernel *kernel, gm_launch *launch) {
     if (gm_is_sparse(gemm))
         gm_pass_map(launch, "b_indices", GM_B_INDICES, layout.rows / GM_WARP_ROWS / layout.b_parts,
                     GM_ATOM_BYTES);
-    gm_launch_add(launch,
-                  (gm_step){.kernel = GM_KERNEL_NAME,
-                            .threads = layout.threads,
-                            .shared_bytes = layout.shared_bytes,
-                            .cluster_blocks = layout.cluster_blocks,
-                            .span = {config->tile[GM_M] * config->cluster[GM_M],
-                                     config->tile[GM_N] * config->cluster[GM_N]},
-                            .max_clusters = config->schedule != GM_NON_PERSISTENT
-                                                ? gm_hopper_resident_clusters(&kernel->gpu, &layout)
-                                                : 0,
-                            .dependent_launch = true});
+    gm_step step = {.kernel = GM_KERNEL_NAME,
+                    .threads = layout.threads,
+                    .shared_bytes = layout.shared_bytes,
+                    .cluster_blocks = layout.cluster_blocks,
+                    .span = {config->tile[GM_M] * config->cluster[GM_M],
+                             config->tile[GM_N] * config->cluster[GM_N]},
+                    .max_clusters = config->schedule != GM_NON_PERSISTENT
+                                        ? gm_hopper_resident_clusters(&kernel->gpu, &layout)
+                                        : 0,
+                    .dependent_launch = true};
+    gm_group_step(gemm->problem, &step);
+    gm_launch_add(launch, step);
 }

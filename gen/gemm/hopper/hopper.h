@@ -3,6 +3,7 @@
 #define GM_HOPPER_H
 
 #include "gen/core/sparsity.h"
+#include "gen/gemm/groups.h"
 #include "gen/gemm/lowering.h"
 
 enum {
@@ -69,6 +70,15 @@ static inline bool gm_hopper_must_swap(const gm_lowering *gemm) {
     return gm_is_sparse(gemm) || gm_dequantizes(gemm);
 }
 
+/* Whether a tile takes half of its rows of B from the gate rows, and half from the up rows. */
+static inline bool gm_hopper_halves(const gm_lowering *gemm) {
+    return gm_gates(gemm) && !gemm->problem->fusion.interleaved;
+}
+
+static inline bool gm_is_grouped(const gm_lowering *gemm) {
+    return gemm->problem->groups.count > 0;
+}
+
 /* A warpgroup keeps the tensor cores busy alone only if it does nothing but issue wgmmas. */
 static inline bool gm_hopper_can_ping_pong(const gm_lowering *gemm) {
     return !gemm->promoted && !gm_hopper_must_swap(gemm);
@@ -83,6 +93,10 @@ static inline int64_t gm_hopper_clusters(const gm_config *config, gm_size size) 
     return gm_hopper_clusters_along(config, size, GM_M) *
            gm_hopper_clusters_along(config, size, GM_N);
 }
+
+/* The single GEMM whose tiles cost what the groups' are expected to: that of one group's rows by
+ * the weights of all that are in use. Without groups it is `size`. */
+gm_size gm_hopper_equivalent_size(const gm_lowering *gemm, const gm_config *config, gm_size size);
 
 /* Checks every rule but those on stages, and fills all that does not depend on their number. */
 gemmill_status gm_hopper_lay_out_tile(const gm_lowering *gemm, const gm_config *config,

@@ -25,6 +25,13 @@ static gemmill_status check_tile(const gm_lowering *gemm, const gm_config *confi
         return gm_invalid(
             error,
             "wgmma takes only its first operand sparse, so the weights must be that; try swap=1");
+    if (gemm->problem->fusion.interleaved && !config->swap)
+        return gm_invalid(
+            error, "interleaved gate and up rows are paired as a tile is transposed; try swap=1");
+    if (gm_groups_k(gemm->problem) && GM_GROUP_K % config->tile[GM_K] != 0)
+        return gm_invalid(error,
+                          "a tile's K is %d, but groups along K are padded only to %d; try %d",
+                          config->tile[GM_K], GM_GROUP_K, GM_GROUP_K);
     if (layout->rows % GM_WGMMA_ROWS != 0 || layout->rows > MAX_SIDE)
         return gm_invalid(error,
                           "a tile's %c is %d, but with swap=%d it must be 64, 128, 192 or 256; "
@@ -138,7 +145,7 @@ static void arrange_tile_scales(const gm_lowering *gemm, const gm_config *config
     if (!gm_is_tile_scaled(gemm))
         return;
     const bool swap = config->swap;
-    const int64_t up_row = gm_up_row(gemm);
+    const int64_t up_row = gm_hopper_halves(gemm) ? gm_up_row(gemm) : 0;
     layout->x_grain = grain((swap ? gemm->b : gemm->a).format, layout->rows, swap ? up_row : 0,
                             GM_WARP_ROWS, GM_WGMMA_ROWS);
     layout->y_grain =
@@ -166,6 +173,9 @@ static void arrange_operands(const gm_lowering *gemm, const gm_config *config,
      * split K, where it decides the order of their sum. */
     layout->pulls_rows_in = x->block_rows <= 1 && !gm_is_sparse(gemm) && config->split == 1;
     layout->pulls_cols_in = y->block_rows <= 1;
+    /* A group's last tile loads the next group's tokens, which is no slower. */
+    if (gm_is_grouped(gemm))
+        *(config->swap ? &layout->pulls_cols_in : &layout->pulls_rows_in) = false;
 }
 
 gemmill_status gm_hopper_lay_out_tile(const gm_lowering *gemm, const gm_config *config,
@@ -180,9 +190,9 @@ gemmill_status gm_hopper_lay_out_tile(const gm_lowering *gemm, const gm_config *
     layout->dequantizes = gm_dequantizes(gemm);
     GM_TRY(check_tile(gemm, config, layout, error));
     GM_TRY(check_cluster(config, layout, error));
-    if (gm_gates(gemm))
+    if (gm_hopper_halves(gemm))
         GM_TRY(check_halves(config, error));
-    layout->b_parts = (int)gm_max(config->cluster[GM_M], 1 + gm_gates(gemm));
+    layout->b_parts = (int)gm_max(config->cluster[GM_M], 1 + gm_hopper_halves(gemm));
     arrange_operands(gemm, config, layout);
     if (gm_has_packed_b(gemm))
         GM_TRY(gm_hopper_lay_out_packed(gemm, config, layout, error));

@@ -70,6 +70,9 @@ static int storage_bytes(const gm_lowering *gemm, const gm_config *config,
                    1, "for the epilogue");
     add_member(&self, WORD, "tile_scales", stages * stage_scale_bytes(layout) / WORD, 1,
                "of each stage");
+    add_member(&self, BARRIER_BYTES, "group_table",
+               gm_group_table_bytes(gemm->problem) / BARRIER_BYTES, 1,
+               "where each group and its tiles end");
     add_member(&self, BARRIER_BYTES, "epilogue_barriers",
                epilogue->has[GM_ON_ACCUMULATOR] ? 1 + tiles : 0, 1,
                "empty, and full for each tile in flight");

@@ -20,8 +20,22 @@ static const gm_lowering *gemm_of(const gm_search *self) {
     return self->lowering;
 }
 
+/* The size that decides which tiles make sense. Some groups have more rows than the mean. */
+static gm_size one_gemm(const gm_search *self, gm_size size) {
+    const gm_problem *problem = gemm_of(self)->problem;
+    gm_size group = gm_mean_group_of(problem, size, COL_UNIT).size;
+    if (gm_has_ragged_groups(problem))
+        group.axis[GM_M] = gm_min(size.axis[GM_M], 2 * group.axis[GM_M] + COL_UNIT);
+    return group;
+}
+
 static int64_t tiles_along(const gm_search *self, const gm_config *config, gm_axis axis) {
-    return gm_ceil_div(self->samples[0].axis[axis], config->tile[axis]);
+    return gm_ceil_div(one_gemm(self, self->samples[0]).axis[axis], config->tile[axis]);
+}
+
+static int64_t all_tiles(const gm_search *self, gm_config config, gm_size size) {
+    config.cluster[GM_M] = config.cluster[GM_N] = 1;
+    return gm_hopper_clusters(&config, gm_hopper_equivalent_size(gemm_of(self), &config, size));
 }
 
 /* The two common schedules have one layout. */
@@ -45,11 +59,13 @@ static void search_groups(gm_search *self, gm_config config, gm_hopper_layout la
     if (gm_hopper_lay_out_memory(gemm_of(self), self->gpu, &config, &layout, NULL) != GEMMILL_OK)
         return;
     const bool clustered = layout.cluster_blocks > 1;
-    const gm_size least = gm_search_smallest(self);
+    const gm_size least =
+        gm_hopper_equivalent_size(gemm_of(self), &config, gm_search_smallest(self));
     config.group = STRIP_ROWS / (layout.rows * layout.cluster_rows);
     gm_pins_apply(self->pins, &config);
     offer(self, config, &layout);
-    const int64_t sharers = gm_hopper_clusters_along(&config, self->samples[0], GM_M);
+    const int64_t sharers =
+        gm_hopper_clusters_along(&config, one_gemm(self, self->samples[0]), GM_M);
     if (self->pins->given[GM_KEY_GROUP] || sharers == 1 || least.axis[GM_M] > STRIP_ROWS ||
         clustered == config.swap ||
         (clustered &&
@@ -99,7 +115,7 @@ static void search_stages(gm_search *self, gm_config config) {
 static bool ping_pong_can_help(const gm_search *self, const gm_config *config) {
     return gm_hopper_can_ping_pong(gemm_of(self)) && config->split == 1 && !config->swap &&
            !gemm_of(self)->problem->fusion.add && config->tile[GM_M] == 2 * GM_WGMMA_ROWS &&
-           tiles_along(self, config, GM_M) * tiles_along(self, config, GM_N) > self->gpu->sms;
+           all_tiles(self, *config, self->samples[0]) > self->gpu->sms;
 }
 
 static void search_schedules(gm_search *self, gm_config config) {
@@ -110,8 +126,7 @@ static void search_schedules(gm_search *self, gm_config config) {
 }
 
 static bool split_can_help(const gm_search *self, const gm_config *config) {
-    const int64_t tiles = gm_ceil_div(gm_search_smallest(self).axis[GM_M], config->tile[GM_M]) *
-                          gm_ceil_div(gm_search_smallest(self).axis[GM_N], config->tile[GM_N]);
+    const int64_t tiles = all_tiles(self, *config, gm_search_smallest(self));
     return config->split == 1 || (tiles * config->split <= INT64_C(2) * self->gpu->sms &&
                                   config->split <= tiles_along(self, config, GM_K));
 }
@@ -152,10 +167,13 @@ static bool depth_can_help(const gm_lowering *gemm, int rows, int cols, int atom
 
 /* Not if the next smaller side covers the extent too, nor if it cuts a long extent into slivers. */
 static bool tile_can_help(const gm_search *self, int rows, int cols, int atoms, bool swap) {
-    const int64_t row_extent = self->samples[0].axis[swap ? GM_N : GM_M];
-    const int64_t col_extent = self->samples[0].axis[swap ? GM_M : GM_N];
-    return rows - GM_WGMMA_ROWS < row_extent && cols - COL_UNIT < col_extent &&
-           (cols >= 32 || INT64_C(2) * cols >= gm_search_smallest(self).axis[swap ? GM_M : GM_N]) &&
+    const gm_size largest = one_gemm(self, self->samples[0]);
+    const gm_size least =
+        gm_mean_group_of(gemm_of(self)->problem, gm_search_smallest(self), COL_UNIT).size;
+    const gm_axis col_axis = swap ? GM_M : GM_N;
+    return rows - GM_WGMMA_ROWS < largest.axis[swap ? GM_N : GM_M] &&
+           cols - COL_UNIT < largest.axis[col_axis] &&
+           (cols >= 32 || INT64_C(2) * cols >= least.axis[col_axis]) &&
            depth_can_help(gemm_of(self), rows, cols, atoms);
 }
 
@@ -189,7 +207,7 @@ static gemmill_status explain(const gm_search *self, gemmill_error *error) {
     gm_pins_apply(pins, &config);
     if (!pins->given[GM_KEY_SWAP])
         config.swap =
-            gm_hopper_must_swap(gemm_of(self)) ||
+            gm_hopper_must_swap(gemm_of(self)) || gemm_of(self)->problem->fusion.interleaved ||
             (config.tile[GM_M] % GM_WGMMA_ROWS != 0 && config.tile[GM_N] % GM_WGMMA_ROWS == 0);
     gm_hopper_layout layout;
     GM_TRY(gm_hopper_lay_out_tile(gemm_of(self), &config, &layout, error));

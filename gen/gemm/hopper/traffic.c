@@ -8,18 +8,22 @@ enum {
 };
 
 bool gm_hopper_streams_weights(const gm_lowering *gemm, const gm_config *config) {
-    return gemm->shape.axis[GM_M].high <=
-           gm_min(FEW_TOKENS, (int64_t)config->tile[GM_M] * config->cluster[GM_M]);
+    const int span = config->tile[GM_M] * config->cluster[GM_M];
+    const gm_mean_group group =
+        gm_mean_group_of(gemm->problem, gm_shape_largest(&gemm->shape), span);
+    return group.size.axis[GM_M] <= gm_min(FEW_TOKENS, span);
 }
 
-/* A kernel that prefetches also lets the next one start late. If some of its blocks have ended by
+/* Groups are not known before the previous kernel has ended.
+ * A kernel that prefetches also lets the next one start late. If some of its blocks have ended by
  * then, and two fit an SM, the next one's double up there. */
 int gm_hopper_prefetched_k_blocks(const gm_lowering *gemm, const gm_gpu *gpu,
                                   const gm_config *config, const gm_hopper_layout *layout,
                                   gm_size size) {
     const int64_t m = size.axis[GM_M];
     const int64_t n = size.axis[GM_N];
-    if (n == 0 || gm_hopper_clusters(config, size) > gm_hopper_resident_clusters(gpu, layout) ||
+    if (n == 0 || gm_is_grouped(gemm) ||
+        gm_hopper_clusters(config, size) > gm_hopper_resident_clusters(gpu, layout) ||
         (layout->blocks_per_sm > 1 && n * gm_b_bytes(gemm, size.axis[GM_K]) > SHORT_STREAM))
         return 0;
     const int k = config->split * config->tile[GM_K];

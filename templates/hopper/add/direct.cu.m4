@@ -38,6 +38,6 @@ DEVICE void add_in_parts(Results &results, const Params &params, Work work, Plac
     }
 }
 m4_dnl A small one is read before the main loop, which then hides the loads.
-m4_ifelse(GM_LOADS_C_EARLY, 1, «GM_APPEND(«GM_BEFORE_MAIN_LOOP», const Addend<RESULT_VALUES> addend(params, GM_RESULT_TILE, 0, place))
-GM_APPEND(«GM_AFTER_EPILOGUE», addend.add_to(results))», «GM_APPEND(«GM_AFTER_EPILOGUE», add_in_parts(results, params, GM_RESULT_TILE, place))»)
+m4_ifelse(GM_LOADS_C_EARLY, 1, «GM_APPEND(«GM_BEFORE_MAIN_LOOP», const Addend<RESULT_VALUES> addend(GM_VIEW(params, scheduler), GM_RESULT_TILE, 0, place))
+GM_APPEND(«GM_AFTER_EPILOGUE», addend.add_to(results))», «GM_APPEND(«GM_AFTER_EPILOGUE», add_in_parts(results, GM_RESULT_PARAMS, GM_RESULT_TILE, place))»)
 

@@ -38,7 +38,7 @@ DEVICE void load_c_boxes(const Params &params, Pipeline &pipeline, Work work) {
             }
     }
 }
-GM_APPEND(«GM_AFTER_K_BLOCKS», load_c_boxes(params, pipeline, GM_RESULT_TILE))
+GM_APPEND(«GM_AFTER_K_BLOCKS», load_c_boxes(params, pipeline, GM_STORED(GM_RESULT_TILE)))
 GM_APPEND(«GM_PREFETCHES», prefetch_map(params.c))
 
 // The warp that copies each stage's scales has none for these stages, but each counts on its arrival. It must load the

@@ -63,14 +63,16 @@ GM_END
             fetch_words<u8>(k_block);
     }
 
-    DEVICE void begin_tile(Work work) {
+    DEVICE void begin_tile(const Scheduler &scheduler) {
+        const Work work = scheduler.work();
+        const u8 *data = GM_VIEW(scheduler.params, scheduler).b_block_scales.data;
 #pragma unroll
         for (u32 i = 0; i < 2 * MMA_TILES; i++) {
             const u32 row = min_u32(GM_X_ROW(work.row, place.warp_row(i / 2) + place.value_row(2 * i)), work.row_end - 1);
 GM_IF(GM_BLOCKED_SCALES)
-            rows[i] = matrix.data + blocked_offset(row, 0, columns);
+            rows[i] = data + blocked_offset(row, 0, columns);
 GM_ELSE
-            rows[i] = matrix.data + row * matrix.row_stride;
+            rows[i] = data + row * matrix.row_stride;
 GM_END
         }
         if (work.k_begin < work.k_end)

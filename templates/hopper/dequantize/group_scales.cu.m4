@@ -8,7 +8,7 @@ constexpr u32 K_BLOCK_LANES = TILE_K / SPAN_K / HELD, ROUND_K_BLOCKS = 4 / K_BLO
 
 // The scales of a lane's two rows in each MMA tile.
 struct BlockScales {
-    const Params &params;
+    m4_ifelse(GM_GROUPS, 0, «const Params &params;», «Params params; // of the tile's group»)
     Place place;
     u32 rows[2 * MMA_TILES] = {};
     StoredScale next[2 * MMA_TILES][HELD] = {};
@@ -29,7 +29,11 @@ GM_END
         }
     }
 
-    DEVICE void begin_tile(Work work) {
+    DEVICE void begin_tile(const Scheduler &scheduler) {
+        const Work work = scheduler.work();
+GM_IF(GM_GROUPS)
+        params = scheduler.view();
+GM_END
 #pragma unroll
         for (u32 i = 0; i < 2 * MMA_TILES; i++)
             rows[i] = min_u32(GM_X_ROW(work.row, place.warp_row(i / 2) + place.value_row(2 * i)), work.row_end - 1);

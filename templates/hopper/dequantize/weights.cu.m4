@@ -36,12 +36,12 @@ struct Weights {
 GM_IF(GM_X_HAS_BLOCK_SCALES)
     BlockScales scales;
 
-    DEVICE Weights(const Params &params, Work first, Place place) : codes(place), scales{params, place} {
-        scales.begin_tile(first);
+    DEVICE Weights(const Scheduler &scheduler, Place place) : codes(place), scales{scheduler.params, place} {
+        scales.begin_tile(scheduler);
     }
 GM_ELSE
 
-    DEVICE Weights(const Params &, Work, Place place) : codes(place) {}
+    DEVICE Weights(const Scheduler &, Place place) : codes(place) {}
 GM_END
 
 GM_IF(GM_LOADS_AHEAD)
@@ -71,7 +71,7 @@ GM_IF(GM_X_HAS_BLOCK_SCALES && GM_PERSISTENT)
     // The next tile's first scales arrive while this one is stored.
     DEVICE void end_tile(Scheduler scheduler) {
         if (scheduler.advance())
-            scales.begin_tile(scheduler.work());
+            scales.begin_tile(scheduler);
     }
 GM_ELSE
     DEVICE void end_tile(const Scheduler &) const {}

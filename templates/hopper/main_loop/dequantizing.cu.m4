@@ -4,7 +4,7 @@ struct MainLoop {
     Place place;
     Weights weights;
 
-    DEVICE MainLoop(const Params &params, Work first, Place place) : place(place), weights(params, first, place) {}
+    DEVICE MainLoop(const Scheduler &scheduler, Place place) : place(place), weights(scheduler, place) {}
 
     // Starts the wgmmas of the chunk that begins at `first_k` of a stage, whose Y has that descriptor.
     static DEVICE void multiply(Accumulators &acc, Fragments &fragments, u64 y, u32 first_k) {

@@ -2,7 +2,7 @@
 struct MainLoop {
     Place place;
 
-    DEVICE MainLoop(const Params &, Work, Place place) : place(place) {}
+    DEVICE MainLoop(const Scheduler &, Place place) : place(place) {}
 
     template <u32 K_BLOCKS> DEVICE void multiply(Accumulators &acc, Pipeline &pipeline) {
         Chunk chunks[2];

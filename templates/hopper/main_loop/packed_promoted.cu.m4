@@ -5,7 +5,7 @@ struct MainLoop {
     u32 origin = PackedChunk::origin_of(place);
     PackedChunk weights = {};
 
-    DEVICE MainLoop(const Params &, Work, Place place) : place(place) {}
+    DEVICE MainLoop(const Scheduler &, Place place) : place(place) {}
 
     // The weights of that chunk, which may be the first of the next k-block.
     DEVICE void load(Pipeline pipeline, u32 k_block, u32 index, Work work) {

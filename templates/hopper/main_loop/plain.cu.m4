@@ -3,7 +3,7 @@
 struct MainLoop {
     Place place;
 
-    DEVICE MainLoop(const Params &, Work, Place place) : place(place) {}
+    DEVICE MainLoop(const Scheduler &, Place place) : place(place) {}
 
     DEVICE void run(Accumulators &acc, Pipeline &pipeline, Output &output, const Scheduler &scheduler) {
         const Work work = scheduler.work();

@@ -21,7 +21,7 @@ GM_END
 struct MainLoop {
     Place place;
 
-    DEVICE MainLoop(const Params &, Work, Place place) : place(place) {}
+    DEVICE MainLoop(const Scheduler &, Place place) : place(place) {}
 
 GM_IF(GM_PROMOTE)
     // Each atom of X is accumulated apart and then added in fp32, since the tensor cores' own accumulators

@@ -34,7 +34,7 @@ struct Weights {
     u32 origin = PackedChunk::origin_of(place);
     PackedChunk chunks[MMA_TILES] = {};
 
-    DEVICE Weights(const Params &, Work, Place place) : place(place) {}
+    DEVICE Weights(const Scheduler &, Place place) : place(place) {}
 
     DEVICE void load(Pipeline pipeline, u32 k_block, u32 first_k) {
 #pragma unroll

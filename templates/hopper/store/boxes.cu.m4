@@ -91,14 +91,37 @@ GM_END
         return present();
     }
 
+GM_IF(GM_GROUPS)
+    // TMA would not stop at the end of a group. So the warps copy a box that crosses it themselves, 16 bytes a lane.
+    DEVICE bool copy_if_cut(u32 row, u32 col) const {
+        constexpr u32 LINES = BOX_BYTES / BOX_ROW_BYTES, CHUNKS = BOX_ROW_BYTES / 16;
+        const u32 token = GM_TOKEN_SIDE, end = work.GM_TOKEN_SIDE«»_end;
+        if (token + LINES <= end)
+            return false;
+#pragma unroll 1
+        for (u32 i = place.warp % BOX_WARPS * 32 + place.lane; token + i / CHUNKS < end; i += BOX_WARPS * 32) {
+            const u32 column = GM_WEIGHT_SIDE + i % CHUNKS * (16 / sizeof(Out));
+            Out *to = params.d_rows.data + (token + i / CHUNKS) * params.d_rows.row_stride + column;
+            if (column < work.GM_WEIGHT_SIDE«»_end)
+                store_global(reinterpret_cast<Floats<4> *>(to), load_shared<Floats<4>>(present() + swizzled(16 * i, BOX_ROW_BYTES)));
+        }
+        return true;
+    }
+
+GM_END
     // Starts to copy it out, as the tile's box of that index.
     DEVICE void send(u32 index) {
         fence_for_tma();
         sync();
+GM_IF(GM_GROUPS)
+        const Place first_warp = {0, place.warp - place.warp % BOX_WARPS};
+        const bool cut = copy_if_cut(work.row + first_warp.warp_row(index / MMA_TILE_BOXES), work.col + box_col(index));
+        sync_warp();
+GM_END
         if (place.warp % BOX_WARPS == 0 && elect_one()) {
             const u32 row = work.row + place.warp_row(index / MMA_TILE_BOXES);
             const u32 col = work.col + box_col(index);
-            if (row < work.row_end && col < work.col_end)
+            if (m4_ifelse(GM_GROUPS, 0, , «!cut && »)row < work.row_end && col < work.col_end)
                 tma_store(params.d, m4_ifelse(GM_SWAP, 1, «col, row», «row, col»), present());
             tma_store_commit();
         }

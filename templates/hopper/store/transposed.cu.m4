@@ -9,6 +9,26 @@ constexpr u32 HALVES = m4_eval(1 + GM_GATED), LINE_THREADS = TILE_ROWS / HALVES 
 
 DEVICE Shared transposed_at(u32 line, u32 row) { return SHARED(transposed) + 4 * (line * LINE_WORDS + row); }
 
+// Four results of a line, from that one on.
+DEVICE void read_results(float *x, u32 line, u32 first) {
+GM_IF(GM_INTERLEAVED)
+#pragma unroll
+    for (u32 i = 0; i < 4; i += 2) {
+        const Floats<4> four = load_shared<Floats<4>>(transposed_at(line, 2 * (first + i)));
+        x[i] = GM_GATE«»(four.values[0], four.values[1]);
+        x[i + 1] = GM_GATE«»(four.values[2], four.values[3]);
+    }
+GM_ELSE
+    const Floats<4> four = load_shared<Floats<4>>(transposed_at(line, first));
+GM_IF(GM_GATED)
+    const Floats<4> up = load_shared<Floats<4>>(transposed_at(line, TILE_ROWS / 2 + first));
+GM_END
+#pragma unroll
+    for (u32 i = 0; i < 4; i++)
+        x[i] = m4_ifelse(GM_GATED, 1, «GM_GATE«»(four.values[i], up.values[i])», four.values[i]);
+GM_END
+}
+
 struct Output {
     const Params &params;
     Place place;
@@ -25,13 +45,7 @@ struct Output {
 #pragma unroll
             for (u32 i = 0; i < TAKEN; i += 4) {
                 const u32 row = octet_at<TAKEN>({params, line, first}, i).col;
-                const Floats<4> four = load_shared<Floats<4>>(transposed_at(line, row));
-GM_IF(GM_GATED)
-                const Floats<4> up = load_shared<Floats<4>>(transposed_at(line, TILE_ROWS / 2 + row));
-GM_END
-#pragma unroll
-                for (u32 j = 0; j < 4; j++)
-                    x[i + j] = m4_ifelse(GM_GATED, 1, «GM_GATE«»(four.values[j], up.values[j])», four.values[j]);
+                read_results(&x[i], line, row);
             }
             finish_octet(x, {params, d_row + line, d_col + first});
         }
