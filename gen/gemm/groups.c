@@ -1,6 +1,7 @@
 #include "gen/gemm/groups.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 #include "gen/gemm/pairs.h"
 
@@ -91,7 +92,11 @@ static void define_views(const gm_problem *problem, const gm_launch *launch,
             continue;
         const gm_count rows = tensor->rows.counts[0];
         const char *name = each->name;
-        const char *stride = each->kind == GM_COLUMN_VECTOR ? "stride" : "row_stride";
+        /* A stride is in elements, but an operand's address may be that of its bytes. */
+        const bool in_bytes = strcmp(each->type, "const u8") == 0 && tensor->element->bytes == 2;
+        const char *stride = each->kind == GM_COLUMN_VECTOR ? "stride"
+                             : in_bytes                     ? "row_stride * 2"
+                                                            : "row_stride";
         if (each->buffer == GM_BIAS && each->kind == GM_ROW_VECTOR)
             gm_text_printf(&views, "GM_ITEM(%s, group.index, bias_rows.stride)", name);
         else if (each->buffer != GM_BIAS && is_stacked(problem, tensor))
