@@ -75,6 +75,9 @@ struct SharedStorage {
 GM_IF(GM_DRIFTS)
     u64 stage_barriers[STAGES];
 GM_END
+GM_IF(GM_GROUP_TABLE_BYTES)
+    u64 group_table[GROUPS];
+GM_END
 };
 static_assert(sizeof(SharedStorage) == GM_SHARED_BYTES);
 

@@ -45,8 +45,15 @@ KERNEL(REDUCE_DOWN * REDUCE_ACROSS, 2) GM_REDUCE_KERNEL«»(const Params params)
     const u32 col = (block_index() % across * REDUCE_ACROSS + thread_index() % REDUCE_ACROSS) * 8;
 GM_AWAIT_PREVIOUS_KERNEL
     float x[8];
+GM_IF(GM_INTERLEAVED)
+    float first[8], second[8];
+    sum_octet<true>(first, params, row, 2 * col);
+    sum_octet<true>(second, params, row, 2 * col + 8);
+    gate_interleaved(x, first, second);
+GM_ELSE
     sum_octet<true>(x, params, row, col);
-GM_IF(GM_GATED)
+GM_END
+GM_IF(GM_GATED && !GM_INTERLEAVED)
     float up[8];
     sum_octet<m4_ifelse(GM_UP_IS_ALIGNED, 1, true, false)>(up, params, row, d_cols(params) + col);
 #pragma unroll

@@ -7,13 +7,17 @@ constexpr u32 STAGED_ROW_BYTES = GM_STAGED_ROW_BYTES;
 static_assert(STAGED_ROWS * STAGED_ROW_BYTES <= STAGES * STAGE_BYTES);
 
 // The tile's part of a row of D.
-constexpr u32 D_COLS = m4_ifelse(GM_HALVES, 2, HALF_COLS, TILE_COLS);
+constexpr u32 D_COLS = m4_ifelse(GM_HALVES, 2, HALF_COLS, GM_GATED, 1, TILE_COLS / 2, TILE_COLS);
 constexpr u32 ROW_OCTETS = D_COLS / 8;
 
 // Vectors of four floats are permuted within each eight, to spread them over the banks. Lanes write together
+GM_IF(GM_INTERLEAVED)
+// in eight rows, in four even ones or in two adjacent ones, and read every fourth vector of a row.
+GM_ELSE
 // in eight rows, in four even ones or in two adjacent ones, and read every second vector of a row.
+GM_END
 DEVICE Shared staged(u32 row, u32 col) {
-    const u32 twist = (row & 6) ^ row % 2 * 5 ^ col / 32 % 2;
+    const u32 twist = (row & 6) ^ row % 2 * 5 ^ col / 32 % m4_eval(2 << GM_INTERLEAVED);
     return SHARED(stages) + row * STAGED_ROW_BYTES + (col ^ 4 * twist) * sizeof(float);
 }
 
@@ -47,8 +51,15 @@ struct Output {
         for (u32 octet = thread_index(); octet < STAGED_ROWS * ROW_OCTETS; octet += THREADS) {
             const u32 row = octet / ROW_OCTETS, col = octet % ROW_OCTETS * 8;
             float x[8];
+GM_IF(GM_INTERLEAVED)
+            float first[8], second[8];
+            load_staged(first, row, 2 * col);
+            load_staged(second, row, 2 * col + 8);
+            gate_interleaved(x, first, second);
+GM_ELSE
             load_staged(x, row, col);
-GM_IF(GM_GATED)
+GM_END
+GM_IF(GM_HALVES == 2)
             float up[8];
             load_staged(up, row, HALF_COLS + col);
 #pragma unroll
@@ -60,7 +71,7 @@ GM_END
         }
     }
 
-    static DEVICE u32 first_col(Work work) { return work.col«»m4_ifelse(GM_HALVES, 2, « / 2»); }
+    static DEVICE u32 first_col(Work work) { return work.col«»m4_ifelse(GM_GATED, 1, « / 2»); }
 
 GM_IF(GM_ADDS && GM_CUDA)
     // A thread waits for each octet of C in turn, so the whole tile is asked into the L2 first.

@@ -39,6 +39,9 @@ static const double slice_time = 0.1;
 static const double late_start_time = 0.5; /* if the SMs have no room for the next kernel */
 static const double prefetch_time = 0.9;   /* gained */
 
+/* For a block to read the offsets or counts of the groups, and to find its tile. */
+static const double table_time = 0.9;
+
 /* The kernel that adds the ranges of K. */
 static const double reduce_time = 1.5;
 static const double serial_reduce_time = 1.5; /* more, without programmatic dependent launch */
@@ -125,7 +128,7 @@ static double staging_time(const model *self) {
     const int bytes = (fusion->out_format ? 1 : out_bytes) + fusion->add * out_bytes;
     return 2.0 * layout->warp_rows / GM_MMA_SIDE * barrier_time +
            2.0 * self->config->tile[GM_M] * layout->staged_row_bytes / shared_rate +
-           self->rows * self->config->tile[GM_N] / layout->halves * bytes / store_rate;
+           self->rows * self->config->tile[GM_N] / layout->result_cols * bytes / store_rate;
 }
 
 /* For a block to add up its slices, and to store its tile. */
@@ -185,24 +188,38 @@ static double reduction_time(const model *self, gm_size size) {
            bytes / (reduce_rate * self->gpu->sms);
 }
 
+/* Every block of the grid makes the table of groups, even one that then finds no tile. */
+static double lookup_time(const model *self, gm_size size) {
+    if (!self->layout->table_bytes)
+        return 0;
+    if (self->config->schedule == GM_PERSISTENT)
+        return table_time;
+    const gm_step grid = gm_portable_grid(self->gemm, self->config);
+    const double resident = (double)self->gpu->sms * self->layout->blocks_per_sm;
+    return table_time * gm_larger(1, (double)gm_step_spans(&grid, size) / resident);
+}
+
 double gm_portable_predict(const gm_lowering *gemm, const gm_gpu *gpu, const gm_config *config,
                            const gm_portable_layout *layout, gm_size size) {
-    const int64_t k = size.axis[GM_K];
-    const int64_t blocks = gm_portable_tiles(config, size) * config->split;
+    const gm_mean_group group = gm_mean_group_of(gemm->problem, size, config->tile[GM_M]);
+    const int64_t m = group.size.axis[GM_M];
+    const int64_t k = group.size.axis[GM_K];
+    const int64_t blocks = gm_portable_tiles_of(config, &group) * config->split;
     const int64_t resident = (int64_t)gpu->sms * layout->blocks_per_sm;
     const double stored_share = (double)layout->y_rows / config->tile[GM_N];
     const double bytes =
-        (double)size.axis[GM_M] * (double)gm_code_bytes(gemm->mma, k) +
+        (double)m * (double)gm_code_bytes(gemm->mma, k) +
         (double)size.axis[GM_N] * (double)gm_code_bytes(gemm->b.format->element, k) * stored_share;
     const model self = {
         gemm,
         gpu,
         config,
         layout,
-        .rows = gm_portable_blanks_rows(gemm, config, layout) ? (double)size.axis[GM_M]
-                                                              : config->tile[GM_M],
+        .rows = m < config->tile[GM_M] && gm_portable_blanks_rows(gemm, config, layout)
+                    ? (double)m
+                    : config->tile[GM_M],
         .k_blocks = (double)gm_ceil_div(gm_ceil_div(k, config->tile[GM_K]), config->split),
-        .dram_bytes = bytes / (double)blocks,
+        .dram_bytes = group.in_use * bytes / (double)blocks,
         .only_wave = blocks <= resident};
     const int64_t busiest = gm_ceil_div(blocks, gpu->sms);
     const double idle = busiest > 1 ? 1 - (double)blocks / (double)(busiest * gpu->sms) : 0;
@@ -214,5 +231,5 @@ double gm_portable_predict(const gm_lowering *gemm, const gm_gpu *gpu, const gm_
     /* Persistent kernels ran 1 to 3% slower on an H100, and slower for FBGEMM on the MI300. */
     const double schedule = config->schedule == GM_PERSISTENT ? 1.02 : 1;
     return launch_time + schedule * running + handover_time(&self, busiest) +
-           reduction_time(&self, size);
+           reduction_time(&self, size) + lookup_time(&self, size);
 }

@@ -79,6 +79,7 @@ static void use_output(const gm_lowering *gemm, const gm_config *config,
                        gm_composition *composition) {
     const bool fuses = gm_epilogue_fuses(&gemm->epilogue);
     GM_USE(composition, gemm->epilogue.has[GM_ON_ACCUMULATOR] ? "portable/epilogue" : NULL);
+    GM_USE(composition, gemm->problem->fusion.interleaved ? "portable/interleaved" : NULL);
     if (fuses)
         gm_epilogue_compose_octets(&gemm->epilogue, composition);
     else
@@ -88,18 +89,29 @@ static void use_output(const gm_lowering *gemm, const gm_config *config,
                                           : "portable/output");
 }
 
-static void use_pieces(const gm_lowering *gemm, const gm_config *config,
+static void use_groups(const gm_kernel *kernel, gm_composition *composition) {
+    gm_launch launch = {0};
+    gm_portable_launch(kernel, &launch);
+    gm_use_groups(&kernel->problem, &launch, composition);
+}
+
+static void use_pieces(const gm_kernel *kernel, const gm_lowering *gemm,
                        const gm_portable_layout *layout, bool prefetches,
                        gm_composition *composition) {
+    const bool grouped = gm_portable_has_groups(gemm);
     const bool cuda = layout->architecture->cuda;
     const bool sparse = gm_is_sparse(gemm);
     GM_USE(composition, cuda ? "prelude/sm80" : "prelude/mfma", "prelude/numbers", "prelude/params",
            "prelude/work");
+    if (grouped)
+        use_groups(kernel, composition);
     if (gm_dequantizes(gemm))
         gm_portable_use_decoders(gemm, composition);
     gm_epilogue_compose(&gemm->epilogue, GM_M, composition);
-    GM_USE(composition, "portable/layout", "prelude/shared_storage", "portable/scheduler",
-           sparse ? "portable/sparse/layout" : NULL,
+    GM_USE(composition, "portable/layout", "prelude/shared_storage", "portable/dies",
+           gm_groups_k(gemm->problem) ? "portable/groups/cut_k" : NULL,
+           grouped ? "portable/groups/scheduler" : "portable/scheduler");
+    GM_USE(composition, sparse ? "portable/sparse/layout" : NULL,
            sparse && layout->widens ? "portable/sparse/widening" : NULL,
            !cuda    ? "portable/mfma"
            : sparse ? "portable/sparse/mma"
@@ -118,8 +130,8 @@ static void use_pieces(const gm_lowering *gemm, const gm_config *config,
            "portable/multiply",
            gm_is_tile_scaled(gemm) ? "portable/main_loop_tile_scaled" : "portable/main_loop",
            layout->slices > 1 ? "portable/sliced_k" : NULL);
-    use_output(gemm, config, composition);
-    GM_USE(composition, "portable/kernel");
+    use_output(gemm, &kernel->config, composition);
+    GM_USE(composition, grouped ? "portable/groups/kernel" : "portable/kernel");
 }
 
 void gm_portable_compose(const gm_kernel *kernel, gm_composition *composition) {
@@ -151,6 +163,7 @@ void gm_portable_compose(const gm_kernel *kernel, gm_composition *composition) {
         {"PROMOTION_INTERVAL", layout.promotion_interval},
         {"Y_ALIGNMENT", gemm->b.alignment},
         {"SHARED_BYTES", layout.shared_bytes},
+        {"GROUP_TABLE_BYTES", layout.table_bytes},
         {"Y_ROWS", layout.y_rows},
         {"INDEX_MMA_KS", index_mma_ks(gemm, &layout)},
         {"WIDENS", layout.widens},
@@ -167,7 +180,7 @@ void gm_portable_compose(const gm_kernel *kernel, gm_composition *composition) {
     gm_define_numbers(composition, numbers, GM_COUNT(numbers));
     gm_define_text(composition, "GRAIN_TYPE", unsigned_type(grain_bytes(gemm, &layout)));
     define_mma(gemm, &layout, composition);
-    use_pieces(gemm, config, &layout, prefetched > 0, composition);
+    use_pieces(kernel, gemm, &layout, prefetched > 0, composition);
     gm_portable_compose_reduction(gemm, config, composition);
     if (gemm->prepass.kernel)
         gm_prepass_compose(&gemm->prepass, composition);
@@ -185,15 +198,13 @@ void gm_portable_launch(const gm_kernel *kernel, gm_launch *launch) {
         gm_pass(launch, GM_ROW_MAJOR_VIEW, "const u8", "b_indices", GM_B_INDICES);
     gm_epilogue_pass_c(&gemm->epilogue, launch);
     gm_epilogue_pass_d(&gemm->epilogue, launch);
-    gm_launch_add(launch, (gm_step){.kernel = GM_KERNEL_NAME,
-                                    .threads = layout.threads,
-                                    .shared_bytes = layout.shared_bytes,
-                                    .cluster_blocks = 1,
-                                    .span = {config->tile[GM_M], config->tile[GM_N]},
-                                    .splits = config->split,
-                                    .max_clusters = config->schedule == GM_PERSISTENT
-                                                        ? kernel->gpu.sms * layout.blocks_per_sm
-                                                        : 0,
-                                    .dependent_launch = layout.architecture->dependent_launch});
+    gm_step step = gm_portable_grid(gemm, config);
+    step.kernel = GM_KERNEL_NAME;
+    step.threads = layout.threads;
+    step.shared_bytes = layout.shared_bytes;
+    if (config->schedule == GM_PERSISTENT)
+        step.max_clusters = kernel->gpu.sms * layout.blocks_per_sm;
+    step.dependent_launch = layout.architecture->dependent_launch;
+    gm_launch_add(launch, step);
     gm_portable_launch_reduction(gemm, config, &layout, launch);
 }

@@ -14,7 +14,10 @@ static const gm_route routes[GM_PAIR_KINDS] = {
 };
 
 gm_lowering gm_portable_lower(const gm_problem *problem) {
-    return gm_lower_gemm(problem, routes);
+    gm_lowering gemm = gm_lower_gemm(problem, routes);
+    if (gm_groups_k(problem)) /* A tile then meets any K up to that. */
+        gemm.shape.axis[GM_K] = (gm_extent){0, problem->shape.axis[GM_K].high, true};
+    return gemm;
 }
 
 static gemmill_status accepts(const gm_problem *problem, const gm_gpu *gpu, gemmill_error *error) {

@@ -175,8 +175,10 @@ static int spare_registers(const gm_lowering *gemm, const gm_config *config,
                            : 0;
     /* A sparse main loop has none left over for what the staging needs afterwards. */
     const int staging = gm_is_sparse(gemm) && layout->staged_row_bytes ? 16 : 0;
+    /* A group's extents and addresses are no constants. */
+    const int view = !gm_portable_has_groups(gemm) ? 0 : config->schedule == GM_PERSISTENT ? 16 : 8;
     return (layout->architecture->cuda ? 32 : 48) + (ragged ? 8 : 0) + (crowded ? 24 : 0) +
-           temporaries + places + staging;
+           temporaries + places + staging + view;
 }
 
 /* Each scale has its address and its values, and the compilers work on all of a k-block's at once.
@@ -223,7 +225,7 @@ static int estimate_registers(const gm_lowering *gemm, const gm_config *config,
 static bool is_last_resort(const gm_lowering *gemm, const gm_config *config,
                            const gm_portable_layout *layout) {
     return config->tile[GM_M] == GM_MMA_SIDE && config->warps[GM_N] == GM_PORTABLE_MAX_WARPS &&
-           config->tile[GM_N] == layout->halves * WIDEST_CAST_BLOCK &&
+           config->tile[GM_N] == layout->result_cols * WIDEST_CAST_BLOCK &&
            config->tile[GM_K] == gm_portable_least_k(gemm) && config->split == 1 &&
            config->schedule == GM_NON_PERSISTENT;
 }
@@ -254,7 +256,9 @@ gemmill_status gm_portable_lay_out_tile(const gm_lowering *gemm, const gm_gpu *g
     const int deepest = layout->async ? MAX_ASYNC_STAGES : 2;
     layout->least_stages = (int)gm_max(
         layout->async ? 2 : 1, gm_ceil_div(gm_max(slice_bytes, staged_bytes), layout->stage_bytes));
-    layout->most_stages = (int)gm_min(deepest, gpu->shared_kib * 1024 / layout->stage_bytes);
+    layout->table_bytes = gm_group_table_bytes(gemm->problem);
+    layout->most_stages =
+        (int)gm_min(deepest, (gpu->shared_kib * 1024 - layout->table_bytes) / layout->stage_bytes);
     if (staged_bytes > gm_max(1, layout->most_stages) * layout->stage_bytes)
         return gm_invalid(error,
                           "a %dx%dx%d tile with warps=%s has too little room in its stages for a "
@@ -270,12 +274,13 @@ gemmill_status gm_portable_lay_out_tile(const gm_lowering *gemm, const gm_gpu *g
                           tile[GM_M], tile[GM_N], tile[GM_K], warps_text(config).text,
                           config->warps[GM_M], config->warps[GM_N]);
     if (layout->most_stages < layout->least_stages)
-        return gm_invalid(error,
-                          "a %dx%dx%d tile of %s needs %d KiB of shared memory, but the %s has %d; "
-                          "try a tile with a smaller K",
-                          tile[GM_M], tile[GM_N], tile[GM_K], gemm->a.format->name,
-                          layout->least_stages * layout->stage_bytes / 1024, gpu->name,
-                          gpu->shared_kib);
+        return gm_invalid(
+            error,
+            "a %dx%dx%d tile of %s needs %d KiB of shared memory, but the %s has %d; "
+            "try a tile with a smaller K",
+            tile[GM_M], tile[GM_N], tile[GM_K], gemm->a.format->name,
+            (layout->least_stages * layout->stage_bytes + layout->table_bytes + 1023) / 1024,
+            gpu->name, gpu->shared_kib);
     layout->registers = estimate_registers(gemm, config, layout);
     /* Given a whole partition, AMD's compiler moves SMFMAC's accumulators between the two kinds of
      * register at every instruction. With half, it uses one kind. */
@@ -312,12 +317,12 @@ gemmill_status gm_portable_lay_out_stages(const gm_gpu *gpu, const gm_config *co
                           config->tile[GM_K], layout->async ? "by cp.async" : "through registers",
                           layout->least_stages, layout->most_stages, gpu->shared_kib, nearest);
     /* Drifting gives up a stage of lookahead if there are four, and more if there are more. */
-    const int pipeline_bytes = config->stages * layout->stage_bytes;
-    const int with_barriers = pipeline_bytes + config->stages * (int)sizeof(uint64_t);
+    const int least_bytes = config->stages * layout->stage_bytes + layout->table_bytes;
+    const int with_barriers = least_bytes + config->stages * (int)sizeof(uint64_t);
     layout->drifts = layout->async && !layout->weight_passes && layout->most_blocks == 1 &&
                      config->stages == 4 && config->schedule == GM_NON_PERSISTENT &&
                      with_barriers <= gpu->shared_kib * 1024;
-    layout->shared_bytes = layout->drifts ? with_barriers : pipeline_bytes;
+    layout->shared_bytes = layout->drifts ? with_barriers : least_bytes;
     const int reserved = layout->architecture->reserved_bytes;
     const int by_memory = (gpu->shared_kib * 1024 + reserved) / (layout->shared_bytes + reserved);
     layout->blocks_per_sm = (int)gm_min(by_memory, layout->most_blocks);

@@ -7,5 +7,6 @@ gen_sources += \
 	gen/gemm/portable/search.c \
 	gen/gemm/portable/split.c \
 	gen/gemm/portable/staging.c \
+	gen/gemm/portable/tiles.c \
 	gen/gemm/portable/traffic.c \
 	gen/gemm/portable/weights.c

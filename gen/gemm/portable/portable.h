@@ -3,6 +3,7 @@
 #ifndef GM_PORTABLE_H
 #define GM_PORTABLE_H
 
+#include "gen/gemm/groups.h"
 #include "gen/gemm/lowering.h"
 
 enum {
@@ -41,6 +42,7 @@ typedef struct gm_portable_layout {
     int store_cols;
 
     int halves;           /* 2 if a tile has gate rows of B and then their up rows, or else 1 */
+    int result_cols;      /* of a tile, that make one of D: 2 if it is gated, or else 1 */
     int staged_row_bytes; /* of results that pass through shared memory; 0 if none do */
     bool one_b_scale;     /* of 128-block scales, serves all of a warp's columns */
 
@@ -49,6 +51,7 @@ typedef struct gm_portable_layout {
     int least_blocks; /* that the compiler must leave room for, even if shared memory does not */
     int most_blocks;  /* that they let an SM hold */
     int stage_bytes;
+    int table_bytes; /* of groups */
     int least_stages, most_stages;
     bool drifts; /* each stage has a barrier, in place of one for the block */
     int shared_bytes;
@@ -61,10 +64,17 @@ static inline int gm_portable_least_k(const gm_lowering *gemm) {
     return gm_is_tile_scaled(gemm) ? gemm->a.format->block_columns : GM_PORTABLE_MIN_K;
 }
 
-static inline int64_t gm_portable_tiles(const gm_config *config, gm_size size) {
-    return gm_ceil_div(size.axis[GM_M], config->tile[GM_M]) *
-           gm_ceil_div(size.axis[GM_N], config->tile[GM_N]);
+static inline bool gm_portable_has_groups(const gm_lowering *gemm) {
+    return gemm->problem->groups.count > 0;
 }
+
+/* In tiles.c: the spans of the grid, and the number of tiles to expect in it. */
+gm_step gm_portable_grid(const gm_lowering *gemm, const gm_config *config);
+int64_t gm_portable_tiles(const gm_lowering *gemm, const gm_config *config, gm_size size);
+int64_t gm_portable_tiles_of(const gm_config *config, const gm_mean_group *group);
+
+/* The most that one tile could usefully cover. Without groups, it is the whole GEMM. */
+gm_size gm_portable_large_group(const gm_lowering *gemm, gm_size size);
 
 /* What the fused epilogues ask of a tile, in staging.c. Its N must be a multiple of the first. */
 int gm_portable_column_unit(const gm_lowering *gemm, const gm_config *config);

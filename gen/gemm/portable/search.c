@@ -40,10 +40,12 @@ static bool grid_fits(const gm_search *self, const gm_config *config,
     if (layout->architecture->cuda)
         return true;
     const gm_size most = gm_shape_largest(&self->problem->shape);
-    const int64_t tiles = gm_portable_tiles(config, most) * config->split;
+    const gm_step grid = gm_portable_grid(gemm_of(self), config);
+    const int64_t spare = grid.spare_spans * gm_ceil_div(most.axis[GM_N], config->tile[GM_N]);
     const int64_t area =
         gm_min(most.axis[GM_M], config->tile[GM_M]) * gm_min(most.axis[GM_N], config->tile[GM_N]);
-    return gm_min(tiles, (INT64_C(1) << 37) / gm_max(1, area)) <= UINT32_MAX / layout->threads;
+    return gm_min(gm_step_spans(&grid, most), (INT64_C(1) << 37) / gm_max(1, area) + spare) <=
+           UINT32_MAX / layout->threads;
 }
 
 /* The model does not tell groups apart. Those other than the default are offered to the tuner, a
@@ -60,7 +62,8 @@ static void search_groups(gm_search *self, gm_config config, const gm_portable_l
         return;
     for (int i = 0; i < self->sample_count; i++)
         times[i] *= 1.05;
-    const int64_t down = gm_ceil_div(self->samples[0].axis[GM_M], config.tile[GM_M]);
+    const gm_size top = gm_portable_large_group(gemm_of(self), self->samples[0]);
+    const int64_t down = gm_ceil_div(top.axis[GM_M], config.tile[GM_M]);
     for (size_t i = 0; i < GM_COUNT(groups); i++) {
         config.group = groups[i];
         if (gm_min(groups[i], down) != gm_min(usual, down) && groups[i] / 2 < down)
@@ -78,7 +81,7 @@ static void search_stages(gm_search *self, gm_config config, gm_portable_layout 
 }
 
 static bool has_few_blocks(const gm_search *self, const gm_config *config) {
-    return gm_portable_tiles(config, gm_search_smallest(self)) * config->split <=
+    return gm_portable_tiles(gemm_of(self), config, gm_search_smallest(self)) * config->split <=
            (int64_t)FEW_BLOCKS * self->gpu->sms;
 }
 
@@ -135,7 +138,7 @@ static void search_warps(gm_search *self, gm_config config) {
 /* Only if the tiles leave SMs idle, and then only if the blocks come near to filling the GPU, or
  * could hardly be more. */
 static bool split_can_help(const gm_search *self, const gm_config *config) {
-    const int64_t tiles = gm_portable_tiles(config, gm_search_smallest(self));
+    const int64_t tiles = gm_portable_tiles(gemm_of(self), config, gm_search_smallest(self));
     const int64_t range = gm_max(SHORTEST_RANGE, INT64_C(2) * config->tile[GM_K]);
     const int64_t most = gm_min(GM_PORTABLE_MAX_SPLIT, self->samples[0].axis[GM_K] / range);
     return tiles < self->gpu->sms && has_few_blocks(self, config) && config->split <= most &&
@@ -159,7 +162,7 @@ static bool is_odd(int side) {
 
 /* Not if half of a side would cover its extent too. */
 static bool tile_can_help(const gm_search *self, const gm_config *config) {
-    const gm_size top = self->samples[0];
+    const gm_size top = gm_portable_large_group(gemm_of(self), self->samples[0]);
     const int rows = config->tile[GM_M];
     if (is_odd(rows) && rows != gm_round_up(top.axis[GM_M], GM_MMA_SIDE))
         return false;

@@ -38,6 +38,11 @@ static int partial_rows(const gm_lowering *gemm, const gm_config *config) {
 
 gemmill_status gm_portable_check_split(const gm_lowering *gemm, const gm_config *config,
                                        gemmill_error *error) {
+    if (gm_portable_has_groups(gemm) && config->split > 1)
+        return gm_invalid(error,
+                          "split=%d, but the portable family does not split K of a grouped GEMM "
+                          "among blocks; try split=1",
+                          config->split);
     const gm_extent *axes = gemm->shape.axis;
     /* A plan chooses its kernels for whole bands. */
     const int64_t m = axes[GM_M].ranged ? gm_band_of(axes[GM_M].high).m.high : axes[GM_M].high;
@@ -57,7 +62,7 @@ gemmill_status gm_portable_check_split(const gm_lowering *gemm, const gm_config 
 void gm_portable_list_partials(const gm_lowering *gemm, const gm_config *config,
                                gm_workspace *workspace) {
     const int splits = config ? config->split
-                       : gemm->problem->batch_invariant
+                       : gemm->problem->batch_invariant || gm_portable_has_groups(gemm)
                            ? 1
                            : most_splits(most_rows(gemm), gemm->shape.axis[GM_M].low);
     if (splits == 1)

@@ -10,8 +10,13 @@ static bool is_staged(const gm_lowering *gemm, const gm_config *config) {
     return gm_epilogue_fuses(&gemm->epilogue) && config->split == 1;
 }
 
-static int count_halves(const gm_lowering *gemm, const gm_config *config) {
+static int count_result_cols(const gm_lowering *gemm, const gm_config *config) {
     return is_staged(gemm, config) && gm_gates(gemm) ? 2 : 1;
+}
+
+/* Interleaved rows of B are taken in their order, since a gate then lies beside its up. */
+static int count_halves(const gm_lowering *gemm, const gm_config *config) {
+    return gemm->problem->fusion.interleaved ? 1 : count_result_cols(gemm, config);
 }
 
 /* The columns of D that share a scale, or 0. */
@@ -21,10 +26,9 @@ static int cast_block(const gm_lowering *gemm) {
 }
 
 int gm_portable_column_unit(const gm_lowering *gemm, const gm_config *config) {
-    const int halves = count_halves(gemm, config);
     if (is_staged(gemm, config) && cast_block(gemm))
-        return halves * cast_block(gemm);
-    return gm_is_sparse(gemm) ? halves * GM_INDEX_TILE_ROWS : GM_MMA_SIDE;
+        return count_result_cols(gemm, config) * cast_block(gemm);
+    return gm_is_sparse(gemm) ? count_halves(gemm, config) * GM_INDEX_TILE_ROWS : GM_MMA_SIDE;
 }
 
 gemmill_status gm_portable_check_columns(const gm_lowering *gemm, const gm_config *config,
@@ -43,7 +47,7 @@ gemmill_status gm_portable_check_columns(const gm_lowering *gemm, const gm_confi
     return gm_invalid(error,
                       "a tile's N is %d, but unless K is split, %s must hold whole blocks of %d "
                       "columns for out-format=%s; try %d",
-                      cols, count_halves(gemm, config) == 2 ? "its gate half" : "it",
+                      cols, count_result_cols(gemm, config) == 2 ? "its gate half" : "it",
                       cast_block(gemm), gemm->problem->fusion.out_format->name, nearest);
 }
 
@@ -51,5 +55,6 @@ void gm_portable_plan_staging(const gm_lowering *gemm, const gm_config *config,
                               gm_portable_layout *layout) {
     const int64_t row_bytes = (int64_t)sizeof(float) * config->tile[GM_N];
     layout->halves = count_halves(gemm, config);
+    layout->result_cols = count_result_cols(gemm, config);
     layout->staged_row_bytes = is_staged(gemm, config) ? (int)gm_round_up(row_bytes, BANK_SPAN) : 0;
 }

@@ -9,6 +9,12 @@ enum {
 bool gm_portable_blanks_rows(const gm_lowering *gemm, const gm_config *config,
                              const gm_portable_layout *layout) {
     const gm_extent m = gemm->shape.axis[GM_M];
+    if (gm_has_ragged_groups(gemm->problem)) {
+        const gm_size most = gm_shape_largest(&gemm->shape);
+        return layout->async &&
+               gm_mean_group_of(gemm->problem, most, GM_MMA_SIDE).size.axis[GM_M] <=
+                   config->tile[GM_M];
+    }
     return layout->async && m.high <= config->tile[GM_M] &&
            (m.ranged || m.low < config->tile[GM_M]);
 }
@@ -21,9 +27,10 @@ int gm_portable_prefetched_k_blocks(const gm_lowering *gemm, const gm_gpu *gpu,
     const gm_size size = gm_shape_largest(&gemm->shape);
     const int64_t n = size.axis[GM_N];
     if (!layout->architecture->dependent_launch || layout->load_bytes < GM_MAX_ALIGN ||
-        gm_dequantizes(gemm) || config->schedule == GM_PERSISTENT || n == 0 ||
-        size.axis[GM_M] > GM_PORTABLE_FEW_TOKENS ||
-        gm_portable_tiles(config, size) * config->split > (int64_t)gpu->sms * layout->blocks_per_sm)
+        gm_dequantizes(gemm) || gm_portable_has_groups(gemm) || config->schedule == GM_PERSISTENT ||
+        n == 0 || size.axis[GM_M] > GM_PORTABLE_FEW_TOKENS ||
+        gm_portable_tiles(gemm, config, size) * config->split >
+            (int64_t)gpu->sms * layout->blocks_per_sm)
         return 0;
     if (config->split == 1 && layout->blocks_per_sm > 1 &&
         n * gm_b_bytes(gemm, size.axis[GM_K]) > SHORT_STREAM)
