@@ -8,3 +8,5 @@ DEVICE u32 first_index(u32 blocks) {
     return die * (blocks / CHIPLETS) + min_u32(die, blocks % CHIPLETS) + block_index() / CHIPLETS;
 }
 
+m4_dnl GM_FIRST_INDEX(works): the first of that many that a block takes, if every block has one.
+m4_define(«GM_FIRST_INDEX», «m4_ifelse(GM_CHIPLETS, 1, «block_index()», GM_PERSISTENT, 1, «first_index(block_count())», «first_index($1)»)»)m4_dnl

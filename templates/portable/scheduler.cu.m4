@@ -1,17 +1,9 @@
-GM_IF(GM_SPLITS > 1)
-// A tile's k-blocks are cut into SPLITS ranges, which are as even as can be, and may be empty.
-constexpr u32 SPLITS = GM_SPLITS;
-
-struct SplitWork : Work {
-    u32 split;
-};
-
-GM_END
+m4_dnl GM_WORKS: how many there are, for all blocks together.
 m4_define(«GM_WORKS», «down * across«»m4_ifelse(GM_SPLITS, 1, , « * SPLITS»)»)m4_dnl
 struct Scheduler {
     const Params &params;
     u32 down = ceil_div(params.m, TILE_ROWS), across = ceil_div(params.n, TILE_COLS);
-    u32 index = m4_ifelse(GM_CHIPLETS, 1, «block_index()», GM_PERSISTENT, 1, «first_index(block_count())», «first_index(GM_WORKS)»);
+    u32 index = GM_FIRST_INDEX(«GM_WORKS»);
 
 GM_IF(GM_SPLITS > 1)
     // The present tile and range. Neighbours have the same range, so they read the same part of X.

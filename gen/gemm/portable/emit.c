@@ -109,6 +109,7 @@ static void use_pieces(const gm_kernel *kernel, const gm_lowering *gemm,
         gm_portable_use_decoders(gemm, composition);
     gm_epilogue_compose(&gemm->epilogue, GM_M, composition);
     GM_USE(composition, "portable/layout", "prelude/shared_storage", "portable/dies",
+           kernel->config.split > 1 ? "portable/split_work" : NULL,
            gm_groups_k(gemm->problem) ? "portable/groups/cut_k" : NULL,
            grouped ? "portable/groups/scheduler" : "portable/scheduler");
     GM_USE(composition, sparse ? "portable/sparse/layout" : NULL,
