@@ -5,14 +5,37 @@
 #include "harness/operations.h"
 #include "harness/out_format.h"
 
-gemmill_status gm_check_trial(const gemmill_plan *plan, gm_trial *trial, const gm_cublaslt *peer,
-                              gm_check *check, gemmill_error *error) {
+static gemmill_status run_and_verify(const gemmill_plan *plan, gm_trial *trial,
+                                     const gm_cublaslt *peer, gm_check *check,
+                                     gemmill_error *error) {
     *check = (gm_check){.peer_error = -1};
     gm_plan_run run = {plan, trial};
     GM_TRY(gm_trial_run(trial, gm_plan_run_enqueue, &run, error));
     gm_verify *verify = gm_harness_row_of(&plan->problem)->verify;
     return verify ? verify(plan, trial, peer, check, error)
                   : gm_verify_bits(&trial->dataset, check, error);
+}
+
+gemmill_status gm_check_trial(const gemmill_plan *plan, gm_trial *trial, const gm_cublaslt *peer,
+                              gm_check *check, gemmill_error *error) {
+    const gemmill_status status = run_and_verify(plan, trial, peer, check, error);
+    return gm_is_routed_gemm(&plan->problem)
+               ? gm_about(status, error, "with %s", gm_routing_names[trial->dataset.routing])
+               : status;
+}
+
+gemmill_status gm_check_routings(const gemmill_plan *plan, gm_trial *trial, gm_check *check,
+                                 gemmill_error *error) {
+    if (!gm_is_routed_gemm(&plan->problem))
+        return GEMMILL_OK;
+    const gm_routing passed = trial->dataset.routing;
+    for (gm_routing routing = GM_RAGGED_ROUTING; routing < GM_ROUTINGS; routing++) {
+        if (routing == passed)
+            continue;
+        GM_TRY(gm_trial_route(trial, routing, error));
+        GM_TRY(gm_check_trial(plan, trial, NULL, check, error));
+    }
+    return GEMMILL_OK;
 }
 
 gemmill_status gm_check_trial_fully(const gemmill_plan *plan, gm_trial *trial,
@@ -29,6 +52,8 @@ gemmill_status gm_check_plan(const gemmill_plan *plan, gm_size size, const gm_cu
     gm_trial trial;
     GM_TRY(gm_trial_open(&trial, plan->context, &plan->problem, size, GM_EXACT_DATA, false, error));
     gemmill_status status = gm_check_trial_fully(plan, &trial, NULL, check, error);
+    if (status == GEMMILL_OK)
+        status = gm_check_routings(plan, &trial, check, error);
     gm_trial_close(&trial);
     GM_TRY(status);
 
@@ -63,6 +88,8 @@ gemmill_status gm_check_source(gemmill_context *context, const gm_kernel *kernel
         if (status != GEMMILL_OK)
             break;
         status = gm_check_trial(&plan, &trial, NULL, check, error);
+        if (status == GEMMILL_OK && kind == GM_EXACT_DATA)
+            status = gm_check_routings(&plan, &trial, check, error);
         gm_trial_close(&trial);
     }
     gm_loose_module_unload(&module, context);

@@ -20,6 +20,11 @@ gemmill_status gm_check_trial(const gemmill_plan *plan, gm_trial *trial, const g
 gemmill_status gm_check_trial_fully(const gemmill_plan *plan, gm_trial *trial,
                                     const gm_cublaslt *peer, gm_check *check, gemmill_error *error);
 
+/* For a trial that has passed: checks a grouped GEMM with each of the routings that only checks
+ * have, and leaves it with the last. */
+gemmill_status gm_check_routings(const gemmill_plan *plan, gm_trial *trial, gm_check *check,
+                                 gemmill_error *error);
+
 /* The whole check. If `kept` is not NULL, then on success it holds the random data, open and
  * rotated for timing. */
 gemmill_status gm_check_plan(const gemmill_plan *plan, gm_size size, const gm_cublaslt *peer,

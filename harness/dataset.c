@@ -74,6 +74,7 @@ gemmill_status gm_dataset_create(gm_dataset *dataset, const gm_problem *problem,
                                  gm_data_kind kind, gemmill_error *error) {
     const gm_operands dense = gm_operands_describe(problem, size);
     *dataset = (gm_dataset){.problem = *problem, .kind = kind, .operands.size = size};
+    dataset->routing = kind == GM_EXACT_DATA ? GM_RAGGED_ROUTING : GM_UNIFORM_ROUTING;
     for (int id = 0; id < GM_BUFFERS; id++) {
         const gm_buffer buffer = describe(problem, &dense, kind, (gm_buffer_id)id);
         dataset->operands.buffers[id] = buffer;
@@ -92,6 +93,11 @@ gemmill_status gm_dataset_create(gm_dataset *dataset, const gm_problem *problem,
     gm_harness_row_of(problem)->fill(dataset);
     gm_fill_given_scale(dataset);
     return GEMMILL_OK;
+}
+
+void gm_dataset_partition(const gm_dataset *dataset, gm_partition *partition) {
+    gm_partition_read(partition, &dataset->problem, dataset->operands.size,
+                      dataset->data[gm_routing_buffer(&dataset->problem)]);
 }
 
 void gm_dataset_free(gm_dataset *dataset) {

@@ -2,7 +2,8 @@
 #ifndef GM_DATASET_H
 #define GM_DATASET_H
 
-#include "gen/core/buffer.h"
+#include "harness/routing.h"
+#include "reference/groups.h"
 
 /* Every buffer lies between guard bands. They, the padding of rows and an unwritten result hold
  * GM_POISON, which is NaN in every floating-point element. */
@@ -22,6 +23,7 @@ typedef enum gm_data_kind {
 typedef struct gm_dataset {
     gm_problem problem;
     gm_data_kind kind;
+    gm_routing routing;   /* at first ragged for exact data, and otherwise uniform */
     gm_operands operands; /* shapes and strides; the addresses are free for a device's copy */
     unsigned char *blocks[GM_BUFFERS]; /* each buffer with its guards; NULL if it has no element */
     size_t block_bytes[GM_BUFFERS];
@@ -41,6 +43,9 @@ unsigned char *gm_poisoned_block(size_t bytes);
 gemmill_status gm_dataset_create(gm_dataset *dataset, const gm_problem *problem, gm_size size,
                                  gm_data_kind kind, gemmill_error *error);
 void gm_dataset_free(gm_dataset *dataset);
+
+/* The groups of a GEMM, by the offsets or counts that the dataset holds. */
+void gm_dataset_partition(const gm_dataset *dataset, gm_partition *partition);
 
 /* 64 well-mixed bits that depend on `counter` alone: SplitMix64's finalizer. */
 static inline uint64_t gm_random(uint64_t counter) {

@@ -31,7 +31,7 @@ static double exact_value(const gm_dataset *dataset, gm_buffer_id id, int entry)
     if (id == GM_B && gm_is_int4(dataset->problem.b))
         return entry % 16 - GM_INT4_ZERO;
     if (id == GM_B_TENSOR_SCALE)
-        return 0.5;
+        return dataset->problem.groups.count ? ldexp(0.5, entry % 3) : 0.5;
     if (gm_is_arg(id))
         return (entry % 8 + 4) / 8.0;
     if (id == GM_BIAS || id == GM_C)
@@ -101,28 +101,25 @@ static uint32_t scale_code(const gm_dataset *dataset, const gm_format *format, i
     return (uint32_t)(127 + ilogb(value));
 }
 
-/* The padding of blocked scales stays poisoned. That of packed ones is zero. */
-static void fill_operand(const gm_dataset *dataset, gm_buffer_id id) {
-    const gm_operand operand =
-        gm_operand_of(&dataset->problem, &dataset->operands, dataset->data, id);
-    const gm_format *format = operand.format;
-    fill(dataset, id, exact_unit(format));
-    if (!format->scale)
+/* Those of matrix number `index` of a stack, unless they are the first one's. */
+static void fill_scales(const gm_dataset *dataset, gm_buffer_id id, int index,
+                        const uint32_t codes[TABLE_SIZE]) {
+    gm_view view;
+    gm_view_of_stack(&view, &dataset->problem, &dataset->operands, dataset->data, index);
+    void *scales = view.data[gm_scales_of(id)];
+    if (index > 0 && scales == dataset->data[gm_scales_of(id)])
         return;
-    if (operand.packing)
-        gm_clear_scale_tiles(&dataset->operands, dataset->data);
-    uint8_t *zeros = dataset->data[operand.packing ? GM_B_SCALE : gm_zeros_of(id)];
-    uint32_t codes[TABLE_SIZE];
-    for (int entry = 0; entry < TABLE_SIZE; entry++)
-        codes[entry] = scale_code(dataset, format, entry);
+    const gm_operand operand = gm_operand_of(&dataset->problem, &view.operands, view.data, id);
+    const gm_format *format = operand.format;
+    uint8_t *zeros = operand.packing ? scales : view.data[gm_zeros_of(id)];
     const gm_buffer plain = gm_scale_buffer(format, GM_PLAIN_SCALES, operand.codes.rows, operand.k);
 #pragma omp parallel for if (plain.rows * plain.columns > 1 << 18)
     for (int64_t row = 0; row < plain.rows; row++) {
-        const uint64_t seed = gm_random(~((uint64_t)row * GM_BUFFERS + id));
+        const uint64_t seed = gm_random(~((uint64_t)(index * plain.rows + row) * GM_BUFFERS + id));
         for (int64_t column = 0; column < plain.columns; column++) {
             const uint64_t entry =
                 gm_random(seed + (uint64_t)column) * ROW_ENTRIES + (seed >> 32) % ROW_ENTRIES;
-            gm_store_code(format->scale, dataset->data[gm_scales_of(id)],
+            gm_store_code(format->scale, scales,
                           gm_operand_scale_index(&operand, row * format->block_rows,
                                                  column * format->block_columns),
                           codes[entry % TABLE_SIZE]);
@@ -131,6 +128,22 @@ static void fill_operand(const gm_dataset *dataset, gm_buffer_id id) {
                     (uint8_t)(entry >> 60);
         }
     }
+}
+
+/* The padding of blocked scales stays poisoned. That of packed ones is zero. */
+static void fill_operand(const gm_dataset *dataset, gm_buffer_id id) {
+    const gm_operand operand =
+        gm_operand_of(&dataset->problem, &dataset->operands, dataset->data, id);
+    fill(dataset, id, exact_unit(operand.format));
+    if (!operand.format->scale)
+        return;
+    if (operand.packing)
+        gm_clear_scale_tiles(&dataset->operands, dataset->data);
+    uint32_t codes[TABLE_SIZE];
+    for (int entry = 0; entry < TABLE_SIZE; entry++)
+        codes[entry] = scale_code(dataset, operand.format, entry);
+    for (int index = 0; index < gm_max(1, dataset->problem.groups.count); index++)
+        fill_scales(dataset, id, index, codes);
 }
 
 /* All six patterns, equally often. A value of `b` whose index points past K becomes zero. */
@@ -172,4 +185,14 @@ void gm_gemm_fill(const gm_dataset *dataset) {
     fill(dataset, GM_C, 1);
     for (gm_buffer_id id = GM_FIRST_ARG; id <= GM_LAST_ARG; id++)
         fill(dataset, id, 1);
+    if (gm_is_routed_gemm(&dataset->problem))
+        gm_route_filled_groups(dataset);
+}
+
+void gm_gemm_reroute(const gm_dataset *dataset) {
+    fill_operand(dataset, GM_A);
+    if (dataset->problem.groups.grouping == GM_ALONG_K)
+        fill_operand(dataset, GM_B);
+    fill(dataset, GM_C, 1);
+    gm_route_filled_groups(dataset);
 }

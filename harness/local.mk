@@ -7,6 +7,7 @@ libharness_a_SOURCES += \
 	harness/fused_bench.c harness/fused_bench.h \
 	harness/gemm_bench.c harness/gemm_data.c harness/gemm_verify.c \
 	harness/graph.c harness/graph.h \
+	harness/grouped_data.c \
 	harness/loose_module.c harness/loose_module.h \
 	harness/neighbour.c harness/neighbour.h \
 	harness/operations.c harness/operations.h \
@@ -14,6 +15,7 @@ libharness_a_SOURCES += \
 	harness/pack_verify.c harness/packed_data.c \
 	harness/prologue_verify.c \
 	harness/rig.c harness/rig.h \
+	harness/routing.c harness/routing.h \
 	harness/sparse_bench.c harness/sparse_bench.h \
 	harness/sparse_verify.c \
 	harness/timer.c harness/timer.h \

@@ -49,6 +49,12 @@ gm_verify gm_gemm_verify;
 gm_time_baselines gm_gemm_baselines;
 gm_bench_columns gm_gemm_columns;
 
+/* Writes the dataset's routing, and anew all that an earlier one may have left as padding. */
+gm_fill gm_gemm_reroute;
+
+/* grouped_data.c */
+gm_fill gm_route_filled_groups;
+
 /* packed_data.c. Packs the plain codes that the rows of `b` hold, and makes any rebased scales. */
 gm_fill gm_pack_filled_weights;
 

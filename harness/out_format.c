@@ -17,12 +17,19 @@ void gm_fill_given_scale(const gm_dataset *dataset) {
         return;
     const gm_buffer *d = &dataset->operands.buffers[GM_D];
     double amax = 1;
+    gm_partition partition;
+    gm_dataset_partition(dataset, &partition);
     gm_reference reference;
-    if (d->rows > 0 && d->columns > 0 &&
+    if (partition.rows > 0 && d->columns > 0 &&
         gm_reference_open(&reference, &dataset->problem, &dataset->operands, dataset->data, NULL) ==
             GEMMILL_OK) {
+        const gm_group *group = partition.groups;
         for (uint64_t i = 0; i < CALIBRATION; i++) {
-            const int64_t row = (int64_t)(gm_random(2 * i) % (uint64_t)d->rows);
+            do
+                group = &partition.groups[(group->index + 1) % partition.count];
+            while (group->rows == 0);
+            const int64_t row =
+                group->first_row + (int64_t)(gm_random(2 * i) % (uint64_t)group->rows);
             const int64_t column = (int64_t)(gm_random(2 * i + 1) % (uint64_t)d->columns);
             const double value = gm_reference_element(&reference, row, column).value;
             amax = isfinite(value) ? fmax(amax, fabs(value)) : amax;
@@ -177,10 +184,12 @@ static gemmill_status verify_row(const gm_dataset *dataset, const gm_dataset *wi
 gemmill_status gm_verify_cast_of(const gm_dataset *dataset, const gm_dataset *wide,
                                  gemmill_error *error) {
     const gm_buffer *d = &dataset->operands.buffers[GM_D];
+    gm_partition partition;
+    gm_dataset_partition(dataset, &partition);
     int64_t first = INT64_MAX;
 #pragma omp parallel for reduction(min : first) if (d->rows * d->columns > 1 << 18)
     for (int64_t row = 0; row < d->rows; row++)
-        if (verify_row(dataset, wide, row, NULL) != GEMMILL_OK)
+        if (gm_group_of_row(&partition, row) && verify_row(dataset, wide, row, NULL) != GEMMILL_OK)
             first = gm_min(first, row);
     return first == INT64_MAX ? GEMMILL_OK : verify_row(dataset, wide, first, error);
 }
@@ -190,15 +199,18 @@ static gemmill_status compare_with_twin(const gemmill_plan *twin, const gm_datas
     gm_trial wide;
     GM_TRY(gm_trial_open(&wide, twin->context, &twin->problem, dataset->operands.size,
                          dataset->kind, false, error));
-    gm_check of_twin;
-    gemmill_status status = gm_about(gm_check_trial(twin, &wide, NULL, &of_twin, error), error,
-                                     "without the out-format");
+    gm_check of_twin = {0};
+    gemmill_status status = gm_trial_route(&wide, dataset->routing, error);
+    if (status == GEMMILL_OK)
+        status = gm_about(gm_check_trial(twin, &wide, NULL, &of_twin, error), error,
+                          "without the out-format");
     check->wrong = of_twin.wrong;
     if (status == GEMMILL_OK) {
-        const gm_buffer *d = &dataset->operands.buffers[GM_D];
+        gm_partition partition;
+        gm_dataset_partition(dataset, &partition);
         status = gm_verify_cast_of(dataset, &wide.dataset, error);
         check->wrong = status != GEMMILL_OK;
-        check->compared = d->rows * d->columns;
+        check->compared = partition.rows * dataset->operands.buffers[GM_D].columns;
     }
     gm_trial_close(&wide);
     return status;

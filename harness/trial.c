@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "harness/emulator/emulator.h"
+#include "harness/operations.h"
 
 enum { BLOCK_ALIGNMENT = 1024, MAX_COPIES = 256 };
 
@@ -59,15 +60,28 @@ gemmill_status gm_trial_repeat_first_copy(const gm_trial *trial, gemmill_error *
     return GEMMILL_OK;
 }
 
-gemmill_status gm_trial_upload(const gm_trial *trial, gemmill_error *error) {
+static gemmill_status upload(const gm_trial *trial, bool with_b, gemmill_error *error) {
     const gm_backend *backend = trial->context->backend;
     gm_device *device = trial->context->device;
     const gm_dataset *dataset = &trial->dataset;
     for (int id = 0; id < GM_BUFFERS; id++)
-        if (dataset->blocks[id] && !dataset->operands.buffers[id].written)
+        if (dataset->blocks[id] && !dataset->operands.buffers[id].written && (with_b || id != GM_B))
             GM_TRY(backend->upload(device, trial->arena + trial->block_at[id], dataset->blocks[id],
                                    dataset->block_bytes[id], error));
     return gm_trial_repeat_first_copy(trial, error);
+}
+
+gemmill_status gm_trial_upload(const gm_trial *trial, gemmill_error *error) {
+    return upload(trial, true, error);
+}
+
+gemmill_status gm_trial_route(gm_trial *trial, gm_routing routing, gemmill_error *error) {
+    gm_dataset *dataset = &trial->dataset;
+    if (!gm_is_routed_gemm(&dataset->problem) || dataset->routing == routing)
+        return GEMMILL_OK;
+    dataset->routing = routing;
+    gm_gemm_reroute(dataset);
+    return upload(trial, dataset->problem.groups.grouping == GM_ALONG_K, error);
 }
 
 gemmill_status gm_trial_open(gm_trial *trial, const gemmill_context *context,

@@ -34,38 +34,71 @@ static int64_t pick(int64_t start, int64_t cell, int64_t extent, uint64_t counte
     return start + (int64_t)(gm_random(counter) % (uint64_t)gm_min(cell, extent - start));
 }
 
-static void place_probes(gm_sample *sample, int64_t m, int64_t n, const int64_t cell[2]) {
+static void add_probe(gm_sample *sample, const gm_group *group, int64_t row, int64_t column) {
+    sample->probes[sample->count++] = (gm_probe){.row = group->first_row + row, .column = column};
+}
+
+/* The first and last rows get a probe in every `step` columns. */
+static void place_probes(gm_sample *sample, const gm_group *group, int64_t n, const int64_t cell[2],
+                         int64_t step) {
+    const int64_t m = group->rows;
+    const int64_t before = sample->count;
     for (int64_t row = 0; row < m; row += cell[GM_M]) {
         for (int64_t column = 0; column < n; column += cell[GM_N]) {
             const uint64_t counter = 2 * (uint64_t)sample->count;
-            sample->probes[sample->count++] =
-                (gm_probe){.row = pick(row, cell[GM_M], m, counter),
-                           .column = pick(column, cell[GM_N], n, counter + 1)};
+            add_probe(sample, group, pick(row, cell[GM_M], m, counter),
+                      pick(column, cell[GM_N], n, counter + 1));
         }
     }
-    if (sample->count == m * n)
+    if (sample->count - before == m * n)
         return;
-    for (int64_t column = 0; column < n; column++) {
-        sample->probes[sample->count++] = (gm_probe){.row = 0, .column = column};
+    for (int64_t column = 0; column < n; column += step) {
+        add_probe(sample, group, 0, pick(column, step, n, (uint64_t)sample->count));
         if (m > 1)
-            sample->probes[sample->count++] = (gm_probe){.row = m - 1, .column = column};
+            add_probe(sample, group, m - 1, pick(column, step, n, (uint64_t)sample->count));
     }
     for (int64_t row = 1; row < m - 1; row++) {
-        sample->probes[sample->count++] = (gm_probe){.row = row, .column = 0};
+        add_probe(sample, group, row, 0);
         if (n > 1)
-            sample->probes[sample->count++] = (gm_probe){.row = row, .column = n - 1};
+            add_probe(sample, group, row, n - 1);
     }
+}
+
+/* Whole rows of many groups would cost as much as reading all the weights twice. */
+static gemmill_status place_all_probes(gm_sample *sample, const gm_dataset *dataset,
+                                       const int tile[2], gemmill_error *error) {
+    gm_partition partition;
+    gm_dataset_partition(dataset, &partition);
+    const int64_t n = dataset->operands.buffers[GM_D].columns;
+    if (partition.rows == 0 || n == 0)
+        return GEMMILL_OK;
+    const int64_t k = dataset->operands.size.axis[GM_K];
+    const bool along_k = dataset->problem.groups.grouping == GM_ALONG_K;
+    int64_t cell[2] = {tile[GM_M], tile[GM_N]};
+    choose_cells((gm_size){{partition.rows, n, along_k ? k / partition.count : k}}, cell);
+    const int64_t step = partition.in_use > 1 ? cell[GM_N] : 1;
+    const int64_t most =
+        (partition.rows / cell[GM_M] + partition.in_use) * gm_ceil_div(n, cell[GM_N]) +
+        2 * (partition.rows + partition.in_use * gm_ceil_div(n, step));
+    sample->probes = calloc((size_t)most, sizeof *sample->probes);
+    if (!sample->probes)
+        return gm_no_memory(error);
+    for (int i = 0; i < partition.count; i++)
+        place_probes(sample, &partition.groups[i], n, cell, step);
+    return GEMMILL_OK;
 }
 
 /* On exact data an activation's inputs have no error, so that only its own is allowed for. */
 static gm_expected activated_exactly(const gm_reference *reference, int64_t row, int64_t column) {
+    reference = gm_reference_of_row(reference, &row);
     const gm_problem *problem = reference->problem;
     gm_problem linear = *problem;
     linear.fusion = (gm_fusion){0};
     gm_reference plain = *reference;
     plain.problem = &linear;
-    gm_expected x = {gm_reference_element(&plain, row, column).value, 0};
-    const int64_t up = column + reference->operands->buffers[GM_D].columns;
+    const int64_t gate = gm_weight_row(reference, column, false);
+    const int64_t up = gm_weight_row(reference, column, true);
+    gm_expected x = {gm_reference_element(&plain, row, gate).value, 0};
     x = gm_is_gated(&problem->fusion)
             ? gm_gate(&problem->fusion, x,
                       (gm_expected){gm_reference_element(&plain, row, up).value, 0})
@@ -82,25 +115,18 @@ static gm_expected activated_exactly(const gm_reference *reference, int64_t row,
 
 gemmill_status gm_sample_create(gm_sample *sample, const gm_dataset *dataset, const int tile[2],
                                 gemmill_error *error) {
-    gm_size size = dataset->operands.size;
-    size.axis[GM_N] = dataset->operands.buffers[GM_D].columns;
-    const int64_t m = size.axis[GM_M];
-    const int64_t n = size.axis[GM_N];
     *sample = (gm_sample){0};
-    if (m == 0 || n == 0)
+    GM_TRY(place_all_probes(sample, dataset, tile, error));
+    if (sample->count == 0)
         return GEMMILL_OK;
-    int64_t cell[2] = {tile[GM_M], tile[GM_N]};
-    choose_cells(size, cell);
     gm_reference reference;
-    GM_TRY(
-        gm_reference_open(&reference, &dataset->problem, &dataset->operands, dataset->data, error));
-    const int64_t most = gm_ceil_div(m, cell[GM_M]) * gm_ceil_div(n, cell[GM_N]) + 2 * (m + n);
-    sample->probes = calloc((size_t)most, sizeof *sample->probes);
-    if (!sample->probes) {
-        gm_reference_close(&reference);
-        return gm_no_memory(error);
+    const gemmill_status status =
+        gm_reference_open(&reference, &dataset->problem, &dataset->operands, dataset->data, error);
+    if (status != GEMMILL_OK) {
+        free(sample->probes);
+        *sample = (gm_sample){0};
+        return status;
     }
-    place_probes(sample, m, n, cell);
     const gm_fusion *fusion = &dataset->problem.fusion;
     const bool tight = dataset->kind == GM_EXACT_DATA &&
                        (fusion->activation || fusion->expression.hash || fusion->out_format);
@@ -181,28 +207,41 @@ static gemmill_status check_guards(const gm_dataset *dataset, gemmill_error *err
     return GEMMILL_OK;
 }
 
-static gemmill_status check_written(const gm_dataset *dataset, gemmill_error *error) {
-    const gm_buffer *d = &dataset->operands.buffers[GM_D];
-    const uint32_t poison = UINT32_MAX >> (32 - 8 * d->element->bytes);
-    if (!isnan(gm_decode(d->element, poison))) /* to e4m3fnuz it is a number */
+/* Rows of no group must still be poison. No element of D's other rows may be, if that is a NaN. */
+static gemmill_status check_written(const gm_dataset *dataset, gm_buffer_id id,
+                                    gemmill_error *error) {
+    const gm_buffer *buffer = &dataset->operands.buffers[id];
+    if (!buffer->written)
         return GEMMILL_OK;
+    gm_partition partition;
+    gm_dataset_partition(dataset, &partition);
+    const gm_element *element = buffer->element;
+    const uint32_t poison = UINT32_MAX >> (32 - 8 * element->bytes);
+    const bool shows = id == GM_D && isnan(gm_decode(element, poison)); /* not in e4m3fnuz */
     int64_t first = INT64_MAX;
-#pragma omp parallel for reduction(min : first) if (d->rows * d->columns > 1 << 20)
-    for (int64_t row = 0; row < d->rows; row++)
-        for (int64_t column = 0; column < d->columns; column++)
-            if (gm_load_code(d->element, dataset->data[GM_D], row * d->row_stride + column) ==
-                poison)
-                first = gm_min(first, row * d->columns + column);
+#pragma omp parallel for reduction(min : first) if (buffer->rows * buffer->columns > 1 << 20)
+    for (int64_t row = 0; row < buffer->rows; row++) {
+        const bool in_group = gm_group_of_row(&partition, row);
+        for (int64_t column = 0; (shows || !in_group) && column < buffer->columns; column++) {
+            const int64_t at = row * buffer->row_stride + column * buffer->column_stride;
+            if ((gm_load_code(element, dataset->data[id], at) == poison) == in_group)
+                first = gm_min(first, row * buffer->columns + column);
+        }
+    }
     if (first == INT64_MAX)
         return GEMMILL_OK;
-    return gm_fail(error, "D[%" PRId64 ",%" PRId64 "] was not written", first / d->columns,
-                   first % d->columns);
+    const int64_t row = first / buffer->columns;
+    return gm_fail(error, "%s[%" PRId64 ",%" PRId64 "] was %s", id == GM_D ? "D" : "d.scale", row,
+                   first % buffer->columns,
+                   gm_group_of_row(&partition, row) ? "not written"
+                                                    : "written, but no group has that row");
 }
 
 gemmill_status gm_verify_sample(const gm_dataset *dataset, const gm_sample *sample,
                                 gemmill_error *error) {
     GM_TRY(check_guards(dataset, error));
-    GM_TRY(check_written(dataset, error));
+    GM_TRY(check_written(dataset, GM_D, error));
+    GM_TRY(check_written(dataset, GM_D_SCALE, error));
     if (dataset->problem.fusion.out_format)
         return gm_verify_codes(dataset, sample, error);
     const gm_element *out = dataset->problem.out;

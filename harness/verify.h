@@ -11,7 +11,7 @@ typedef struct gm_probe {
 } gm_probe;
 
 /* The elements to compare: all of them if the problem is small, else the four edges and a seeded
- * choice from every tile. */
+ * choice from every tile. That goes for each group. */
 typedef struct gm_sample {
     gm_probe *probes; /* the caller frees this */
     int64_t count;
@@ -24,8 +24,9 @@ gemmill_status gm_sample_create(gm_sample *sample, const gm_dataset *dataset, co
 /* The L2 norm of the errors of the dataset's result, over that of the reference. */
 double gm_relative_error(const gm_dataset *dataset, const gm_sample *sample);
 
-/* Fails, and says where, if the result's guards or padding were written, if any element was not, or
- * if one of the sample is wrong: at all on exact data, or beyond its bound on other data. */
+/* Fails, and says where, if the result's guards, padding or rows of no group were written, if any
+ * other element was not, or if one of the sample is wrong: at all on exact data, or beyond its
+ * bound on other data. */
 gemmill_status gm_verify_sample(const gm_dataset *dataset, const gm_sample *sample,
                                 gemmill_error *error);
 

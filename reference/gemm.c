@@ -25,6 +25,47 @@ static double slack_of_a(const gm_reference *reference, int64_t row) {
     return reference->a.format->scaling == GM_MICROSCALED ? dequantize_slack : 0;
 }
 
+/* Each group has a reference of its own, which borrows the tables of the whole. */
+typedef struct member {
+    gm_view view;
+    gm_reference reference;
+} member;
+
+struct gm_reference_groups {
+    gm_partition partition;
+    member members[];
+};
+
+static bool open_groups(gm_reference *whole, void *const data[GM_BUFFERS]) {
+    const gm_problem *problem = whole->problem;
+    struct gm_reference_groups *groups =
+        malloc(sizeof *groups + (size_t)problem->groups.count * sizeof(member));
+    if (!groups)
+        return false;
+    gm_partition_read(&groups->partition, problem, whole->operands->size,
+                      data[gm_routing_buffer(problem)]);
+    for (int i = 0; i < problem->groups.count; i++) {
+        gm_view *view = &groups->members[i].view;
+        gm_view_of_group(view, problem, whole->operands, data, &groups->partition.groups[i]);
+        gm_reference *reference = &groups->members[i].reference;
+        *reference = *whole;
+        reference->operands = &view->operands;
+        memcpy(reference->data, view->data, sizeof view->data);
+        reference->a = gm_operand_of(problem, &view->operands, view->data, GM_A);
+        reference->b = gm_operand_of(problem, &view->operands, view->data, GM_B);
+    }
+    whole->groups = groups;
+    return true;
+}
+
+const gm_reference *gm_reference_of_row(const gm_reference *reference, int64_t *row) {
+    if (!reference->groups)
+        return reference;
+    const gm_group *group = gm_group_of_row(&reference->groups->partition, *row);
+    *row -= group->first_row;
+    return &reference->groups->members[group->index].reference;
+}
+
 gemmill_status gm_reference_open(gm_reference *reference, const gm_problem *problem,
                                  const gm_operands *operands, void *const data[GM_BUFFERS],
                                  gemmill_error *error) {
@@ -47,7 +88,8 @@ gemmill_status gm_reference_open(gm_reference *reference, const gm_problem *prob
     for (int id = 0; id < GM_BUFFERS; id++)
         reference->data[id] = data[id];
     if (!reference->a_values || !reference->b_values || !reference->a_slack ||
-        (problem->packed && !reference->unpacking)) {
+        (problem->packed && !reference->unpacking) ||
+        (problem->groups.count && !open_groups(reference, data))) {
         gm_reference_close(reference);
         return gm_no_memory(error);
     }
@@ -64,7 +106,9 @@ void gm_reference_close(gm_reference *reference) {
     free(reference->b_values);
     free(reference->a_slack);
     free(reference->unpacking);
+    free(reference->groups);
     reference->unpacking = NULL;
+    reference->groups = NULL;
     reference->a_values = reference->b_values = reference->a_slack = NULL;
 }
 
@@ -287,12 +331,12 @@ gm_expected gm_apply_expression(const gm_reference *reference, gm_expected x, in
 }
 
 gm_expected gm_reference_element(const gm_reference *reference, int64_t row, int64_t column) {
+    reference = gm_reference_of_row(reference, &row);
     const gm_fusion *fusion = &reference->problem->fusion;
-    gm_expected x = linear_element(reference, row, column);
+    gm_expected x = linear_element(reference, row, gm_weight_row(reference, column, false));
     if (gm_is_gated(fusion))
-        x = gm_gate(
-            fusion, x,
-            linear_element(reference, row, column + reference->operands->size.axis[GM_N] / 2));
+        x = gm_gate(fusion, x,
+                    linear_element(reference, row, gm_weight_row(reference, column, true)));
     else
         x = gm_activate(fusion->activation, x);
     x = gm_apply_expression(reference, x, row, column);

@@ -5,6 +5,7 @@ libharness_a_SOURCES += \
 	reference/element.c reference/element.h \
 	reference/expression.c reference/expression.h \
 	reference/gemm.c reference/gemm.h \
+	reference/groups.c reference/groups.h \
 	reference/int4.c reference/int4.h \
 	reference/layer.c reference/layer.h \
 	reference/operand.c reference/operand.h \

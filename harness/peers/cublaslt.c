@@ -250,7 +250,8 @@ static gemmill_status list_algorithms(gm_matmul *matmul, gemmill_error *error) {
 bool gm_cublaslt_knows(const gm_problem *problem) {
     const gm_pair_kind kind = gm_pair_kind_of(problem);
     const gm_fusion *fusion = &problem->fusion;
-    if (fusion->activation || fusion->expression.hash || fusion->add || fusion->out_format)
+    if (problem->groups.count || fusion->activation || fusion->expression.hash || fusion->add ||
+        fusion->out_format)
         return false;
     return kind == GM_PLAIN_PAIR || kind == GM_TILE_SCALED_PAIR;
 }
