@@ -225,7 +225,8 @@ static int64_t count_blocks(const struct step *step, const int64_t *extents) {
     for (int axis = 0; axis < AXES; axis++)
         if (step->span[axis])
             clusters = min(clusters, INT64_C(1) << 31) *
-                       ceil_div(round_up(extents[axis], step->pad[axis]), step->span[axis]);
+                       (ceil_div(round_up(extents[axis], step->pad[axis]), step->span[axis]) +
+                        (axis == 0 ? min(step->spare_spans, extents[0]) : 0));
     if (clusters > INT32_MAX / step->cluster_blocks)
         return -1;
     return (step->max_clusters ? min(clusters, step->max_clusters) : clusters) * step->cluster_blocks;

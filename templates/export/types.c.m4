@@ -36,6 +36,7 @@ struct step {
     int64_t span[AXES]; /* the part of each axis that one cluster takes; 0 for all */
     int64_t pad[AXES];  /* unless 0, the grid covers the extent rounded up to a multiple of this */
     int64_t splits;     /* the clusters that one span takes */
+    int64_t spare_spans; /* more along the rows, since a group may end within one */
     int64_t max_clusters;
     bool pdl; /* programmatic dependent launch: it may start before its predecessor ends */
 };

@@ -271,6 +271,7 @@ TEST(an_exported_launcher_tells_cuda_just_what_the_library_does) {
                          "op=gemm,m=1..16,n=128,k=256,a=bf16,b=bf16,sparse=1",
                          "op=pack,rows=0..300,cols=0..300,a=fp8-row,b=mxfp4",
                          "op=gemm,m=1..8,n=1..200,k=0..600,b=int4-g32-zp,packed=1,align=16",
+                         "op=gemm,m=1..16,n=64,k=64,groups=9,bias=1",
                          "op=gemm,m=1..32,n=64,k=16388,a=bf16,b=bf16", NULL});
     assert_true(fallbacks > 0);
 }
@@ -281,9 +282,11 @@ TEST(an_exported_launcher_tells_hip_just_what_the_library_does) {
     gemmill_context *context;
     assert_ok(gm_context_open(&gm_hip_backend, 0, &context, &test_error));
     compare_with_library(
-        context, (const char *const[]){"op=gemm,m=0..16,n=200,k=136,a=fp8-row-fnuz,b=fp8-row-fnuz",
-                                       /* So few tiles that K is split. */
-                                       "op=gemm,m=1..16,n=64,k=32768,a=bf16,b=bf16", NULL});
+        context,
+        (const char *const[]){"op=gemm,m=0..16,n=200,k=136,a=fp8-row-fnuz,b=fp8-row-fnuz",
+                              "op=gemm,m=1..8,n=64,k=64,a=bf16,b=bf16,groups=3,grouping=masked",
+                              /* So few tiles that K is split. */
+                              "op=gemm,m=1..16,n=64,k=32768,a=bf16,b=bf16", NULL});
 }
 
 static int verify(void **state) {

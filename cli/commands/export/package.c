@@ -133,10 +133,11 @@ static void define_steps(gm_composition *composition, const gm_launch *launch, i
             span.axis[axis] = step->span[axis];
             pad.axis[axis] = step->pad[axis];
         }
-        gm_text_printf(&list, "GM_ITEM(%s, %d, %d, %d, «%s», «%s», %d, %s, %d)", step->kernel,
+        gm_text_printf(&list, "GM_ITEM(%s, %d, %d, %d, «%s», «%s», %d, %s, %d, %d)", step->kernel,
                        step->threads, step->shared_bytes, step->cluster_blocks,
                        for_axes(span, axes).text, for_axes(pad, axes).text, step->max_clusters,
-                       boolean(step->dependent_launch), (int)gm_max(1, step->splits));
+                       boolean(step->dependent_launch), (int)gm_max(1, step->splits),
+                       step->spare_spans);
     }
     gm_define_built(composition, "STEPS", &list);
     gm_define_number(composition, "STEP_COUNT", launch->step_count);
