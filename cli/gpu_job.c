@@ -75,22 +75,32 @@ void gm_row_check(json_t *row, const gm_check *check) {
         gm_row_real(row, "cublaslt_error", check->peer_error);
 }
 
+/* What is timed must have been checked. */
+static gemmill_status skew(const gemmill_plan *plan, gm_trial *trial, gm_check *check,
+                           gemmill_error *error) {
+    if (!gm_is_routed_gemm(&plan->problem))
+        return GEMMILL_OK;
+    GM_TRY(gm_trial_route(trial, GM_SKEWED_ROUTING, error));
+    return gm_check_trial(plan, trial, NULL, check, error);
+}
+
 static gemmill_status run_size(gm_job *job, gpu_job *self, const gemmill_plan *plan, gm_size size,
                                gemmill_error *error) {
     const gm_shape shape = gm_shape_of(size);
     const gm_plan_part *part = gm_plan_part_for(plan, size.axis[GM_M]);
     json_t *row = gm_job_row(job, &shape, &part->module->config);
     gm_row_text(row, "chosen_by", gm_chooser_names[part->chooser]);
-    gm_trial trial;
+    gm_trial trial = {0};
     gm_check check;
     gemmill_status status =
         gm_check_plan(plan, size, self->rig.peer, self->follow_up ? &trial : NULL, &check, error);
+    if (status == GEMMILL_OK && job->request->skewed)
+        status = skew(plan, &trial, &check, error);
     if (status == GEMMILL_OK || check.wrong)
         gm_row_check(row, &check);
-    if (status == GEMMILL_OK && self->follow_up) {
+    if (status == GEMMILL_OK && self->follow_up)
         status = self->follow_up(&self->rig, plan, &trial, row, self->user, error);
-        gm_trial_close(&trial);
-    }
+    gm_trial_close(&trial);
     if (status == GEMMILL_OK) {
         gm_report_row(&job->report, row);
         return GEMMILL_OK;

@@ -102,6 +102,8 @@ static const struct group {
     {GM_TAKES_TRIALS, OPTIONS(
         {"as-called", AS_CALLED, NULL, 0,
          "Time as a model calls it: in a plan for a range of M, and among other kernels", 3},
+        {"skewed", SKEWED, NULL, 0,
+         "With groups: time a routing in which a few groups get most rows, not a uniform one", 3},
         {"no-check", NO_CHECK, NULL, 0, "Time without checking; the status is then 'unchecked'", 3},
         {"once", ONCE, NULL, 0, "Make a single launch, for a profiler, and time nothing", 3})},
     {GM_TAKES_SEARCH, OPTIONS(

@@ -25,6 +25,7 @@ typedef enum gm_option {
     NO_CHECK,
     ONCE,
     AS_CALLED,
+    SKEWED,
     BUDGET,
     EXHAUSTIVE,
     MERGE,

@@ -302,6 +302,7 @@ gemmill_status gm_request_parse(const gm_command *command, int argc, char **argv
     request->no_check = gm_option_text(&given, NO_CHECK);
     request->once = gm_option_text(&given, ONCE);
     request->as_called = gm_option_text(&given, AS_CALLED);
+    request->skewed = gm_option_text(&given, SKEWED);
     request->exhaustive = gm_option_text(&given, EXHAUSTIVE);
     request->output = gm_option_text(&given, OUTPUT);
     request->plot = gm_option_text(&given, PLOT);

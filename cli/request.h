@@ -47,7 +47,7 @@ typedef struct gm_request {
     gm_style style;
     const char *plot;
     gm_plot_rows *rows; /* with a plot: what it draws of the rows that are printed */
-    bool explain, no_check, once, as_called;
+    bool explain, no_check, once, as_called, skewed;
     /* For --source: the file, the words of its heading, and what it was generated for. */
     gm_text source, heading;
     gm_shape source_shape;

@@ -67,7 +67,7 @@ static gemmill_status time_host(const gemmill_context *context, gm_plan_run *run
 
 gemmill_status gm_bench_plan(gm_rig *rig, const gemmill_plan *plan, const gm_trial *trial,
                              gm_bench *bench, gemmill_error *error) {
-    *bench = (gm_bench){0};
+    *bench = (gm_bench){.load = gm_dataset_load(&trial->dataset)};
     gm_plan_run run = {plan, trial};
     gm_lineup lineup = {
         rig, trial, bench, {{.enqueue = gm_plan_run_enqueue, .user = &run}}, .count = 1};

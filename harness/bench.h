@@ -28,6 +28,7 @@ extern const gm_baseline_name gm_baseline_names[GM_BASELINES];
 
 typedef struct gm_bench {
     double seconds, spread;
+    gm_load load;                          /* of the routing that was timed */
     double baseline_seconds[GM_BASELINES]; /* 0 for one that did not run */
     gemmill_error refusal;   /* why one that should have run did not; else its status is OK */
     char cusparselt[8];      /* "ok", "absent" or "refused"; empty unless the weights are sparse */

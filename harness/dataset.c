@@ -100,6 +100,14 @@ void gm_dataset_partition(const gm_dataset *dataset, gm_partition *partition) {
                       dataset->data[gm_routing_buffer(&dataset->problem)]);
 }
 
+gm_load gm_dataset_load(const gm_dataset *dataset) {
+    if (dataset->problem.operation != &gm_gemm_op)
+        return (gm_load){0};
+    gm_partition partition;
+    gm_dataset_partition(dataset, &partition);
+    return (gm_load){(double)partition.rows, partition.in_use};
+}
+
 void gm_dataset_free(gm_dataset *dataset) {
     for (int id = 0; id < GM_BUFFERS; id++) {
         free(dataset->blocks[id]);

@@ -2,6 +2,7 @@
 #ifndef GM_DATASET_H
 #define GM_DATASET_H
 
+#include "gen/core/bound.h"
 #include "harness/routing.h"
 #include "reference/groups.h"
 
@@ -46,6 +47,9 @@ void gm_dataset_free(gm_dataset *dataset);
 
 /* The groups of a GEMM, by the offsets or counts that the dataset holds. */
 void gm_dataset_partition(const gm_dataset *dataset, gm_partition *partition);
+
+/* What they put to use. It is zero for any other operation. */
+gm_load gm_dataset_load(const gm_dataset *dataset);
 
 /* 64 well-mixed bits that depend on `counter` alone: SplitMix64's finalizer. */
 static inline uint64_t gm_random(uint64_t counter) {

@@ -16,12 +16,13 @@ bool gm_only_activates(const gm_problem *problem) {
     return problem->fusion.activation && !gm_is_gated(&problem->fusion) && !gm_is_fused(&rest);
 }
 
+/* The cast is planned for M rows, which a stacked D does not have. */
 static bool is_swiglu_then_cast(const gm_problem *problem) {
     gm_problem rest = *problem;
     rest.fusion.activation = GM_NO_ACTIVATION;
     rest.fusion.out_format = NULL;
     return problem->fusion.activation == GM_GATED_SILU && problem->fusion.out_format &&
-           !gm_is_fused(&rest);
+           !gm_is_fused(&rest) && problem->groups.grouping == GM_BY_OFFSETS;
 }
 
 static void point_at(gm_buffer *buffer, const gm_buffer *storage) {
@@ -76,6 +77,7 @@ gemmill_status gm_unfused_add(gm_unfused *unfused, gm_lineup *lineup, gemmill_er
     plain.fusion = (gm_fusion){0};
     GM_TRY(gm_trial_open(&unfused->plain, context, &plain, dataset->operands.size, dataset->kind,
                          true, error));
+    GM_TRY(gm_trial_route(&unfused->plain, dataset->routing, error));
     GM_TRY(gm_plan_create(context, &plain, NULL, &unfused->gemm, error));
     unfused->gemm_run = (gm_plan_run){unfused->gemm, &unfused->plain};
     gm_lineup_add(lineup, GM_OUR_PLAIN, gm_plan_run_enqueue, &unfused->gemm_run);

@@ -80,7 +80,7 @@ static gemmill_status add_dense_peers(baselines *self, const gm_trial *trial,
     if (!self->lineup->rig->peer)
         return GEMMILL_OK;
     if (!gm_cublaslt_knows(problem))
-        return add_bf16(self, trial, error);
+        return problem->groups.count ? GEMMILL_OK : add_bf16(self, trial, error);
     GM_TRY(add_cublaslt(self, trial, GM_CUBLASLT, error));
     if (problem->a->element->class == GM_CLASS_FP8 && problem->b->scaling != GM_PER_TILE &&
         (problem->a->scaling != GM_PER_TENSOR || problem->b->scaling != GM_PER_TENSOR))
@@ -122,11 +122,17 @@ static gemmill_status add_fused(baselines *self, gemmill_error *error) {
     return add_dense_peers(self, &self->unfused.plain, error);
 }
 
+/* Where each matrix of weights meets few rows. Groups along K have no weights. */
 static void add_bare_read(gm_lineup *lineup) {
     gm_rig *rig = lineup->rig;
+    const gm_groups *groups = &lineup->trial->dataset.problem.groups;
+    const gm_load load = lineup->bench->load;
+    if (load.rows > LARGEST_DECODE_M * load.groups || groups->grouping == GM_ALONG_K)
+        return;
     if (rig->bare_read.module.handle ||
         gm_bare_read_open(&rig->bare_read, rig->context, &lineup->bench->refusal) == GEMMILL_OK) {
         rig->bare_read.trial = lineup->trial;
+        rig->bare_read.idle_groups = groups->count ? groups->count - (int)load.groups : 0;
         gm_lineup_add(lineup, GM_BARE_READ, gm_bare_read_enqueue, &rig->bare_read);
     }
 }
@@ -138,7 +144,7 @@ gemmill_status gm_gemm_baselines(gm_lineup *lineup, gemmill_error *error) {
                             : dataset->problem.sparse
                                 ? add_sparse(&self, error)
                                 : add_dense_peers(&self, lineup->trial, error);
-    if (status == GEMMILL_OK && dataset->operands.size.axis[GM_M] <= LARGEST_DECODE_M)
+    if (status == GEMMILL_OK)
         add_bare_read(lineup);
     if (status == GEMMILL_OK)
         status = gm_lineup_time(lineup, error);

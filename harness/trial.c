@@ -9,10 +9,7 @@
 enum { BLOCK_ALIGNMENT = 1024, MAX_COPIES = 256 };
 
 /* Before anything is allocated: malloc would promise memory that the kernel then kills us for. */
-static gemmill_status check_room(const gemmill_context *context, uint64_t bytes,
-                                 gemmill_error *error) {
-    size_t device_bytes;
-    GM_TRY(context->backend->free_memory(context->device, &device_bytes, error));
+static gemmill_status check_room(uint64_t bytes, size_t device_bytes, gemmill_error *error) {
     const uint64_t host_bytes = gm_host_bytes();
     if (bytes > device_bytes || bytes > host_bytes)
         return gm_fail(error,
@@ -27,12 +24,24 @@ int gm_copies_to_defeat_l2(const gm_gpu *gpu, double bytes) {
     return (int)fmax(1, fmin(ceil(wanted / fmax(1, bytes)), MAX_COPIES));
 }
 
+/* A few rows among many groups touch only a part of a copy, which the L2 might hold. */
+static double share_touched(const gm_trial *trial) {
+    const gm_problem *problem = &trial->dataset.problem;
+    const gm_operands *operands = &trial->dataset.operands;
+    if (!gm_is_routed_gemm(problem))
+        return 1;
+    return fmin(1, gm_roofline_of(problem, operands->size, &trial->context->gpu).bytes /
+                       gm_bytes_read(operands->buffers));
+}
+
 static int copies_to_rotate(const gm_trial *trial) {
     const gm_gpu *gpu = &trial->context->gpu;
+    const double share = share_touched(trial);
     /* Large results flush the L2 by themselves, and their copies could fill the GPU. */
-    const int affordable = gm_copies_to_defeat_l2(gpu, (double)trial->copy_bytes / 8);
-    return (int)gm_min(affordable,
-                       gm_copies_to_defeat_l2(gpu, gm_bytes_read(trial->dataset.operands.buffers)));
+    const int affordable = gm_copies_to_defeat_l2(gpu, share * (double)trial->copy_bytes / 8);
+    return (int)gm_min(
+        affordable,
+        gm_copies_to_defeat_l2(gpu, share * gm_bytes_read(trial->dataset.operands.buffers)));
 }
 
 static void lay_out(gm_trial *trial, bool rotate) {
@@ -89,9 +98,13 @@ gemmill_status gm_trial_open(gm_trial *trial, const gemmill_context *context,
                              bool rotate, gemmill_error *error) {
     *trial = (gm_trial){.context = context};
     const gm_problem aimed = gm_problem_on(problem, &context->gpu);
-    GM_TRY(check_room(context, gm_dataset_bytes(&aimed, size, kind), error));
+    size_t room;
+    GM_TRY(context->backend->free_memory(context->device, &room, error));
+    GM_TRY(check_room(gm_dataset_bytes(&aimed, size, kind), room, error));
     GM_TRY(gm_dataset_create(&trial->dataset, &aimed, size, kind, error));
     lay_out(trial, rotate);
+    /* A baseline may need as much again. */
+    trial->copies = (int)gm_max(1, gm_min(trial->copies, (int64_t)(room / 2 / trial->copy_bytes)));
     gemmill_status status = allocate(trial, error);
     if (status == GEMMILL_OK)
         status = gm_trial_upload(trial, error);

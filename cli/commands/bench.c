@@ -35,7 +35,8 @@ static bool is_untimed(json_t *row, gm_size size) {
 }
 
 static void add_times(json_t *row, const gm_bench *bench, const gm_kernel *kernel, gm_size size) {
-    const gm_roofline roofline = gm_roofline_of(&kernel->problem, size, &kernel->gpu);
+    const gm_roofline roofline =
+        gm_roofline_under(&kernel->problem, size, bench->load, &kernel->gpu);
     gm_row_real(row, "us", 1e6 * bench->seconds);
     gm_row_real(row, "spread", bench->spread);
     if (kernel->problem.operation->peak)
@@ -111,6 +112,7 @@ static gm_verdict run(sweep *self, const gm_request *request, const gm_build *bu
     if (request->once || !request->no_check) {
         const gm_order order = {.work = request->once ? GM_ONCE : GM_CHECK,
                                 .shape = *shape,
+                                .skewed = request->skewed,
                                 .checks = !request->no_check};
         const gm_verdict verdict =
             gm_worker_run(&self->worker, problem, &order, &build, 1, outcome);
@@ -126,6 +128,7 @@ static gm_verdict run(sweep *self, const gm_request *request, const gm_build *bu
         request->configs.count > MOST_WITH_PEERS ? brief : (gm_order){.work = GM_BENCH};
     order.shape = *shape;
     order.as_called = request->as_called;
+    order.skewed = request->skewed;
     if (gm_worker_run(&self->worker, problem, &order, &build, 1, outcome) != GM_PASSED)
         return outcome->verdict;
     add_times(row, &outcome->bench, &build->kernel, size);

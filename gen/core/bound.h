@@ -11,6 +11,22 @@ typedef struct gm_roofline {
     double seconds;
 } gm_roofline;
 
-gm_roofline gm_roofline_of(const gm_problem *problem, gm_size size, const gm_gpu *gpu);
+/* The part of a grouped GEMM that its offsets or counts put to use. */
+typedef struct gm_load {
+    double rows;   /* of D, in all groups */
+    double groups; /* that have any; the others' weights are not read */
+} gm_load;
+
+/* The mean, if each row goes to a group at random. */
+gm_load gm_expected_load(const gm_problem *problem, gm_size size);
+
+/* `load` matters only to a GEMM with groups. */
+gm_roofline gm_roofline_under(const gm_problem *problem, gm_size size, gm_load load,
+                              const gm_gpu *gpu);
+
+static inline gm_roofline gm_roofline_of(const gm_problem *problem, gm_size size,
+                                         const gm_gpu *gpu) {
+    return gm_roofline_under(problem, size, gm_expected_load(problem, size), gpu);
+}
 
 #endif

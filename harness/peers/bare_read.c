@@ -49,7 +49,8 @@ gemmill_status gm_bare_read_enqueue(void *stream, int index, void *user, gemmill
     const gm_bare_read *read = user;
     const gemmill_context *context = read->context;
     gm_operands operands = gm_trial_operands(read->trial, index);
-    const gm_buffer *weights = &operands.buffers[GM_B];
+    gm_buffer *weights = &operands.buffers[GM_B];
+    weights->rows -= read->idle_groups * operands.size.axis[GM_N];
     const int64_t start = (int64_t)weights->address;
     int64_t first = gm_round_up(start, WORD_BYTES);
     int64_t count = gm_max(0, start + (int64_t)gm_buffer_bytes(weights) - first) / WORD_BYTES;

@@ -8,6 +8,7 @@ typedef struct gm_bare_read {
     const gemmill_context *context;
     gm_module module;
     const gm_trial *trial; /* set it before enqueueing */
+    int idle_groups;       /* the same: so many stacked matrices are left unread, at the end */
 } gm_bare_read;
 
 /* Compiles for every architecture of the GPU table. */

@@ -18,9 +18,12 @@ typedef struct workbench {
     gm_label subject; /* the problem and shape that the trials are for */
     gm_trial random;  /* open if it has a context, as is the next */
     gm_trial exact;
+    uint64_t routings; /* on the device, once needed: offsets or counts for each sample */
 } workbench;
 
 enum { SAMPLES = 3, MAX_SCREEN_LAUNCHES = 256, SCREEN_REPLAYS = 4 };
+
+typedef int32_t group_entries[GM_MAX_GROUPS];
 
 /* A kernel is dropped after replay i if it is this many times slower than the best. The first
  * replay is a cold one. */
@@ -56,6 +59,24 @@ static bool open_trial(workbench *self, gm_trial *trial, const gm_problem *probl
     return trial->context;
 }
 
+/* A smaller sample needs offsets of its own, or its rows would all go to the first groups. */
+static gemmill_status route(workbench *self, const gm_order *order, gemmill_error *error) {
+    const gm_problem *problem = &self->random.dataset.problem;
+    if (!gm_is_routed_gemm(problem))
+        return GEMMILL_OK;
+    const gm_routing routing = order->skewed ? GM_SKEWED_ROUTING : GM_UNIFORM_ROUTING;
+    GM_TRY(gm_trial_route(&self->random, routing, error));
+    group_entries entries[SAMPLES] = {0};
+    for (int sample = 0; sample < SAMPLES; sample++)
+        gm_routing_write(routing, &problem->groups, sample_size(&order->shape, sample),
+                         entries[sample]);
+    const gemmill_context *context = self->rig.context;
+    if (!self->routings)
+        GM_TRY(context->backend->allocate(context->device, sizeof entries, &self->routings, error));
+    return context->backend->upload(context->device, self->routings, entries, sizeof entries,
+                                    error);
+}
+
 /* Opens the GPU and makes the data that the order needs, unless that is done. */
 static gm_verdict prepare(workbench *bench, const gm_worker_call *call, const gm_problem *problem,
                           gemmill_error *error) {
@@ -76,6 +97,7 @@ static gm_verdict prepare(workbench *bench, const gm_worker_call *call, const gm
         close_trials(bench);
     bench->subject = subject;
     return open_trial(bench, &bench->random, problem, size, error) &&
+                   route(bench, order, error) == GEMMILL_OK &&
                    (order->work != GM_CHECK ||
                     open_trial(bench, &bench->exact, problem, size, error))
                ? GM_PASSED
@@ -89,6 +111,7 @@ typedef struct entrant {
     gemmill_plan plan;
     const gm_trial *trial;
     const gm_shape *shape;
+    uint64_t routings;
 } entrant;
 
 static gemmill_status load(gemmill_context *context, const gm_build *build, entrant *self,
@@ -126,6 +149,9 @@ static gemmill_status enqueue(void *stream, int index, void *user, gemmill_error
             buffer->column_stride = whole.buffers[id].column_stride;
         }
     }
+    if (gm_is_routed_gemm(&self->plan.problem))
+        operands.buffers[gm_routing_buffer(&self->plan.problem)].address =
+            self->routings + (size_t)(index % SAMPLES) * sizeof(group_entries);
     return gm_module_launch(self->plan.context, &self->module, &operands, stream, error);
 }
 
@@ -175,6 +201,7 @@ static gemmill_status race(workbench *self, const gm_order *order, entrant *entr
     for (int i = 0; i < count; i++)
         outcome->seconds[i] = contenders[i].seconds;
     outcome->bench.seconds = contenders[0].seconds;
+    outcome->bench.load = gm_dataset_load(&self->random.dataset);
     outcome->bench.spread = contenders[0].spread;
     outcome->bench.megahertz = gm_clock_megahertz(&self->rig.clock);
     return GEMMILL_OK;
@@ -220,6 +247,7 @@ static gemmill_status carry_out(workbench *self, const gm_order *order, entrant 
     if (order->work == GM_BENCH)
         return gm_bench_plan(&self->rig, plan, &self->random, &outcome->bench, error);
     GM_TRY(gm_check_trial(plan, &self->exact, NULL, &outcome->check, error));
+    GM_TRY(gm_check_routings(plan, &self->exact, &outcome->check, error));
     return gm_check_trial(plan, &self->random, self->rig.peer, &outcome->check, error);
 }
 
@@ -231,7 +259,8 @@ static gm_verdict load_and_run(workbench *bench, const gm_order *order, const gm
     entrant *entrants = calloc((size_t)count, sizeof *entrants);
     gemmill_status status = entrants ? GEMMILL_OK : gm_no_memory(&outcome->error);
     for (int i = 0; i < count && status == GEMMILL_OK; i++) {
-        entrants[i] = (entrant){.trial = &bench->random, .shape = &order->shape};
+        entrants[i] =
+            (entrant){.trial = &bench->random, .shape = &order->shape, .routings = bench->routings};
         status = load(context, &builds[i], &entrants[i], &outcome->error);
     }
     if (status == GEMMILL_OK && count > 0)
@@ -294,6 +323,8 @@ bool gm_worker_serve(void) {
             gm_text_free(&builds[i].binary.image);
     }
     close_trials(&bench);
+    if (bench.routings)
+        bench.rig.context->backend->release(bench.rig.context->device, bench.routings);
     gm_rig_close(&bench.rig);
     return sound;
 }

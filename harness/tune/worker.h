@@ -29,6 +29,7 @@ typedef struct gm_order {
     gm_shape shape; /* times are the mean over a few sizes in it */
     bool checks;    /* for GM_ONCE: verify the launch's result */
     bool as_called; /* for GM_SCREEN, GM_RACE and GM_BENCH; or else back to back */
+    bool skewed;    /* the routing of a grouped GEMM's random data; or else uniform */
     double best_seconds;
     int rounds;
     double graph_seconds;
