@@ -7,19 +7,31 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "cli/input/shape_columns.h"
 #include "gen/core/file.h"
+
+static void add_experts(const gm_job *job, json_t *row) {
+    const gm_shape_kind kind = job->request->shapes.kind;
+    if (job->experts.count)
+        gm_row_integer(row, gm_shape_column_name(kind, GM_GROUPS_COLUMN), job->experts.count);
+    if (job->experts.grouping)
+        gm_row_text(row, gm_shape_column_name(kind, GM_GROUPING_COLUMN), job->experts.grouping);
+    if (job->experts.top_k)
+        gm_row_integer(row, gm_shape_column_name(kind, GM_TOP_K_COLUMN), job->experts.top_k);
+}
 
 json_t *gm_job_row(const gm_job *job, const gm_shape *shape, const gm_config *config) {
     json_t *row = json_object();
     if (job->name)
         gm_row_text(row, "name", job->name);
-    const int axes = gm_shape_axes(shape);
-    for (int axis = 0; axis < axes; axis++) {
+    for (int axis = 0; axis < gm_shape_axes(shape); axis++) {
+        const char *name = gm_shape_column_name(job->request->shapes.kind, axis);
         if (shape->axis[axis].ranged)
-            gm_row_text(row, gm_axis_name(axes, axis), gm_extent_text(shape->axis[axis]).text);
+            gm_row_text(row, name, gm_extent_text(shape->axis[axis]).text);
         else
-            gm_row_integer(row, gm_axis_name(axes, axis), shape->axis[axis].low);
+            gm_row_integer(row, name, shape->axis[axis].low);
     }
+    add_experts(job, row);
     gm_row_text(row, "config", config ? gm_config_text(config).text : "");
     gm_row_text(row, "status", "ok");
     return row;
@@ -38,18 +50,30 @@ void gm_job_fail_row(gm_job *job, json_t *row, const gm_shape *shape, const char
     job->status = error->status > job->status ? error->status : job->status;
 }
 
-/* Copies the columns, with rows and cols in place of m, n and k if the shapes are matrices. */
-static void fit_columns(const gm_request *request, const gm_column *columns, gm_column *fitted) {
+/* Those of a list that has groups. A table shows the counts alone. */
+static int add_expert_columns(gm_shape_kind kind, gm_column *columns) {
+    int count = 0;
+    for (int column = GM_GROUPS_COLUMN; column < GM_SHAPE_COLUMNS; column++) {
+        const char *name = gm_shape_column_name(kind, column);
+        if (name)
+            columns[count++] = (gm_column){
+                .key = name, .heading = column == GM_GROUPING_COLUMN ? NULL : name, .width = 7};
+    }
+    return count;
+}
+
+/* Copies the columns, with the list's own in place of m, n and k. */
+static void fit_columns(const gm_shape_list *list, const gm_column *columns, gm_column *fitted) {
     for (int count = 0; columns->key && count < GM_MAX_COLUMNS; columns++) {
-        int axis = request->shapes.kind == GM_GEMMS ? GM_AXES : 0;
+        int axis = 0;
         while (axis < GM_AXES && strcmp(columns->key, gm_axis_names[axis]) != 0)
             axis++;
-        if (axis == GM_K)
-            continue;
         fitted[count] = *columns;
-        if (axis < GM_K)
-            fitted[count].key = fitted[count].heading = gm_axis_name(GM_MATRIX_AXES, axis);
-        count++;
+        if (axis < GM_AXES && list->kind != GM_GEMMS)
+            fitted[count].key = fitted[count].heading = gm_shape_column_name(list->kind, axis);
+        count += fitted[count].key != NULL;
+        if (axis == GM_K && list->first_grouped.count)
+            count += add_expert_columns(list->kind, fitted + count);
     }
 }
 
@@ -57,7 +81,7 @@ void gm_job_begin(gm_job *job, const gm_request *request, const gm_column *colum
     *job = (gm_job){
         .request = request,
         .report = {.style = request->style, .columns = job->columns, .kept = request->rows}};
-    fit_columns(request, columns, job->columns);
+    fit_columns(&request->shapes, columns, job->columns);
 }
 
 gm_label gm_job_title(const gm_request *request) {
@@ -76,10 +100,11 @@ gemmill_status gm_job_run(const gm_request *request, const gm_column *columns, g
     gm_job_begin(&job, request, columns);
     for (size_t i = 0; i < request->shapes.count; i++) {
         gm_problem problem;
-        job.name = request->shapes.items[i].name;
+        const gm_named_shape *item = &request->shapes.items[i];
+        job.name = item->name;
+        job.experts = item->experts;
         gemmill_error error;
-        if (gm_request_problem(request, &request->shapes.items[i].shape, &problem, &error) ==
-                GEMMILL_OK &&
+        if (gm_request_item_problem(request, item, &item->shape, &problem, &error) == GEMMILL_OK &&
             task(&job, &problem, user, &error) == GEMMILL_OK)
             continue;
         if (job.hopeless)

@@ -27,6 +27,7 @@ typedef struct gm_job {
     gm_column columns[GM_MAX_COLUMNS + 1];
     gm_report report;
     const char *name;      /* of the present shape, or NULL */
+    gm_experts experts;    /* what the list gives it */
     gemmill_status status; /* the worst so far */
     bool hopeless;         /* set with a failure that every other shape would repeat */
 } gm_job;

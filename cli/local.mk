@@ -7,7 +7,7 @@ libcli_a_SOURCES += \
 	cli/meter.c cli/meter.h \
 	cli/options.c cli/options.h \
 	cli/report.c cli/report.h \
-	cli/request.c cli/request.h \
+	cli/request.c cli/request.h cli/request_shapes.c cli/request_shapes.h \
 	cli/summary.c cli/summary.h \
 	cli/variants.c cli/variants.h
 

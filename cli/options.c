@@ -7,14 +7,17 @@
 
 static const struct argp_option list_options[] = {
     {"preset", PRESET, "NAME", 0,
-     "In place of SHAPE, a built-in list: decode, prefill, ragged, ...", 1},
+     "In place of SHAPE, a built-in list: decode, prefill, ragged, moe, ...", 1},
     {"shapes", SHAPES, "FILE", 0,
-     "In place of SHAPE, a CSV file with columns m, n and k, or rows and cols", 1},
+     "In place of SHAPE, a CSV file with columns m, n and k, or rows and cols, and any groups; for "
+     "moe, tokens, hidden, width, experts and top_k",
+     1},
     {"model", MODEL, "FILE", 0,
      "In place of SHAPE, the linear layers of a Hugging Face model's config.json", 1},
     {"tokens", TOKENS, "M", 0, "With --model: a number, a range such as 1..4096, or a list of them",
      1},
     {"tp", TP, "N", 0, "With --model: the GPUs that share each layer (default 1)", 1},
+    {"ep", EP, "N", 0, "With --model: the GPUs among which the experts are divided (default 1)", 1},
     {"shard", SHARD, "I/N", 0, "Do part I of the work, of parts 1 to N", 1},
     {0}};
 
@@ -125,7 +128,7 @@ static const gm_option conflicts[][2] = {{GPU, ARCH},     {JSON, CSV},      {PRE
                                          {FUSE, NO_FUSE}, {ONCE, AS_CALLED}};
 
 /* The first is of no use without the second. */
-static const gm_option dependencies[][2] = {{TOKENS, MODEL}, {TP, MODEL}};
+static const gm_option dependencies[][2] = {{TOKENS, MODEL}, {TP, MODEL}, {EP, MODEL}};
 
 const char *gm_option_name(gm_option option) {
     for (size_t i = 0; i < GM_COUNT(groups); i++)

@@ -17,6 +17,7 @@ typedef enum gm_option {
     MODEL,
     TOKENS,
     TP,
+    EP,
     SHARD,
     UNTUNED,
     EXPLAIN,

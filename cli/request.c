@@ -5,16 +5,11 @@
 #include <string.h>
 
 #include "cli/commands/explore/plot.h"
-#include "cli/input/shape_cell.h"
-#include "cli/input/shape_list.h"
 #include "cli/input/source_file.h"
-#include "cli/options.h"
+#include "cli/request_shapes.h"
 #include "gen/gemm/pairs.h"
 #include "gen/operations.h"
-#include "gen/pack/weights.h"
 #include "runtime/backend.h"
-
-enum { MAX_RANKS = 1024 };
 
 /* Where `format` is no key, --format names the weights, and A gets the format that suits them. */
 static gemmill_status format_to_operands(const gm_operation *operation, gm_settings *keys,
@@ -31,9 +26,8 @@ static gemmill_status format_to_operands(const gm_operation *operation, gm_setti
     return GEMMILL_OK;
 }
 
-/* All but the shape. */
-static gemmill_status read_problem(const gm_given *given, gm_settings *keys, gm_problem *problem,
-                                   gemmill_error *error) {
+static gemmill_status read_keys(const gm_given *given, gm_settings *keys,
+                                const gm_operation **found, gemmill_error *error) {
     if (!gm_option_text(given, OPERATION))
         return gm_invalid(error, "name the operation and the shape, such as: gemm 4096x4096x4096");
     const gm_operation *operation;
@@ -49,49 +43,27 @@ static gemmill_status read_problem(const gm_given *given, gm_settings *keys, gm_
         if (key->help && gm_setting(keys, key->name) && !gm_key_find(key->name, operation->keys))
             return gm_invalid(error, "--%s does not apply to %s; leave it out", gm_key_option(key),
                               operation->name);
-    return gm_problem_make(operation, gm_empty_shape(operation->axes), keys, problem, error);
+    *found = operation;
+    return GEMMILL_OK;
 }
 
-static gemmill_status read_model(const gm_given *given, gm_request *request, gemmill_error *error) {
-    int ranks = 1;
-    const char *tokens = gm_option_text(given, TOKENS);
-    const char *operation = request->problem.operation->name;
-    if (request->shapes.kind == GM_ACTIVATIONS && request->problem.operation != &gm_cast_op)
-        return gm_invalid(error, "--model gives no shapes of scales; for %s use --shapes",
-                          operation);
-    if (request->shapes.kind == GM_WEIGHTS && tokens)
-        return gm_invalid(error, "--tokens does not apply to %s, which takes weights; leave it out",
-                          operation);
-    if (request->shapes.kind != GM_WEIGHTS && !tokens)
-        return gm_invalid(error,
-                          "--model needs --tokens, as in: --model config.json --tokens 16,4096");
-    if (gm_option_text(given, TP))
-        GM_TRY(gm_parse_count("--tp", gm_option_text(given, TP), 1, MAX_RANKS, &ranks, error));
-    return gm_shape_list_add_model(&request->shapes, gm_option_text(given, MODEL),
-                                   tokens ? tokens : "1", ranks, gm_print_warning, NULL, error);
+/* All but the shape. */
+static gemmill_status read_problem(const gm_given *given, gm_settings *keys, gm_problem *problem,
+                                   gemmill_error *error) {
+    GM_TRY(read_keys(given, keys, &problem->operation, error));
+    return gm_problem_make(problem->operation, gm_empty_shape(problem->operation->axes), keys,
+                           problem, error);
 }
 
-static gemmill_status read_shapes(const gm_given *given, gm_request *request,
-                                  gemmill_error *error) {
-    const char *file = gm_option_text(given, SHAPES);
-    const char *model = gm_option_text(given, MODEL);
-    request->preset = gm_option_text(given, PRESET);
-    request->from_list = gm_lists_shapes(given);
-    const int axes = request->problem.operation->axes;
-    const bool of_weights = gm_prepares_weights(&request->problem);
-    request->shapes.kind = axes == GM_AXES ? GM_GEMMS : of_weights ? GM_WEIGHTS : GM_ACTIVATIONS;
-    if (request->from_list == (gm_option_text(given, SHAPE) != NULL))
-        return gm_invalid(error, "give exactly one of a shape (%s), --preset, --shapes and --model",
-                          gm_shape_pattern(axes));
-    if (request->preset)
-        return gm_shape_list_add_preset(&request->shapes, request->preset, error);
-    if (file)
-        return gm_shape_list_add_file(&request->shapes, file, error);
-    if (model)
-        return read_model(given, request, error);
-    gm_shape shape;
-    GM_TRY(gm_shape_parse_axes(gm_option_text(given, SHAPE), axes, &shape, error));
-    return gm_shape_list_add(&request->shapes, NULL, &shape, error);
+/* A list may give keys that the problem needs, such as the number of experts, so it is read first.
+ */
+static gemmill_status read_shapes_and_problem(const gm_given *given, gm_request *request,
+                                              gemmill_error *error) {
+    GM_TRY(read_keys(given, &request->keys, &request->problem.operation, error));
+    GM_TRY(gm_request_read_shapes(given, request, error));
+    const gm_named_shape sample = {.shape = gm_empty_shape(request->problem.operation->axes),
+                                   .experts = request->shapes.first_grouped};
+    return gm_request_item_problem(request, &sample, &sample.shape, &request->problem, error);
 }
 
 static gemmill_status read_named_gpu(const gm_given *given, gm_gpu *gpu, gemmill_error *error) {
@@ -256,9 +228,13 @@ static gemmill_status read_work(const gm_command *command, gm_given *given, gm_r
         GM_TRY(read_budget(gm_option_text(given, BUDGET), &request->budget, error));
     if (gm_option_text(given, SOURCE))
         GM_TRY(read_source(command, given, request, error));
-    GM_TRY(read_problem(given, &request->keys, &request->problem, error));
     GM_TRY(read_configs(command, given, request, error));
-    GM_TRY(read_shapes(given, request, error));
+    request->shapes.ungrouped = searches;
+    GM_TRY(read_shapes_and_problem(given, request, error));
+    if (searches && request->shapes.first_grouped.count)
+        return gm_invalid(error, "tune takes groups and experts as options, not from a list");
+    if (request->source.data && request->shapes.first_grouped.count)
+        return gm_invalid(error, "a source has its groups compiled in; give shapes without any");
     if (!searches)
         keep_shard(request);
     GM_TRY(read_gpu(given, request, error));
@@ -279,7 +255,11 @@ static gemmill_status read_layer_work(bool profiles, gm_given *given, gm_request
     request->problem.operation = &gm_gemm_op; /* a layer has the shapes of one */
     GM_TRY(read_gpu(given, request, error));
     GM_TRY(gm_layer_request_read(given, profiles, &request->gpu, &size, &request->layer, error));
-    GM_TRY(read_shapes(given, request, error));
+    request->shapes.ungrouped = true;
+    GM_TRY(gm_request_read_shapes(given, request, error));
+    if (request->shapes.first_grouped.count)
+        return gm_invalid(error, "these layers are dense, but the list has groups; for those use "
+                                 "'gemmill bench gemm' or 'gemmill bench moe'");
     keep_shard(request);
     if (request->plot)
         GM_TRY(gm_plot_check(request->plot, error));

@@ -99,6 +99,11 @@ void gm_request_free(gm_request *request);
 gemmill_status gm_request_problem(const gm_request *request, const gm_shape *shape,
                                   gm_problem *problem, gemmill_error *error);
 
+/* The same for an item of the list, whose groups it has. `shape` is the item's, or a part of it. */
+gemmill_status gm_request_item_problem(const gm_request *request, const gm_named_shape *item,
+                                       const gm_shape *shape, gm_problem *problem,
+                                       gemmill_error *error);
+
 gm_selector gm_request_selector(const gm_request *request);
 
 gemmill_status gm_run_gen(const gm_request *request);

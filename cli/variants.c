@@ -7,8 +7,9 @@ enum { CHUNK = 512 };
 static gemmill_status select_one(gm_variants *self, gm_variant *variant, gemmill_error *error) {
     const gm_request *request = self->request;
     gm_problem problem;
-    GM_TRY(gm_request_problem(
-        request, request->source.data ? &request->source_shape : &variant->shape, &problem, error));
+    GM_TRY(gm_request_item_problem(request, variant->item,
+                                   request->source.data ? &request->source_shape : &variant->shape,
+                                   &problem, error));
     gm_pins pins = request->pins;
     if (variant->listed)
         GM_TRY(gm_pins_parse(variant->listed->text, &pins, error));
@@ -19,9 +20,10 @@ static gemmill_status select_one(gm_variants *self, gm_variant *variant, gemmill
     return GEMMILL_OK;
 }
 
-static gemmill_status select_plan(gm_variants *self, const gm_shape *shape, gemmill_error *error) {
+static gemmill_status select_plan(gm_variants *self, const gm_named_shape *item,
+                                  gemmill_error *error) {
     gm_problem problem;
-    GM_TRY(gm_request_problem(self->request, shape, &problem, error));
+    GM_TRY(gm_request_item_problem(self->request, item, &item->shape, &problem, error));
     const gm_selector selector = gm_request_selector(self->request);
     GM_TRY(gm_roster_select(&self->roster, &selector, &problem, error));
     self->numbers = calloc((size_t)self->roster.kernel_count, sizeof *self->numbers);
@@ -76,8 +78,8 @@ bool gm_variants_next(gm_variants *variants, gm_variant *next) {
     }
     const bool single = variants->whole || next->listed || request->source.data;
     gemmill_error error;
-    if ((single ? select_one(variants, next, &error)
-                : select_plan(variants, &item->shape, &error)) == GEMMILL_OK)
+    if ((single ? select_one(variants, next, &error) : select_plan(variants, item, &error)) ==
+        GEMMILL_OK)
         return single || next_of_plan(variants, next);
     next->error = error;
     if (next->listed)
@@ -96,6 +98,7 @@ void gm_variants_free(gm_variants *variants) {
 json_t *gm_variant_row(gm_job *job, const gm_variant *variant) {
     const bool exists = variant->error.status == GEMMILL_OK;
     job->name = variant->item->name;
+    job->experts = variant->item->experts;
     json_t *row =
         gm_job_row(job, &variant->shape, exists ? &variant->selection.kernel.config : NULL);
     if (exists)

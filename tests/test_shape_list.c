@@ -84,6 +84,7 @@ static void presets_have_their_shapes(void **state) {
         {"prefill", 12, "tritonbench=2048x8192x2048", "deepseek-v3-down=2048x7168x2048"},
         {"ragged", 7, "ragged=200x5008x4112", "ragged=8352x1536x4096"},
         {"serving", 72, "qkv_proj=1x6144x4096", "down_proj=8192x4096x14336"},
+        {"moe", 40, "qwen3-30b-a3b-gate-up=8x1536x2048", "gpt-oss-20b-down=32768x2880x2880"},
         {"llama", 4, "llama=16384x1280x8192", "llama=16384x8192x3584"},
         {"pow2", 5, "pow2=1024x1024x1024", "pow2=16384x16384x16384"},
         {"sweep", 512, "sweep=256x256x256", "sweep=32768x32768x32768"},

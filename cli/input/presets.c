@@ -1,6 +1,6 @@
 #include "cli/input/shape_list.h"
 
-#include "gen/core/parse.h"
+#include "gen/core/text.h"
 
 typedef struct named_size {
     const char *name; /* NULL for the preset's own */
@@ -112,7 +112,42 @@ static named_size sweep(int64_t index) {
                         sweep_side(index / SWEEP_STEPS), sweep_side(index)};
 }
 
-/* Each has a table or a formula. */
+/* The down projections of four mixtures of experts. DeepSeek-V3's are those of one GPU in eight. */
+static const gm_linear mixtures[] = {
+    {"qwen3-30b-a3b", 2048, 768, {128, .top_k = 8}},
+    {"deepseek-v3-ep8", 7168, 2048, {32, .top_k = 8}},
+    {"mixtral-8x7b", 4096, 14336, {8, .top_k = 2}},
+    {"gpt-oss-20b", 2880, 2880, {32, .top_k = 4}},
+};
+
+static const int64_t mixture_tokens[] = {1, 16, 256, 2048, 8192};
+
+static gemmill_status add_mixture(gm_shape_list *list, gm_extent tokens, const gm_linear *down,
+                                  gemmill_error *error) {
+    if (list->kind == GM_EXPERT_LAYERS)
+        return gm_shape_list_add_expert_layer(list, down->name, tokens, down, error);
+    const gm_linear layers[] = {{"gate-up", 2 * down->k, down->n, down->experts},
+                                {"down", down->n, down->k, down->experts}};
+    for (size_t i = 0; i < GM_COUNT(layers); i++) {
+        gm_value name = {""};
+        gm_append(name.text, sizeof name.text, "%s-%s", down->name, layers[i].name);
+        gm_linear named = layers[i];
+        named.name = name.text;
+        GM_TRY(gm_shape_list_add_linear(list, tokens, &named, error));
+    }
+    return GEMMILL_OK;
+}
+
+static gemmill_status add_mixtures(gm_shape_list *list, gemmill_error *error) {
+    const size_t batches = list->kind == GM_WEIGHTS ? 1 : GM_COUNT(mixture_tokens);
+    for (size_t model = 0; model < GM_COUNT(mixtures); model++)
+        for (size_t i = 0; i < batches; i++)
+            GM_TRY(add_mixture(list, (gm_extent){mixture_tokens[i], mixture_tokens[i], false},
+                               &mixtures[model], error));
+    return GEMMILL_OK;
+}
+
+/* Each has a table or a formula, except the one of mixtures. */
 static const struct preset {
     const char *name;
     int64_t count;
@@ -123,6 +158,7 @@ static const struct preset {
     {"prefill", GM_COUNT(prefill), .table = prefill},
     {"ragged", GM_COUNT(ragged), .table = ragged},
     {"serving", SERVING_SHAPES, .formula = serving},
+    {.name = "moe"},
     {"llama", GM_COUNT(llama), .table = llama},
     {"pow2", 5, .formula = pow2},
     {"sweep", SWEEP_SHAPES, .formula = sweep},
@@ -138,10 +174,14 @@ gemmill_status gm_shape_list_add_preset(gm_shape_list *list, const char *preset,
     int choice;
     GM_TRY(GM_PARSE_CHOICE("preset", preset, presets, &choice, error));
     const struct preset *chosen = &presets[choice];
+    if (chosen->count == 0)
+        return add_mixtures(list, error);
+    if (list->kind == GM_EXPERT_LAYERS)
+        return gm_invalid(error, "the preset %s has no experts; try --preset moe", preset);
     for (int64_t i = 0; i < chosen->count; i++) {
         const named_size size = chosen->table ? chosen->table[i] : chosen->formula(i);
-        const gm_shape shape = gm_shape_of((gm_size){{size.m, size.n, size.k}});
-        GM_TRY(gm_shape_list_add_gemm(list, size.name ? size.name : chosen->name, &shape, error));
+        const gm_linear layer = {size.name ? size.name : chosen->name, size.n, size.k, {0}};
+        GM_TRY(gm_shape_list_add_linear(list, (gm_extent){size.m, size.m, false}, &layer, error));
     }
     return GEMMILL_OK;
 }

@@ -4,19 +4,19 @@
 #include <string.h>
 
 #include "cli/input/shape_cell.h"
-#include "cli/input/shape_list.h"
+#include "cli/input/shape_columns.h"
 #include "cli/input/sheet.h"
+#include "gen/core/keys.h"
 
-enum { COLUMN_SHAPE = GM_AXES, COLUMN_NAME, COLUMNS };
 static const size_t absent = SIZE_MAX;
 
 typedef struct sheet_header {
-    int axes;
-    char delimiter;           /* NUL if there is no header */
-    size_t position[COLUMNS]; /* or `absent` */
-    size_t count, named;      /* of cells: all of them, and up to the last that is not empty */
-    const char *repeated;     /* a column that it has twice */
-    bool in_comment;          /* "# m,n,k", which may be a header or a mere remark */
+    gm_shape_kind kind;
+    char delimiter;                    /* NUL if there is no header */
+    size_t position[GM_SHAPE_COLUMNS]; /* or `absent` */
+    size_t count, named;  /* of cells: all of them, and up to the last that is not empty */
+    const char *repeated; /* a column that it has twice */
+    bool in_comment;      /* "# m,n,k", which may be a header or a mere remark */
 } sheet_header;
 
 typedef struct sheet_reader {
@@ -29,25 +29,6 @@ typedef struct sheet_reader {
 } sheet_reader;
 
 /* Headers */
-
-static const char *column_name(int axes, int column) {
-    if (column >= GM_AXES)
-        return column == COLUMN_SHAPE ? "shape" : "name";
-    return column < axes ? gm_axis_name(axes, column) : NULL;
-}
-
-static int column_of(int axes, const char *cell) {
-    const gm_cell label = gm_cell_value(cell);
-    if (strcasecmp(label.text, gm_shape_pattern(axes)) == 0)
-        return COLUMN_SHAPE;
-    if (axes == GM_MATRIX_AXES && strcmp(label.text, "columns") == 0)
-        return GM_N;
-    int column = 0;
-    while (column < COLUMNS &&
-           (!column_name(axes, column) || strcmp(label.text, column_name(axes, column)) != 0))
-        column++;
-    return column;
-}
 
 static int count_axes(const sheet_header *header) {
     int axes = 0;
@@ -66,43 +47,43 @@ static bool has_dimension(int axes, const gm_row *row) {
 /* Whether the row is a header, be it one that lacks an axis. */
 static bool parse_header(const gm_row *row, void *header) {
     sheet_header *found = header;
-    const int axes = found->axes;
-    *found = (sheet_header){axes,
-                            row->delimiter,
-                            {absent, absent, absent, absent, absent},
-                            row->count,
-                            .named = gm_row_filled(row)};
+    const gm_shape_kind kind = found->kind;
+    const int axes = gm_kind_axes(kind);
+    *found = (sheet_header){kind, row->delimiter, .count = row->count, .named = gm_row_filled(row)};
+    for (int column = 0; column < GM_SHAPE_COLUMNS; column++)
+        found->position[column] = absent;
     for (size_t i = 0; i < row->count; i++) {
-        const int column = column_of(axes, gm_row_cell(row, i));
-        if (column == COLUMNS && row->delimiter == ' ')
+        const int column = gm_shape_column_of(kind, gm_row_cell(row, i));
+        if (column == GM_SHAPE_COLUMNS && row->delimiter == ' ')
             return false; /* a sentence */
-        if (column == COLUMNS)
+        if (column == GM_SHAPE_COLUMNS)
             continue;
         if (found->position[column] != absent)
-            found->repeated = column_name(axes, column);
+            found->repeated = gm_shape_column_name(kind, column);
         found->position[column] = i;
     }
     if (count_axes(found) == axes) {
-        found->position[COLUMN_SHAPE] = absent;
+        found->position[GM_SHAPE_COLUMN] = absent;
         return true;
     }
-    const bool plausible = count_axes(found) == axes - 1 || found->position[COLUMN_SHAPE] != absent;
+    const bool plausible =
+        count_axes(found) == axes - 1 || found->position[GM_SHAPE_COLUMN] != absent;
     return plausible && !has_dimension(axes, row);
 }
 
 static gemmill_status check_header(const sheet_header *header, gemmill_error *error) {
     if (header->repeated)
         return gm_invalid(error, "the header has two columns named '%s'", header->repeated);
-    for (int axis = 0; axis < header->axes; axis++)
-        if (header->position[axis] == absent && header->position[COLUMN_SHAPE] == absent)
+    for (int axis = 0; axis < gm_kind_axes(header->kind); axis++)
+        if (header->position[axis] == absent && header->position[GM_SHAPE_COLUMN] == absent)
             return gm_invalid(error, "the header has no column named '%s'",
-                              column_name(header->axes, axis));
+                              gm_shape_column_name(header->kind, axis));
     return GEMMILL_OK;
 }
 
 /* Leaves the header in `row`. */
-static bool find_header(int axes, gm_row *row, const char *line, sheet_header *found) {
-    found->axes = axes;
+static bool find_header(gm_shape_kind kind, gm_row *row, const char *line, sheet_header *found) {
+    found->kind = kind;
     return gm_row_find(row, line, parse_header, found);
 }
 
@@ -117,7 +98,7 @@ static gemmill_status start_table(sheet_reader *reader, const sheet_header *head
 /* Rows under a header */
 
 static bool holds_dimensions(const sheet_header *header, size_t position) {
-    for (int column = 0; column <= COLUMN_SHAPE; column++)
+    for (int column = 0; column <= GM_SHAPE_COLUMN; column++)
         if (header->position[column] == position)
             return true;
     return false;
@@ -190,7 +171,7 @@ static gemmill_status check_not_summary(const char *cell, gemmill_error *error) 
 
 static gemmill_status check_cells(const sheet_header *header, const gm_row *row,
                                   gemmill_error *error) {
-    const size_t name = header->position[COLUMN_NAME];
+    const size_t name = header->position[GM_NAME_COLUMN];
     GM_TRY(check_not_summary(gm_row_cell(row, name == absent ? 0 : name), error));
     if (row->delimiter == ',')
         GM_TRY(check_thousands(header, row, error));
@@ -205,13 +186,13 @@ static gemmill_status check_cells(const sheet_header *header, const gm_row *row,
 
 static gemmill_status parse_dimensions(const sheet_header *header, const gm_row *row,
                                        gm_shape *shape, gemmill_error *error) {
-    if (header->position[COLUMN_SHAPE] != absent) {
-        const gm_cell value = gm_cell_value(gm_row_cell(row, header->position[COLUMN_SHAPE]));
-        return gm_cell_shape(value.text, header->axes, row->delimiter, shape, error);
+    if (header->position[GM_SHAPE_COLUMN] != absent) {
+        const gm_cell value = gm_cell_value(gm_row_cell(row, header->position[GM_SHAPE_COLUMN]));
+        return gm_cell_shape(value.text, gm_kind_axes(header->kind), row->delimiter, shape, error);
     }
-    *shape = gm_empty_shape(header->axes);
-    for (int axis = 0; axis < header->axes; axis++) {
-        const char *name = column_name(header->axes, axis);
+    *shape = gm_empty_shape(gm_kind_axes(header->kind));
+    for (int axis = 0; axis < gm_kind_axes(header->kind); axis++) {
+        const char *name = gm_shape_column_name(header->kind, axis);
         if (header->position[axis] >= row->count)
             return gm_invalid(error,
                               "the row ends at '%.80s', before column %s; the header puts "
@@ -223,12 +204,47 @@ static gemmill_status parse_dimensions(const sheet_header *header, const gm_row 
     return GEMMILL_OK;
 }
 
-static gemmill_status parse_row(sheet_reader *reader, const char *line, gm_shape *shape,
+/* Empty if the table lacks the column, or the row has a dash there. */
+static gm_cell optional_cell(const sheet_header *header, const gm_row *row, int column) {
+    const gm_cell value = gm_cell_value(gm_row_cell(row, header->position[column]));
+    return strcmp(value.text, "-") == 0 ? (gm_cell){""} : value;
+}
+
+static gemmill_status parse_count(const sheet_header *header, const gm_row *row, int column,
+                                  int *count, gemmill_error *error) {
+    const gm_cell value = optional_cell(header, row, column);
+    const char *name = gm_shape_column_name(header->kind, column);
+    int64_t number = 0;
+    if (*value.text && (gm_cell_number(value.text, row->delimiter, &number) != GM_WHOLE_NUMBER ||
+                        number > GM_MAX_GROUPS))
+        return gm_invalid(error, "%s=%.80s: expected a whole number up to %d, or an empty cell",
+                          name, value.text, GM_MAX_GROUPS);
+    *count = (int)number;
+    return GEMMILL_OK;
+}
+
+static gemmill_status parse_experts(const sheet_header *header, const gm_row *row,
+                                    gm_experts *experts, gemmill_error *error) {
+    GM_TRY(parse_count(header, row, GM_GROUPS_COLUMN, &experts->count, error));
+    GM_TRY(parse_count(header, row, GM_TOP_K_COLUMN, &experts->top_k, error));
+    const gm_cell grouping = optional_cell(header, row, GM_GROUPING_COLUMN);
+    if (!*grouping.text)
+        return GEMMILL_OK;
+    const gm_key *key = gm_key_find("grouping", GM_ALL_KEYS);
+    int index;
+    GM_TRY(gm_parse_choice(key->name, grouping.text, (const void *)key->choices, (size_t)key->limit,
+                           sizeof *key->choices, &index, error));
+    experts->grouping = key->choices[index];
+    return GEMMILL_OK;
+}
+
+static gemmill_status parse_row(sheet_reader *reader, gm_shape *shape, gm_experts *experts,
                                 gemmill_error *error) {
-    GM_TRY(gm_row_read(&reader->sheet.row, line, reader->header.delimiter, error));
+    GM_TRY(gm_row_read(&reader->sheet.row, reader->sheet.line, reader->header.delimiter, error));
     drop_trailing_comment(&reader->header, &reader->sheet.row);
     GM_TRY(check_cells(&reader->header, &reader->sheet.row, error));
-    return parse_dimensions(&reader->header, &reader->sheet.row, shape, error);
+    GM_TRY(parse_dimensions(&reader->header, &reader->sheet.row, shape, error));
+    return parse_experts(&reader->header, &reader->sheet.row, experts, error);
 }
 
 /* Leaves out the apostrophe that keeps a spreadsheet from taking a name for a formula. */
@@ -238,15 +254,16 @@ static const char *name_in(const char *cell) {
 
 static gemmill_status read_table_row(sheet_reader *reader, gemmill_error *error) {
     gm_shape shape;
+    gm_experts experts = {0};
     gemmill_error fault;
-    if (parse_row(reader, reader->sheet.line, &shape, &fault) == GEMMILL_OK) {
-        const char *cell = gm_row_cell(&reader->sheet.row, reader->header.position[COLUMN_NAME]);
+    if (parse_row(reader, &shape, &experts, &fault) == GEMMILL_OK) {
+        const char *cell = gm_row_cell(&reader->sheet.row, reader->header.position[GM_NAME_COLUMN]);
         reader->sheet.next = reader->sheet.row.end;
         reader->title = NULL;
-        return gm_shape_list_add(reader->list, name_in(cell), &shape, error);
+        return gm_shape_list_add(reader->list, name_in(cell), &shape, experts, error);
     }
     sheet_header another;
-    if (find_header(reader->axes, &reader->sheet.row, reader->sheet.line, &another))
+    if (find_header(reader->list->kind, &reader->sheet.row, reader->sheet.line, &another))
         return start_table(reader, &another, error);
     return fault.status == GEMMILL_INVALID ? gm_invalid(error, "%s", fault.message)
                                            : gm_no_memory(error);
@@ -279,7 +296,7 @@ static gemmill_status read_comment(sheet_reader *reader, const char *comment,
     if (reader->header.delimiter && !reader->header.in_comment)
         return GEMMILL_OK;
     sheet_header found;
-    if (find_header(reader->axes, &reader->sheet.row, comment + 1, &found) &&
+    if (find_header(reader->list->kind, &reader->sheet.row, comment + 1, &found) &&
         check_header(&found, NULL) == GEMMILL_OK) {
         reader->header = found;
         reader->header.in_comment = true;
@@ -304,43 +321,55 @@ static bool has_extent_cells(const gm_row *row, void *axes) {
 
 /* How many numbers there are in a row once `word` has followed `run` of them. The name of an axis
  * does not break the run. */
-static int extend_run(int axes, const char *word, int run) {
+static int extend_run(gm_shape_kind kind, const char *word, int run) {
     const char *colon = strrchr(word, ':');
     if (colon) {
         const gm_cell label = gm_cell_plain(word, (size_t)(colon - word));
-        run = column_of(axes, label.text) < GM_AXES ? run : 0;
+        run = gm_shape_column_of(kind, label.text) < GM_AXES ? run : 0;
         word = colon + 1;
     }
     if (is_numeral(word))
         return run + 1;
-    return !*word || column_of(axes, word) < GM_AXES ? run : 0;
+    return !*word || gm_shape_column_of(kind, word) < GM_AXES ? run : 0;
 }
 
 /* Whether a shape stands among the line's words: 16x64x64 qkv, qkv 16 64 64, or m=16, n=64, k=64.
  */
-static bool has_extent_words(int axes, const char *line) {
+static bool has_extent_words(gm_shape_kind kind, const char *line) {
     int run = 0;
     for (size_t size = 0; *line != '\n'; line += size + (line[size] != '\n')) {
         size = strcspn(line, ",;|\t \"()[]{}=#\n");
         gm_cell plain = gm_cell_plain(line, size);
         for (char *rest = plain.text; rest;) {
-            run = extend_run(axes, strsep(&rest, "x* "), run);
-            if (run == axes)
+            run = extend_run(kind, strsep(&rest, "x* "), run);
+            if (run == gm_kind_axes(kind))
                 return true;
         }
     }
     return false;
 }
 
-static bool looks_like_data(int axes, gm_row *row, const char *line) {
-    return has_extent_words(axes, line) || gm_row_find(row, line, has_extent_cells, &axes);
+static bool looks_like_data(gm_shape_kind kind, gm_row *row, const char *line) {
+    int axes = gm_kind_axes(kind);
+    return has_extent_words(kind, line) || gm_row_find(row, line, has_extent_cells, &axes);
+}
+
+static gm_value list_axes(const sheet_reader *reader, const char *joint, const char *last_joint) {
+    gm_value list = {""};
+    for (int axis = 0; axis < reader->axes; axis++)
+        gm_append(list.text, sizeof list.text, "%s%s",
+                  axis == 0                 ? ""
+                  : axis + 1 < reader->axes ? joint
+                                            : last_joint,
+                  gm_shape_column_name(reader->list->kind, axis));
+    return list;
 }
 
 static gemmill_status refuse_line(sheet_reader *reader, const char *line, gemmill_error *error) {
     reader->sheet.line = line;
     return gm_invalid(error, "'%.*s' is not %s, a # comment, or a header that names the columns %s",
-                      gm_excerpt_size(line), line, gm_shape_pattern(reader->axes),
-                      reader->axes == GM_AXES ? "m, n and k" : "rows and cols");
+                      gm_excerpt_size(line), line, gm_kind_pattern(reader->list->kind),
+                      list_axes(reader, ", ", " and ").text);
 }
 
 static bool has_shapes(const sheet_reader *reader) {
@@ -354,19 +383,19 @@ static gemmill_status read_bare_shape(sheet_reader *reader, const char *text,
         return refuse_line(reader, reader->title, error);
     gm_shape shape;
     GM_TRY(gm_cell_shape(text, reader->axes, ',', &shape, error));
-    return gm_shape_list_add(reader->list, NULL, &shape, error);
+    return gm_shape_list_add(reader->list, NULL, &shape, (gm_experts){0}, error);
 }
 
 static gemmill_status read_header_or_title(sheet_reader *reader, gemmill_error *error) {
     sheet_header found;
-    if (find_header(reader->axes, &reader->sheet.row, reader->sheet.line, &found))
+    if (find_header(reader->list->kind, &reader->sheet.row, reader->sheet.line, &found))
         return start_table(reader, &found, error);
-    if (looks_like_data(reader->axes, &reader->sheet.row, reader->sheet.line))
+    if (looks_like_data(reader->list->kind, &reader->sheet.row, reader->sheet.line))
         return gm_invalid(error,
                           "'%.*s' has no header above it; add one that names the columns, "
                           "such as %s or name,shape. If it is a title, start it with '# '",
                           gm_excerpt_size(reader->sheet.line), reader->sheet.line,
-                          reader->axes == GM_AXES ? "m,n,k" : "rows,cols");
+                          list_axes(reader, ",", ",").text);
     if (has_shapes(reader))
         return refuse_line(reader, reader->sheet.line, error);
     if (!reader->title)
@@ -388,7 +417,7 @@ static gemmill_status read_line(sheet_reader *reader, gemmill_error *error) {
         return read_comment(reader, start, error);
     const bool in_table = reader->header.delimiter != '\0';
     if (!in_table ||
-        (reader->header.in_comment && reader->header.position[COLUMN_SHAPE] == absent)) {
+        (reader->header.in_comment && reader->header.position[GM_SHAPE_COLUMN] == absent)) {
         const gm_cell value = gm_cell_plain(start, gm_size_before_comment(start));
         if (looks_like_shape(value.text, reader->axes))
             return read_bare_shape(reader, value.text, error);
@@ -404,9 +433,8 @@ static gemmill_status read_lines(sheet_reader *reader, gemmill_error *error) {
 
 gemmill_status gm_shape_list_add_file(gm_shape_list *list, const char *path, gemmill_error *error) {
     const char *label = strcmp(path, "-") == 0 ? "standard input" : path;
-    sheet_reader reader = {.list = list,
-                           .axes = list->kind == GM_GEMMS ? GM_AXES : GM_MATRIX_AXES,
-                           .count_before = list->count};
+    sheet_reader reader = {
+        .list = list, .axes = gm_kind_axes(list->kind), .count_before = list->count};
     gemmill_status status = gm_about(gm_sheet_open(&reader.sheet, path, error), error, "%s", label);
     if (status == GEMMILL_OK) {
         status = read_lines(&reader, error);

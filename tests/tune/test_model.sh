@@ -2,12 +2,12 @@
 # --model: the shapes of a config.json, and compiling them in shards.
 . "$SOURCE_DIR/tests/support/tap.sh"
 
-# layers JSON [OPTION...]: NxK of each, as --explain lists them.
+# layers JSON [OPTION...]: NxK of each that has no groups, as --explain lists them.
 layers() {
     need jq
     echo "$1" >config.json
     gemmill configs gemm --model config.json --tokens 16 --gpu h100 --explain --json "${@:2}" 2>stderr |
-        jq -r '"\(.n)x\(.k)"' | xargs
+        jq -r 'select(.groups | not) | "\(.n)x\(.k)"' | xargs
 }
 
 refused() {
@@ -119,16 +119,6 @@ AMBIGUOUS
     done
 }
 
-test_routed_experts_are_named_and_left_out() {
-    expect_equal "$(layers '{"model_type": "mixtral", "hidden_size": 4096, "intermediate_size": 14336,
-        "num_attention_heads": 32, "num_key_value_heads": 8, "num_local_experts": 8}')" "6144x4096 4096x4096"
-    expect_text stderr "8 routed experts"
-    expect_equal "$(layers '{"model_type": "qwen2_moe", "hidden_size": 2048, "intermediate_size": 5632,
-        "num_attention_heads": 16, "num_experts": 60, "shared_expert_intermediate_size": 1024}')" \
-        "6144x2048 2048x2048 2048x2048 2048x1024"
-    expect_text stderr "60 routed experts" "bias"
-}
-
 test_what_python_and_editors_write_is_read() {
     local wanted
     wanted=$(layers "$llama")
@@ -153,7 +143,7 @@ test_a_cast_takes_the_activations_and_what_prepares_weights_takes_those() {
 }
 
 test_bad_models_are_refused() {
-    refused "unknown model_type 'deepseek_v3'" "${llama/llama/deepseek_v3}"
+    refused "unknown model_type 'falcon'" "${llama/llama/falcon}"
     refused "head_dim is not a number above 0" '{"model_type": "gemma2", "head_dim": null}'
     refused "keeps its sizes in a text_config" "${llama/llama/llava}"
     refused "keeps its sizes in a text_config" "${llama/llama/gemma3}"
@@ -170,7 +160,6 @@ test_bad_models_are_refused() {
     expect_refusal "needs --tokens" gen gemm --model config.json
     expect_refusal "needs --model" gen gemm 8x8x16 --tp 2
     expect_refusal "not 4,096" gen gemm --model config.json --tokens 4,096
-    expect_refusal "needs --tokens" gen cast --model config.json
     expect_refusal "--tokens does not apply to compress" gen compress --model config.json --tokens 1
     expect_refusal "use --shapes" gen to-blocked --model config.json --tokens 1
     expect_refusal "absent.json: No such file" gen gemm --model absent.json --tokens 1
