@@ -7,6 +7,7 @@
 #include <stdlib.h>
 
 #include "gen/cast/problem.h"
+#include "harness/cast_groups.h"
 #include "harness/operations.h"
 #include "reference/cast.h"
 #include "reference/element.h"
@@ -33,7 +34,9 @@ static uint32_t hard_value(const gm_problem *problem, int64_t row, int64_t colum
         (int4 && cast->format->block_columns);
     const int64_t exponents[] = {0, top - 1, (int64_t)(area >> 8 & 0xFF) % top,
                                  top / 2 + (int64_t)(area >> 8 & 7) - 4};
-    int64_t field = gm_max(0, exponents[small_blocks ? gm_min((int64_t)(area % 8), 3) : 3] -
+    /* Or else all groups would have the same amax. */
+    const int64_t fade = problem->groups.count ? row / STRETCH % 12 : 0;
+    int64_t field = gm_max(0, exponents[small_blocks ? gm_min((int64_t)(area % 8), 3) : 3] - fade -
                                   (int64_t)(own >> 32 & 0xFF) % 14);
     const int cleared = (int)(area >> 16 & 0xFF) % (bits + 1);
     uint32_t mantissa = ((uint32_t)own & ((1U << bits) - 1)) >> cleared << cleared;
@@ -95,8 +98,11 @@ static void fill(const gm_dataset *dataset, gm_buffer_id id) {
  * scale, NaN and infinity. The other kinds are bell-shaped. */
 void gm_cast_fill(const gm_dataset *dataset) {
     for (int id = 0; id < GM_BUFFERS; id++)
-        if (dataset->operands.buffers[id].element && !dataset->operands.buffers[id].written)
+        if (dataset->operands.buffers[id].element && !dataset->operands.buffers[id].written &&
+            id != GM_OFFSETS)
             fill(dataset, (gm_buffer_id)id);
+    if (dataset->data[GM_OFFSETS])
+        gm_fill_cast_offsets(dataset);
 }
 
 /* The reference's results, in a dataset that shares the inputs */
@@ -166,21 +172,24 @@ static void trust(const gm_dataset *found, const gm_dataset *wanted, gm_buffer_i
     }
 }
 
-/* One chunk in this many is compared. Only a cast, which has x, is ever sampled. */
+/* One chunk in this many is compared. Only a cast, which has x, is ever sampled. One with
+ * offsets is not, because it leaves parts of its results unwritten. */
 static int64_t chunk_spacing(const gm_dataset *dataset) {
     const int64_t *size = dataset->operands.size.axis;
-    return dataset->data[GM_X] ? gm_max(1, size[GM_M] * size[GM_N] / MOST_COMPARED) : 1;
+    if (!dataset->data[GM_X] || dataset->data[GM_OFFSETS])
+        return 1;
+    return gm_max(1, dataset->operands.buffers[GM_X].rows * size[GM_N] / MOST_COMPARED);
 }
 
 /* Returns how many elements it covered. The first chunk, which is always among them, writes what
  * the whole tensor shares. */
-static int64_t expect_cast(const gm_dataset *wanted, gm_orientation way, float amax) {
+static int64_t expect_cast(const gm_dataset *wanted, gm_orientation way, float amax,
+                           uint64_t spacing) {
     const gm_cast *cast = &wanted->problem.cast;
     const bool transposed = way == GM_COLUMNWISE;
     const int64_t lines = wanted->operands.size.axis[transposed ? GM_N : GM_M];
     const int64_t length = wanted->operands.size.axis[transposed ? GM_M : GM_N];
     const int64_t chunks = gm_max(1, gm_ceil_div(lines, CHUNK_ROWS));
-    const uint64_t spacing = (uint64_t)chunk_spacing(wanted);
     int64_t covered = 0;
 #pragma omp parallel for schedule(dynamic) reduction(+ : covered) if (lines * length > 1 << 20)
     for (int64_t chunk = 0; chunk < chunks; chunk++) {
@@ -223,7 +232,7 @@ int64_t gm_from_blocked_expect(const gm_dataset *wanted) {
     return size[GM_M] * size[GM_N];
 }
 
-int64_t gm_cast_expect(const gm_dataset *wanted) {
+int64_t gm_expect_matrix(const gm_dataset *wanted, int64_t spacing) {
     const gm_cast *cast = &wanted->problem.cast;
     int64_t covered = 0;
     const float amax = gm_has_tensor_scale(cast->format) && !cast->inverse ? amax_of(wanted) : 0;
@@ -231,7 +240,18 @@ int64_t gm_cast_expect(const gm_dataset *wanted) {
         memcpy(wanted->data[GM_AMAX], &amax, sizeof amax);
     for (gm_orientation way = 0; way < GM_ORIENTATIONS; way++)
         if (gm_cast_has(cast, way))
-            covered = expect_cast(wanted, way, amax);
+            covered = expect_cast(wanted, way, amax, (uint64_t)spacing);
+    return covered;
+}
+
+int64_t gm_cast_expect(const gm_dataset *wanted) {
+    if (wanted->data[GM_OFFSETS])
+        return gm_expect_ragged_cast(wanted);
+    int64_t covered = 0;
+    for (int group = 0; group < gm_stack_height(wanted); group++) {
+        const gm_dataset matrix = gm_stack_member(wanted, group);
+        covered += gm_expect_matrix(&matrix, chunk_spacing(wanted));
+    }
     return covered;
 }
 

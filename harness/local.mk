@@ -1,6 +1,7 @@
 libharness_a_SOURCES += \
 	harness/bench.c harness/bench.h \
 	harness/cast_bench.c harness/cast_verify.c \
+	harness/cast_groups.c harness/cast_groups.h \
 	harness/check.c harness/check.h \
 	harness/column.h \
 	harness/dataset.c harness/dataset.h \

@@ -4,6 +4,9 @@
  * Exact data has zero points above 15 and, in the second half of its rows, blocks to be refused. */
 #include <math.h>
 
+#include "gen/core/sparsity.h"
+#include "gen/pack/problem.h"
+#include "harness/cast_groups.h"
 #include "harness/operations.h"
 #include "harness/verify.h"
 #include "reference/packing.h"
@@ -34,21 +37,21 @@ static void fill_bits(const gm_dataset *dataset, gm_buffer_id id) {
 }
 
 /* Rows reach both ends of the range of scales. Blocks of zeros and spoilt ones keep any scale. */
-static void bring_into_span(const gm_dataset *dataset) {
+static void bring_into_span(const gm_dataset *dataset, int group, bool may_spoil) {
     static const int tops[] = {127, 254, GM_REBASED_SPAN - 1, 4, GM_REBASED_SPAN, 130};
     const gm_operand q = gm_operand_of(&dataset->problem, &dataset->operands, dataset->data, GM_Q);
 #pragma omp parallel for if (q.codes.rows * q.k > 1 << 20)
     for (int64_t row = 0; row < q.codes.rows; row++) {
         uint8_t *codes = (uint8_t *)dataset->data[GM_Q] + row * q.codes.row_stride;
-        const int top = tops[(size_t)row % GM_COUNT(tops)];
+        const int top = tops[(size_t)(row + group) % GM_COUNT(tops)];
         for (int64_t first = 0; first < q.k; first += GM_CHUNK_CODES) {
-            const uint64_t seed = seed_at(GM_B_SCALE, row, first);
+            const uint64_t seed = seed_at(GM_B_SCALE, group * q.codes.rows + row, first);
             uint8_t *scale =
                 (uint8_t *)dataset->data[GM_Q_SCALE] + gm_operand_scale_index(&q, row, first);
             if (seed % ZERO_BLOCK_ONE_IN == 0)
                 for (int64_t i = first / 2; i < gm_min(first / 2 + GM_CHUNK_BYTES, q.k / 2); i++)
                     codes[i] &= SIGNS;
-            if (is_spoilt(dataset, row, seed))
+            if (may_spoil && is_spoilt(dataset, row, seed))
                 *scale = (uint8_t)(seed >> 63 ? UINT8_MAX : top - GM_REBASED_SPAN);
             else if (seed % ZERO_BLOCK_ONE_IN != 0 ||
                      (q.k % 2 != 0 && first + GM_CHUNK_CODES > q.k))
@@ -63,14 +66,25 @@ static void fill_inputs(const gm_dataset *dataset) {
             fill_bits(dataset, id);
 }
 
+/* Every matrix of a stack is given the same values, so its number goes into each row. */
+static void fill_for_folding(const gm_dataset *matrix, int group) {
+    const gm_buffer *codes = &matrix->operands.buffers[GM_Q];
+    gm_fold_fill(matrix);
+    for (int64_t row = 0; group > 0 && codes->columns > 1 && row < codes->rows; row++)
+        ((uint8_t *)matrix->data[GM_Q])[row * codes->row_stride] = (uint8_t)(group % 64);
+}
+
 void gm_pack_fill(const gm_dataset *dataset) {
-    if (!dataset->problem.packed) {
-        gm_fold_fill(dataset);
-        return;
+    const int height = gm_stack_height(dataset);
+    if (dataset->problem.packed)
+        fill_inputs(dataset);
+    for (int group = 0; group < height; group++) {
+        const gm_dataset matrix = gm_stack_member(dataset, group);
+        if (!dataset->problem.packed)
+            fill_for_folding(&matrix, group);
+        else if (gm_is_rebased(&dataset->problem))
+            bring_into_span(&matrix, group, group >= height / 2);
     }
-    fill_inputs(dataset);
-    if (gm_is_rebased(&dataset->problem))
-        bring_into_span(dataset);
 }
 
 void gm_unpack_fill(const gm_dataset *dataset) {
@@ -84,17 +98,43 @@ void gm_unpack_fill(const gm_dataset *dataset) {
 }
 
 static int64_t all_elements(const gm_dataset *dataset) {
-    return dataset->operands.size.axis[GM_M] * dataset->operands.size.axis[GM_N];
+    return dataset->operands.buffers[GM_Q].rows * dataset->operands.size.axis[GM_N];
 }
 
 int64_t gm_pack_expect(const gm_dataset *wanted) {
-    gm_reference_pack(&wanted->problem, &wanted->operands, wanted->data);
+    gm_sparse_verdict first = GM_NO_OFFENCE;
+    for (int group = 0; group < gm_stack_height(wanted); group++) {
+        gm_dataset matrix = gm_stack_member(wanted, group);
+        gm_sparse_verdict verdict = GM_NO_OFFENCE;
+        matrix.data[GM_VERDICT] = &verdict;
+        gm_reference_pack(&matrix.problem, &matrix.operands, matrix.data);
+        if (first == GM_NO_OFFENCE && verdict != GM_NO_OFFENCE)
+            first = verdict + gm_verdict_at(group * gm_verdict_group_rows(&wanted->problem), 0);
+    }
+    if (wanted->data[GM_VERDICT])
+        memcpy(wanted->data[GM_VERDICT], &first, sizeof first);
     return all_elements(wanted);
 }
 
 int64_t gm_unpack_expect(const gm_dataset *wanted) {
-    gm_reference_unpack(&wanted->problem, &wanted->operands, wanted->data);
+    for (int group = 0; group < gm_stack_height(wanted); group++) {
+        const gm_dataset matrix = gm_stack_member(wanted, group);
+        gm_reference_unpack(&matrix.problem, &matrix.operands, matrix.data);
+    }
     return all_elements(wanted);
+}
+
+/* The guards lie around the whole stack, so they are looked at once, and apart from the rows. */
+static gemmill_status verify_folding(const gm_dataset *dataset, gemmill_error *error) {
+    gm_dataset guards = *dataset;
+    guards.operands.buffers[GM_Q].rows = 0;
+    GM_TRY(gm_verify_packing(&guards, error));
+    for (int group = 0; group < gm_stack_height(dataset); group++) {
+        gm_dataset matrix = gm_stack_member(dataset, group);
+        matrix.operands.buffers[GM_B].written = matrix.operands.buffers[GM_B_SCALE].written = false;
+        GM_TRY(gm_verify_packing(&matrix, error));
+    }
+    return GEMMILL_OK;
 }
 
 gemmill_status gm_pack_verify(const gemmill_plan *plan, gm_trial *trial, const gm_cublaslt *peer,
@@ -103,6 +143,6 @@ gemmill_status gm_pack_verify(const gemmill_plan *plan, gm_trial *trial, const g
     if (plan->problem.packed)
         return gm_verify_bits(&trial->dataset, check, error);
     check->compared = all_elements(&trial->dataset);
-    check->wrong = gm_verify_packing(&trial->dataset, error) != GEMMILL_OK;
+    check->wrong = verify_folding(&trial->dataset, error) != GEMMILL_OK;
     return check->wrong ? GEMMILL_FAILED : GEMMILL_OK;
 }

@@ -11,6 +11,21 @@ static gemmill_status fetch(const gemmill_context *context, const void *address,
                                       sizeof *verdict, error);
 }
 
+static gemmill_status refuse_block(const gm_problem *problem, gm_sparse_verdict found,
+                                   gemmill_error *error) {
+    const int group_rows = (int)gm_verdict_group_rows(problem);
+    const int row = gm_verdict_row(found);
+    gm_label group = {""};
+    if (group_rows)
+        gm_append(group.text, sizeof group.text, " of group %d", row / group_rows);
+    return gm_invalid(error,
+                      "FP8 cannot hold these weights exactly: the block at row %d, column %d%s has "
+                      "a scale that is NaN, or more than 2^%d times below the row's largest; pack "
+                      "and multiply them with a=bf16",
+                      group_rows ? row % group_rows : row, gm_verdict_column(found), group.text,
+                      GM_REBASED_SPAN - 1);
+}
+
 gemmill_status gemmill_read_verdict(const gemmill_plan *plan, const void *verdict,
                                     gemmill_error *error) {
     if (!plan)
@@ -30,11 +45,7 @@ gemmill_status gemmill_read_verdict(const gemmill_plan *plan, const void *verdic
     if (found == GM_NO_OFFENCE)
         return GEMMILL_OK;
     if (problem->operation == &gm_pack_op)
-        return gm_invalid(error,
-                          "FP8 cannot hold these weights exactly: the block at row %d, column %d "
-                          "has a scale that is NaN, or more than 2^%d times below the row's "
-                          "largest; pack and multiply them with a=bf16",
-                          gm_verdict_row(found), gm_verdict_column(found), GM_REBASED_SPAN - 1);
+        return refuse_block(problem, found, error);
     if (problem->operation != &gm_pack_indices_op)
         return gm_refuse_crowded(found, "prune them with op=prune, or op=compress with prune=1",
                                  error);

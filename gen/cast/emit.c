@@ -1,5 +1,6 @@
 /* A cast's config as a composition of templates, and as a launch. */
 #include "gen/cast/family.h"
+#include "gen/cast/groups.h"
 #include "gen/cast/norm.h"
 #include "gen/cast/passes.h"
 
@@ -14,6 +15,13 @@ static gm_cast_layout lay_out(const gm_cast_lowering *lowering, const gm_kernel 
 
 static bool is_multiple(gm_extent extent, int unit) {
     return !gm_given_at_launch(extent) && extent.high % unit == 0;
+}
+
+/* With offsets, only the device knows how many rows a kernel has. */
+static gm_shape shape_in_kernel(const gm_problem *problem) {
+    gm_shape shape = problem->shape;
+    shape.axis[GM_M].ranged |= gm_cast_has_offsets(problem);
+    return shape;
 }
 
 static const char *const rules[] = {[GM_FP32_RULE] = "cast/rule/fp32",
@@ -59,6 +67,7 @@ static void define_cast(const gm_cast_lowering *lowering, gm_composition *compos
         {"FP16_SCALES", cast->format->scale == &gm_elements[GM_FP16]},
         {"ZERO_POINTS", lowering->zero_points},
         {"GIVEN_SCALE", cast->given_scale},
+        {"BOTH", cast->both},
         {"WHOLE_ROWS", lowering->whole_rows},
         {"STAGED", lowering->stages_scales},
         {"BACKWARD", prologue->backward},
@@ -81,7 +90,7 @@ static void define_cast(const gm_cast_lowering *lowering, gm_composition *compos
 
 static void define_layout(const gm_cast_lowering *lowering, const gm_config *config,
                           const gm_cast_layout *layout, gm_composition *composition) {
-    const gm_extent rows = lowering->problem->shape.axis[GM_M];
+    const gm_extent rows = shape_in_kernel(lowering->problem).axis[GM_M];
     const gm_extent columns = lowering->problem->shape.axis[GM_N];
     const gm_parameter numbers[] = {
         {"FRAGMENT_ROWS", config->each[GM_M]},
@@ -101,7 +110,7 @@ static void define_layout(const gm_cast_lowering *lowering, const gm_config *con
          is_multiple(rows, layout->tile[GM_M]) && is_multiple(rows, layout->pad[GM_M])},
         {"EVEN_COLS",
          is_multiple(columns, layout->tile[GM_N]) && is_multiple(columns, layout->pad[GM_N])},
-        {"RAGGED_ROWS", !is_multiple(rows, config->each[GM_M])},
+        {"RAGGED_ROWS", !is_multiple(rows, config->each[GM_M]) && !gm_cast_pads(lowering->problem)},
         {"RAGGED_COLS", !is_multiple(columns, layout->chunk)},
         {"EXCHANGE_WORDS", layout->exchange_words},
         {"SCALE_PADDING", GM_SCALE_PADDING},
@@ -145,6 +154,8 @@ static void use_format(const gm_cast_lowering *lowering, bool cuda, gm_compositi
     if (lowering->zero_points)
         GM_USE(composition, "cast/amax/reduce", "cast/int4/min_max",
                lowering->global_amax ? "cast/int4/min_max_lines" : "cast/int4/min_max_groups");
+    else if (lowering->granularity == GM_TENSOR_SCALES && gm_cast_pads(lowering->problem))
+        GM_USE(composition, "cast/amax/reduce", "cast/quantizer/groups");
     else
         GM_USE(composition, "cast/amax/reduce", global_amax[lowering->global_amax],
                pieces[lowering->granularity].quantizer);
@@ -153,13 +164,16 @@ static void use_format(const gm_cast_lowering *lowering, bool cuda, gm_compositi
 /* The source of the values, and the kernels that take tiles or rows of them. */
 static void use_kernels(const gm_cast_lowering *lowering, gm_composition *composition) {
     const gm_problem *problem = lowering->problem;
+    const bool pads = gm_cast_pads(problem);
     GM_USE(composition, "cast/scheduler",
+           pads || gm_cast_grouping_of(problem) == GM_STACKED_CAST ? "cast/groups/scheduler" : NULL,
+           pads && !lowering->global_amax ? "cast/kernel/bands" : NULL,
            problem->prologue.kind == GM_SWIGLU ? "cast/source/swiglu"
            : lowering->saves_statistics        ? "cast/source/normalized"
                                                : "cast/source/plain",
            lowering->measures_first && !lowering->norm ? "cast/kernel/measure" : NULL,
            problem->cast.inverse  ? "cast/kernel/inverse"
-           : !lowering->quantizes ? "cast/kernel/uncast"
+           : !lowering->quantizes ? pads ? "cast/kernel/transpose" : "cast/kernel/uncast"
            : lowering->whole_rows ? "cast/kernel/rows"
                                   : "cast/kernel/tiles");
 }
@@ -179,6 +193,7 @@ static void compose(const gm_kernel *kernel, gm_composition *composition) {
            : wide->class == GM_CLASS_FP16 ? "cast/wide/fp16"
                                           : "cast/wide/fp32",
            "cast/fragment");
+    gm_use_cast_groups(kernel, composition);
     if (layout.shared_bytes)
         GM_USE(composition, "cast/storage", "prelude/shared_storage");
     if (scaled)
@@ -207,11 +222,14 @@ static void pass_arguments(const gm_cast_lowering *lowering, gm_launch *launch) 
         [GM_Q] = {GM_ROW_MAJOR_VIEW, "u8", "q"},
         [GM_Q_SCALE] = {GM_STRIDED_VIEW, "ScaleCode", "q_scale"},
         [GM_Q_ZERO] = {GM_STRIDED_VIEW, "u8", "q_zero"},
-        [GM_QT] = {GM_ROW_MAJOR_VIEW, "u8", "qt"},
+        [GM_QT] = {GM_ROW_MAJOR_VIEW, lowering->granularity == GM_NO_SCALES ? "Wide" : "u8", "qt"},
         [GM_QT_SCALE] = {GM_STRIDED_VIEW, "ScaleCode", "qt_scale"},
         [GM_QT_ZERO] = {GM_STRIDED_VIEW, "u8", "qt_zero"},
         [GM_TENSOR_SCALE] = {GM_POINTER, "float", "tensor_scale"},
         [GM_AMAX] = {GM_POINTER, "u32", "amax"},
+        [GM_OFFSETS] = {GM_POINTER, "const int", "offsets"},
+        [GM_QT_OFFSETS] = {GM_POINTER, "int", "qt_offsets"},
+        [GM_BANDS] = {GM_POINTER, "struct Group", "bands"},
         [GM_STATISTICS] = {GM_POINTER, "struct Statistics", "statistics"},
         [GM_PARTIAL_COUNT] = {GM_POINTER, "u32", "partial_count"},
         [GM_PARTIAL_DWEIGHTS] = {GM_POINTER, "float", "partial_dweights"},
@@ -222,11 +240,14 @@ static void pass_arguments(const gm_cast_lowering *lowering, gm_launch *launch) 
     gm_tensors tensors = gm_problem_tensors(problem);
     for (int i = 0; i < launch->workspace.count; i++)
         gm_tensors_add(&tensors, launch->workspace.parts[i], true);
-    gm_pass_shape(launch, &problem->shape);
+    const gm_shape shape = shape_in_kernel(problem);
+    gm_pass_shape(launch, &shape);
     for (const gm_tensor *each = tensors.items; each < tensors.items + tensors.count; each++) {
         const struct member *member = &members[each->id];
-        gm_pass(launch, each->layout->flat ? GM_POINTER : member->kind, member->type, member->name,
-                each->id);
+        const gm_argument_kind kind = each->layout->flat ? GM_POINTER : member->kind;
+        gm_pass(launch, kind, member->type, member->name, each->id);
+        if (kind == GM_POINTER && gm_cast_stacks(problem, each->id))
+            gm_pass_stack_stride(launch, each->id);
     }
 }
 
@@ -236,8 +257,8 @@ static void shape_clearing(const gm_cast_lowering *lowering, const gm_kernel *ke
     const gm_cast *cast = &kernel->problem.cast;
     const gm_extent *extents = kernel->problem.shape.axis;
     step->threads = lay_out(lowering, kernel).threads;
-    const bool by_rows =
-        cast->both && !extents[GM_M].ranged && extents[GM_M].high > extents[GM_N].high;
+    const bool by_rows = cast->both && !gm_cast_pads(&kernel->problem) && !extents[GM_M].ranged &&
+                         extents[GM_M].high > extents[GM_N].high;
     if (lowering->global_amax == GM_LINE_AMAX && extents[GM_N].low > 0)
         step->span[by_rows ? GM_M : GM_N] = step->threads;
 }
@@ -264,6 +285,7 @@ static const struct {
     [GM_MEASURING_STEP] = {"gemmill_cast_measure", shape_tiles},
     [GM_NORM_STEP] = {"gemmill_norm", gm_shape_norm_step},
     [GM_DWEIGHT_STEP] = {"gemmill_norm_dweight", gm_shape_dweight_step},
+    [GM_BAND_STEP] = {"gemmill_cast_bands", shape_clearing},
     [GM_CASTING_STEP] = {"gemmill_cast", shape_tiles},
 };
 
@@ -277,6 +299,7 @@ static void describe_launch(const gm_kernel *kernel, gm_launch *launch) {
                         .cluster_blocks = 1,
                         .dependent_launch = problem->target->dependent_launch};
         launches[passes[i].kind].shape(&lowering, kernel, &step);
+        gm_group_cast_step(problem, launches[passes[i].kind].shape == shape_tiles, &step);
         gm_launch_add(launch, step);
     }
     pass_arguments(&lowering, launch);

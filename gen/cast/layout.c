@@ -1,5 +1,6 @@
 /* The rules that a cast's config must keep, and what follows from it. */
 #include "gen/cast/family.h"
+#include "gen/cast/groups.h"
 #include "gen/cast/norm.h"
 #include "gen/cast/prologue_problem.h"
 #include "gen/core/search.h"
@@ -51,7 +52,7 @@ static gemmill_status check_fragment(const gm_cast *cast, const gm_config *confi
                                      gemmill_error *error) {
     const int *each = config->each;
     const int block = cast->format->block_columns;
-    const bool makes_codes = gm_cast_has(cast, axis == GM_N ? GM_ROWWISE : GM_COLUMNWISE);
+    const bool makes_codes = gm_cast_stores(cast, axis == GM_N ? GM_ROWWISE : GM_COLUMNWISE);
     const int least = makes_codes || axis == GM_N ? LEAST_CHUNK : 1;
     const int most = makes_codes && block ? (int)gm_min(block, MOST_SIDE) : MOST_SIDE;
     const char *side = axis == GM_M ? "rows" : "columns";
@@ -69,10 +70,25 @@ static gemmill_status check_fragment(const gm_cast *cast, const gm_config *confi
     return GEMMILL_OK;
 }
 
+static gemmill_status check_groups(const gm_problem *problem, const gm_config *config,
+                                   const gm_cast_layout *layout, gemmill_error *error) {
+    if (problem->groups.count && config->schedule == GM_PERSISTENT)
+        return gm_invalid(error, "schedule=persistent: in a cast of groups a block takes one tile; "
+                                 "try schedule=non-persistent");
+    if (gm_cast_pads(problem) && layout->tile[GM_M] != GM_BAND_ROWS)
+        return gm_invalid(error,
+                          "each, lanes and warps give a block %d rows, but a columnwise cast with "
+                          "offsets needs %d; try each=8x8,lanes=4x%d,warps=4x2",
+                          layout->tile[GM_M], GM_BAND_ROWS,
+                          config->lanes[GM_M] * config->lanes[GM_N] / 4);
+    return GEMMILL_OK;
+}
+
 static gemmill_status check_config(const gm_cast_lowering *lowering, const gm_gpu *gpu,
                                    const gm_config *config, const gm_cast_layout *layout,
                                    gemmill_error *error) {
     const gm_problem *problem = lowering->problem;
+    GM_TRY(check_groups(problem, config, layout, error));
     if (lowering->whole_rows) {
         GM_TRY(check_row_fragment(&problem->cast, config, error));
         return lowering->norm ? gm_norm_check(problem, gpu, config, error) : GEMMILL_OK;

@@ -1,5 +1,6 @@
 #include "gen/cast/lowering.h"
 
+#include "gen/cast/groups.h"
 #include "gen/cast/problem.h"
 #include "gen/cast/prologue_problem.h"
 
@@ -18,7 +19,7 @@ static const gm_cast_lowering int4_rows = {NULL, GM_LINE_SCALES, GM_INT4_RULE,
 
 static bool is_regular(const gm_problem *problem) {
     const gm_cast *cast = &problem->cast;
-    bool regular = !cast->inverse && !problem->prologue.kind &&
+    bool regular = !cast->inverse && !problem->prologue.kind && !gm_cast_has_offsets(problem) &&
                    gm_cast_alignment(problem, GM_X) == GM_MAX_ALIGN;
     for (gm_orientation way = 0; way < GM_ORIENTATIONS; way++)
         regular &=
@@ -64,6 +65,11 @@ void gm_cast_workspace(const gm_problem *problem, const gm_config *config,
     const gm_element *word = &gm_elements[GM_FP32];
     const gm_count rows = gm_along(GM_M);
     const gm_count columns = gm_along(GM_N);
+    if (gm_cast_pads(problem)) {
+        gm_tensor bands = gm_matrix(GM_BANDS, &gm_elements[GM_INT32], GM_ONE, GM_ONE, GM_MAX_ALIGN);
+        bands.columns = gm_band_room(problem, GM_GROUP_WORDS);
+        gm_workspace_add(workspace, bands);
+    }
     if (self.saves_statistics) {
         gm_tensor statistics = gm_matrix(GM_STATISTICS, word, rows, GM_ONE, 4);
         statistics.columns.times = problem->prologue.kind == GM_LAYERNORM ? 2 : 1;
@@ -83,4 +89,7 @@ void gm_cast_workspace(const gm_problem *problem, const gm_config *config,
         gm_workspace_add(workspace, amax_words(&self, GM_MEASURED, columns));
     if (lines && gm_cast_has(&problem->cast, GM_ROWWISE))
         gm_workspace_add(workspace, amax_words(&self, GM_MEASURED_ROWS, rows));
+    if (self.measures_first && !lines && gm_cast_pads(problem) && problem->cast.both)
+        gm_workspace_add(workspace, amax_words(&self, GM_MEASURED_ROWS, GM_ONE));
+    gm_stack_tensors(problem, gm_cast_stacks, workspace->parts, workspace->count);
 }

@@ -1,5 +1,7 @@
 #include "gen/cast/passes.h"
 
+#include "gen/cast/groups.h"
+
 /* Of the buffers from `first` to `last`. */
 static double bytes_of(const gm_problem *problem, gm_size size, gm_buffer_id first,
                        gm_buffer_id last) {
@@ -21,6 +23,8 @@ int gm_cast_passes(const gm_problem *problem, gm_size size, gm_cast_pass passes[
     int count = 0;
     if (lowering.global_amax)
         passes[count++] = (gm_cast_pass){GM_CLEARING_STEP, 0, 0};
+    else if (gm_cast_pads(problem))
+        passes[count++] = (gm_cast_pass){GM_BAND_STEP, 0, 0};
     if (!lowering.norm) {
         if (lowering.measures_first)
             passes[count++] = (gm_cast_pass){GM_MEASURING_STEP, inputs, 0};

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "gen/cast/groups.h"
 #include "gen/cast/prologue_problem.h"
 
 enum {
@@ -47,10 +48,12 @@ static const char *as_typed(const gm_settings *given, const char *key) {
                                                                       : key;
 }
 
-static gemmill_status check_keys(const gm_settings *given, const gm_format *format,
+static gemmill_status check_keys(const gm_settings *given, const gm_problem *problem,
                                  gemmill_error *error) {
+    const gm_format *format = problem->cast.format;
     for (size_t i = 0; i < GM_COUNT(limits); i++)
-        if (uses(given, limits[i].key) && !(limits[i].scalings >> format->scaling & 1))
+        if (uses(given, limits[i].key) && !(limits[i].scalings >> format->scaling & 1) &&
+            !(gm_cast_pads(problem) && strcmp(limits[i].key, "transpose") == 0))
             return gm_invalid(error, "'%s' applies to %s, not to %s: leave it out, or try %s",
                               as_typed(given, limits[i].key), limits[i].formats, format->name,
                               limits[i].example);
@@ -66,17 +69,20 @@ static gemmill_status complete(const gm_settings *given, gm_problem *problem,
                                gemmill_error *error) {
     const gm_cast *cast = &problem->cast;
     const gm_format *format = cast->format;
-    /* Only a prologue's result may stay uncast, in the type that it has. */
-    if (!format->scale && !problem->prologue.kind)
+    GM_TRY(gm_check_cast_groups(given, problem, error));
+    /* Only a prologue's result and padded groups may stay uncast, in the type that they have. */
+    if (!format->scale && !problem->prologue.kind && !gm_cast_pads(problem))
         return gm_invalid(error,
                           "format=%s has no scales: a cast needs a scaled format; try fp8-row",
                           format->name);
     if (!format->scale && cast->wide != format->element)
         return gm_invalid(error,
-                          "format=%s leaves the prologue's result uncast, but that has the input's "
+                          "format=%s leaves %s uncast, but that has the input's "
                           "type, %s; make the two the same",
-                          format->name, cast->wide->name);
-    GM_TRY(check_keys(given, format, error));
+                          format->name,
+                          problem->prologue.kind ? "the prologue's result" : "the transpose",
+                          cast->wide->name);
+    GM_TRY(check_keys(given, problem, error));
     if (cast->inverse && gm_setting(given, "in"))
         return gm_invalid(error,
                           "the inverse reads codes, so it has no input type: give the output type");
@@ -89,7 +95,9 @@ static gemmill_status complete(const gm_settings *given, gm_problem *problem,
 /* A range promises nothing, even one of a single value: its kernel may serve other ranges. */
 int gm_cast_alignment(const gm_problem *problem, gm_buffer_id id) {
     const gm_element *element = id == GM_X ? problem->cast.wide : problem->cast.format->element;
-    const gm_extent columns = problem->shape.axis[id == GM_QT ? GM_M : GM_N];
+    const gm_extent band = {GM_BAND_ROWS, GM_BAND_ROWS, false};
+    const gm_extent *axes = problem->shape.axis;
+    const gm_extent columns = id != GM_QT ? axes[GM_N] : gm_cast_pads(problem) ? band : axes[GM_M];
     if (columns.ranged)
         return (int)gm_max(problem->align, element->bytes);
     return gm_row_alignment(problem->align, columns, element);
@@ -100,7 +108,7 @@ static void cast_tensors(const gm_problem *problem, gm_tensors *tensors) {
     const gm_element *number = &gm_elements[GM_FP32];
     gm_prologue_tensors(problem, tensors);
     for (gm_orientation way = 0; way < GM_ORIENTATIONS; way++) {
-        if (!gm_cast_has(cast, way))
+        if (!gm_cast_stores(cast, way))
             continue;
         const gm_count rows = gm_along(way == GM_ROWWISE ? GM_M : GM_N);
         const gm_count columns = gm_along(way == GM_ROWWISE ? GM_N : GM_M);
@@ -118,11 +126,12 @@ static void cast_tensors(const gm_problem *problem, gm_tensors *tensors) {
             gm_tensors_add(tensors, gm_zero_matrix(gm_zeros_of(codes), cast->format, rows, columns),
                            !cast->inverse);
     }
-    if (gm_has_tensor_scale(cast->format))
+    if (gm_has_tensor_scale(cast->format) && (cast->both || !gm_cast_pads(problem)))
         gm_tensors_add(tensors, gm_strided_matrix(GM_TENSOR_SCALE, number, GM_ONE, GM_ONE),
                        !cast->inverse && !cast->given_scale);
     if (cast->given_scale)
         gm_tensors_add(tensors, gm_strided_matrix(GM_AMAX, number, GM_ONE, GM_ONE), true);
+    gm_group_cast_tensors(problem, tensors);
 }
 
 static void blocking_tensors(const gm_problem *problem, gm_tensors *tensors) {

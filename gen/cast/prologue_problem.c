@@ -21,7 +21,7 @@ gemmill_status gm_prologue_complete(const gm_settings *given, gm_problem *proble
                                  "be cast; leave one out");
     if (!gm_setting(given, "eps"))
         prologue->eps = gm_default_eps(prologue->kind);
-    prologue->keep |= !problem->cast.format->scale;
+    prologue->keep |= prologue->kind && !problem->cast.format->scale;
     return GEMMILL_OK;
 }
 

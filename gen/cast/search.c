@@ -33,7 +33,7 @@ static double predict(const gm_search *self, const gm_cast_lowering *lowering,
                       const gm_config *config, const gm_cast_layout *layout, gm_size size) {
     const gm_cast *cast = &self->problem->cast;
     const int *each = config->each;
-    const bool columnwise = gm_cast_has(cast, GM_COLUMNWISE);
+    const bool columnwise = gm_cast_stores(cast, GM_COLUMNWISE);
     const double rows = (double)size.axis[GM_M];
     const double columns = (double)size.axis[GM_N];
     const int held_bytes = each[GM_M] * each[GM_N] * cast->wide->bytes;
@@ -90,7 +90,7 @@ static void offer(gm_search *self, const gm_cast_lowering *lowering, gm_config c
         return;
     const gm_cast *cast = &self->problem->cast;
     const bool strips_help =
-        gm_cast_has(cast, GM_COLUMNWISE) || cast->scale_layout == GM_BLOCKED_SCALES;
+        gm_cast_stores(cast, GM_COLUMNWISE) || cast->scale_layout == GM_BLOCKED_SCALES;
     if ((gm_search_may_prune(self, GM_KEY_WARPS) &&
          (layout.threads < LEAST_THREADS || layout.threads > MOST_THREADS)) ||
         (gm_search_may_prune(self, GM_KEY_GROUP) && config.group > 1 && !strips_help) ||
@@ -135,6 +135,8 @@ static gemmill_status explain(const gm_search *self, const gm_cast_lowering *low
                              .lanes = {1, lanes},
                              .warps = {1, MOST_THREADS / lanes},
                              .group = 1};
+    if (self->problem->groups.count)
+        config.schedule = GM_NON_PERSISTENT;
     gm_pins_apply(self->pins, &config);
     gm_cast_layout layout;
     GM_TRY(gm_cast_lay_out(lowering, self->gpu, &config, &layout, error));

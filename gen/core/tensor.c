@@ -38,6 +38,7 @@ const char *const gm_buffer_names[GM_BUFFERS_AND_PARTS] = {
     [GM_D_SCALE] = "d.scale",
     [GM_OFFSETS] = "offsets",
     [GM_COUNTS] = "counts",
+    [GM_QT_OFFSETS] = "qt.offsets",
     [GM_FIRST_ARG] = "EPILOGUE_ARG_0",
     "EPILOGUE_ARG_1",
     "EPILOGUE_ARG_2",
@@ -55,6 +56,7 @@ const char *const gm_buffer_names[GM_BUFFERS_AND_PARTS] = {
     [GM_PARTIAL_DWEIGHTS] = "workspace.dweights",
     [GM_MEASURED] = "workspace.amax",
     [GM_MEASURED_ROWS] = "workspace.row_amax",
+    [GM_BANDS] = "workspace.bands",
 };
 
 _Static_assert(GM_MAX_EXPRESSION_ARGS == 8, "give each argument a placeholder");

@@ -42,7 +42,8 @@ typedef enum gm_buffer_id {
     GM_D_SCALE,
     GM_OFFSETS, /* of groups */
     GM_COUNTS,
-    GM_FIRST_ARG, /* those of the user's expression, which the problem names */
+    GM_QT_OFFSETS, /* the padded ends of the groups in a columnwise cast */
+    GM_FIRST_ARG,  /* those of the user's expression, which the problem names */
     GM_LAST_ARG = GM_FIRST_ARG + GM_MAX_EXPRESSION_ARGS - 1,
     GM_WORKSPACE,
     GM_BUFFERS,
@@ -55,6 +56,7 @@ typedef enum gm_buffer_id {
     GM_PARTIAL_DWEIGHTS,
     GM_MEASURED, /* the amax of the tensor, or of each column */
     GM_MEASURED_ROWS,
+    GM_BANDS, /* the group of each band of a padded cast */
     GM_BUFFERS_AND_PARTS
 } gm_buffer_id;
 

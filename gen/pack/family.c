@@ -59,6 +59,7 @@ static void compose_4_bits(const gm_problem *problem, gm_composition *compositio
         {"ZERO_POINTS", format->zero_points},
         {"REBASED", rebased},
         {"REBASED_SPAN", GM_REBASED_SPAN},
+        {"GROUP_ROWS", (int)gm_verdict_group_rows(problem)},
     };
     gm_define_numbers(composition, numbers, GM_COUNT(numbers));
     define_bits(gm_packing_of(problem), composition);
@@ -78,7 +79,9 @@ static void compose_4_bits(const gm_problem *problem, gm_composition *compositio
 
 static void compose(const gm_kernel *kernel, gm_composition *composition) {
     gm_use_target(composition, &kernel->gpu, &gm_elements[GM_FP32]);
-    GM_USE(composition, "prelude/params");
+    GM_USE(composition, "prelude/params", "cast/groups/none");
+    if (kernel->problem.groups.count)
+        gm_use_stack(kernel, gm_pack_stacks, composition);
     if (kernel->problem.packed) {
         compose_4_bits(&kernel->problem, composition);
     } else {
@@ -113,6 +116,7 @@ static void launch_4_bits(const gm_problem *problem, gm_launch *launch) {
     step.span[GM_M] = GM_PACKED_TILE_ROWS;
     if (!packs(problem) && problem->scale_layout == GM_BLOCKED_SCALES)
         step.pad[GM_M] = GM_SCALE_TILE_ROWS;
+    gm_stack_step(problem, &step);
     gm_launch_add(launch, step);
 }
 

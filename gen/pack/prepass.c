@@ -1,5 +1,7 @@
 #include "gen/pack/prepass.h"
 
+#include "gen/cast/stack.h"
+
 enum { LEAST_THREADS = 64, MOST_THREADS = 256, MOST_BLOCKS = 1 << 22 };
 
 /* The powers of two that take each element's largest value nearest below e4m3's. */
@@ -57,10 +59,10 @@ void gm_prepass_compose(const gm_prepass *prepass, gm_composition *composition) 
     gm_define_text(composition, "PREPASS_FROM", from->name);
     gm_define_text(composition, "PREPASS_TO", to->name);
     gm_define_text(composition, "PREPASS_KERNEL", prepass->kernel);
-    GM_USE(composition, "prelude/numbers", "prelude/elements", "prelude/codes", "prelude/scale_row",
-           from == to ? "prelude/fold" : NULL, folds(prepass) ? "prelude/shared_storage" : NULL,
-           "pack/prepass/vectors", folds(prepass) ? "pack/prepass/fold" : "pack/prepass/dequantize",
-           "pack/prepass/kernel");
+    GM_USE(composition, "cast/groups/none", "prelude/numbers", "prelude/elements", "prelude/codes",
+           "prelude/scale_row", from == to ? "prelude/fold" : NULL,
+           folds(prepass) ? "prelude/shared_storage" : NULL, "pack/prepass/vectors",
+           folds(prepass) ? "pack/prepass/fold" : "pack/prepass/dequantize", "pack/prepass/kernel");
 }
 
 void gm_prepass_launch(const gm_prepass *prepass, gm_launch *launch) {
@@ -78,6 +80,8 @@ void gm_prepass_launch(const gm_prepass *prepass, gm_launch *launch) {
     if (!folds(prepass))
         step.span[gm_last_axis(prepass->problem)] =
             step.threads * vectors(prepass) * vector_k(prepass);
+    if (!precedes_gemm(prepass))
+        gm_stack_step(prepass->problem, &step);
     gm_launch_add(launch, step);
     gm_pass(launch, GM_ROW_MAJOR_VIEW, "const u8", "mx_codes", prepass->from.codes);
     gm_pass(launch, GM_STRIDED_VIEW, "const u8", "mx_scales", prepass->from.scales);

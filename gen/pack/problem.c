@@ -1,5 +1,7 @@
 #include "gen/pack/problem.h"
 
+#include <inttypes.h>
+
 #include "gen/core/packing.h"
 #include "gen/pack/weights.h"
 
@@ -48,6 +50,16 @@ static gemmill_status check_4_bits(const gm_problem *problem, gemmill_error *err
     return GEMMILL_OK;
 }
 
+/* The verdict counts a row of the stack in 31 bits, as a grouped GEMM does. */
+static gemmill_status check_stack(const gm_problem *problem, gemmill_error *error) {
+    const int64_t most = GM_MAX_EXTENT / gm_max(1, problem->groups.count);
+    if (problem->shape.axis[GM_M].high <= most)
+        return GEMMILL_OK;
+    return gm_invalid(
+        error, "%d groups with rows=%s have more than %d rows in all; try rows=%" PRId64,
+        problem->groups.count, gm_extent_text(problem->shape.axis[GM_M]).text, GM_MAX_EXTENT, most);
+}
+
 /* Problems that write the same bytes get the same text: `a` stays only as a sign of FP8. */
 static gemmill_status complete(const gm_settings *given, gm_problem *problem,
                                gemmill_error *error) {
@@ -56,7 +68,13 @@ static gemmill_status complete(const gm_settings *given, gm_problem *problem,
     GM_TRY(folds ? check_folded(problem, error) : check_4_bits(problem, error));
     problem->packed = !folds;
     problem->a = gm_is_rebased(problem) ? gm_format_with(&gm_elements[GM_E4M3], GM_PER_ROW) : NULL;
+    if (problem->operation == &gm_pack_op && gm_is_rebased(problem))
+        return check_stack(problem, error);
     return GEMMILL_OK;
+}
+
+bool gm_pack_stacks(const gm_problem *problem, gm_buffer_id id) {
+    return problem->groups.count && id != GM_VERDICT;
 }
 
 static void list_tensors(const gm_problem *problem, gm_tensors *tensors) {
@@ -66,6 +84,7 @@ static void list_tensors(const gm_problem *problem, gm_tensors *tensors) {
     gm_add_weights(problem, GM_M, packs, tensors);
     if (packs && gm_is_rebased(problem))
         gm_add_verdict(tensors);
+    gm_stack_tensors(problem, gm_pack_stacks, tensors->items, tensors->count);
 }
 
 #define OPERATION(name)                                                                            \

@@ -1,7 +1,7 @@
 // ==== Quantize: the lines of a fragment, under their scales, become codes ====
 
 template <class O> DEVICE void store_codes(const Params &params, const Fragment &fragment, Coord at, u32 line, Scale scale) {
-    const Coord extents = extents_of(params);
+    const Coord extents = GM_CODE_EXTENTS;
     CodeChunk<O> codes;
 GM_IF(GM_BRANCHES_ON_NAN && GM_EVEN_ROWS && GM_EVEN_COLS)
     // With no branch on bounds, only this one keeps NVCC from holding unpacked values for the other orientation.

@@ -1,3 +1,4 @@
 unit_tests += tests/cast/test_verify tests/cast/test_problem tests/cast/test_values
-script_tests += tests/cast/test_command.sh tests/cast/test_faults.py tests/cast/test_random.py
+script_tests += tests/cast/test_command.sh tests/cast/test_faults.py tests/cast/test_groups.py \
+	tests/cast/test_random.py
 EXTRA_DIST += tests/cast/run.h

@@ -6,15 +6,16 @@ GM_FOR_EACH(«GM_ORIENTATIONS», «DEVICE u32 *global_amax(const Params &params,
 template <class O> DEVICE void clear_lines(const Params &params) {
     const Coord extents = extents_of(params);
     const auto scales = scales_of(params, O());
-    for (u32 line = block_index() * THREADS + thread_index(); line < O::line(extents); line += block_count() * THREADS) {
+    for (u32 line = GM_BLOCK_INDEX * THREADS + thread_index(); line < O::line(extents); line += GM_BLOCK_COUNT * THREADS) {
         store_global(global_amax(params, O()) + line, 0u);
         if (O::along(extents) == 0)
             store_global(scales.data + line * scales.row_stride, Rule::scale_for(0).code);
     }
 }
 
-KERNEL(THREADS, 1) gemmill_cast_clear(const Params params) {
+KERNEL(THREADS, 1) gemmill_cast_clear(const Params GM_ARGUMENT) {
 GM_AWAIT_PREVIOUS_KERNEL
+GM_ENTER_GROUP
 GM_FOR_EACH(«GM_COLUMNWISE_FIRST», «    clear_lines<$1>(params);»)
 }
 

@@ -1,7 +1,8 @@
 // ==== The tensor's amax: one word of global memory, which every block raises ====
 
-KERNEL(THREADS, 1) gemmill_cast_clear(const Params params) {
+KERNEL(THREADS, 1) gemmill_cast_clear(const Params GM_ARGUMENT) {
 GM_AWAIT_PREVIOUS_KERNEL
+GM_ENTER_GROUP
     if (thread_index() == 0)
         store_global(params.amax, 0u);
 GM_IF(!GM_GIVEN_SCALE)

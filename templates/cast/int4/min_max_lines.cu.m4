@@ -6,7 +6,7 @@ GM_FOR_EACH(«GM_ORIENTATIONS», «DEVICE u32 *global_range(const Params &params
 // If x is empty, no later step runs, so this one writes the scales and zero points.
 template <class O> DEVICE void clear_lines(const Params &params) {
     const Coord extents = extents_of(params);
-    for (u32 line = block_index() * THREADS + thread_index(); line < O::line(extents); line += block_count() * THREADS) {
+    for (u32 line = GM_BLOCK_INDEX * THREADS + thread_index(); line < O::line(extents); line += GM_BLOCK_COUNT * THREADS) {
         store_global(global_range(params, O(), line) + BELOW, 0u);
         store_global(global_range(params, O(), line) + ABOVE, 0u);
         if (O::along(extents) == 0) {
@@ -17,8 +17,9 @@ template <class O> DEVICE void clear_lines(const Params &params) {
     }
 }
 
-KERNEL(THREADS, 1) gemmill_cast_clear(const Params params) {
+KERNEL(THREADS, 1) gemmill_cast_clear(const Params GM_ARGUMENT) {
 GM_AWAIT_PREVIOUS_KERNEL
+GM_ENTER_GROUP
 GM_FOR_EACH(«GM_ORIENTATIONS», «    clear_lines<$1>(params);»)
 }
 

@@ -24,13 +24,14 @@ DEVICE Fragment dequantize_fragment(const CodeChunk<Stored> (&codes)[Stored::LIN
     return fragment;
 }
 
-KERNEL(THREADS, GM_MIN_BLOCKS) gemmill_cast(const Params params) {
+KERNEL(THREADS, GM_MIN_BLOCKS) gemmill_cast(const Params GM_ARGUMENT) {
+GM_ENTER_GROUP
     const Coord extents = extents_of(params);
 GM_AWAIT_PREVIOUS_KERNEL
 GM_IF(GM_TENSOR_SCALES || GM_TWO_LEVEL)
     const float tensor_scale = load_global(params.tensor_scale);
 GM_END
-    TileScheduler scheduler(params);
+    GM_TILE_SCHEDULER scheduler(params);
     do {
         const Coord at = scheduler.fragment();
         CodeChunk<Stored> codes[Stored::LINES];

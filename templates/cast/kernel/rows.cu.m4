@@ -3,9 +3,10 @@
 // A thread holds this many fragments of one row, each a tile to the right of the last.
 constexpr u32 FRAGMENTS = GM_FRAGMENTS;
 
-KERNEL(THREADS, GM_MIN_BLOCKS) gemmill_cast(const Params params) {
+KERNEL(THREADS, GM_MIN_BLOCKS) gemmill_cast(const Params GM_ARGUMENT) {
 GM_AWAIT_PREVIOUS_KERNEL
-    TileScheduler scheduler(params);
+GM_ENTER_TILE
+    GM_TILE_SCHEDULER scheduler(params);
     do {
         const Coord at = scheduler.fragment();
         Fragment held[FRAGMENTS];

@@ -3,10 +3,11 @@
 m4_dnl A piece from source/ gives `Fragment load_values(params, at)`. One from quantizer/ gives a `Quantizer`,
 m4_dnl whose `run(params, fragment, at)` finds the fragment's scales, and stores them and its codes.
 m4_dnl A `Quantizer` is made from Params. A struct that kept a reference to them would cost NVCC registers.
-KERNEL(THREADS, GM_MIN_BLOCKS) gemmill_cast(const Params params) {
+KERNEL(THREADS, GM_MIN_BLOCKS) gemmill_cast(const Params GM_ARGUMENT) {
 GM_AWAIT_PREVIOUS_KERNEL
+GM_ENTER_TILE
     Quantizer quantizer(params);
-    TileScheduler scheduler(params);
+    GM_TILE_SCHEDULER scheduler(params);
     do {
         const Coord at = scheduler.fragment();
 GM_IF(GM_LINE_SCALES)

@@ -10,7 +10,7 @@ GM_IF(GM_GIVEN_SCALE)
 GM_ELSE
         // Every thread works out the scale, and the first stores it.
         scale = Rule::scale_for(load_global(params.amax));
-        if (block_index() == 0 && thread_index() == 0)
+        if (GM_BLOCK_INDEX == 0 && thread_index() == 0)
             store_global(params.tensor_scale, float_of(scale.code));
 GM_END
     }

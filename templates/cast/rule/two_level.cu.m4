@@ -10,7 +10,7 @@ struct Rule {
 
     // Every thread works out the tensor's scale, and the first stores it.
     DEVICE Rule(const Params &params) : tensor_scale(tensor_scale_for(load_global(params.amax))) {
-        if (block_index() == 0 && thread_index() == 0)
+        if (GM_BLOCK_INDEX == 0 && thread_index() == 0)
             store_global(params.tensor_scale, tensor_scale);
     }
 

@@ -3,7 +3,7 @@
 // A block takes the 16 rows of a tile of scales. The lanes that share a row take its chunks in turn.
 constexpr u32 THREADS = GM_THREADS, ROW_LANES = GM_ROW_LANES, TILE_ROWS = THREADS / ROW_LANES, CHUNK_K = 32;
 
-DEVICE u32 own_row() { return block_index() * TILE_ROWS + thread_index() / ROW_LANES; }
+DEVICE u32 own_row() { return GM_BLOCK_INDEX * TILE_ROWS + thread_index() / ROW_LANES; }
 
 DEVICE u32 lane_in_row() { return thread_index() % ROW_LANES; }
 

@@ -1,6 +1,7 @@
 // ==== Kernel: shuffle the bits of each chunk, and put the scales in tiles ====
 
-KERNEL(THREADS, 2) GM_KERNEL«»(const Params params) {
+KERNEL(THREADS, 2) GM_KERNEL«»(const Params GM_ARGUMENT) {
+GM_ENTER_GROUP
     const u32 row = own_row(), groups = groups_of(params);
     const u32 chunks = row < params.rows ? ceil_div(params.cols, CHUNK_K) : 0;
 GM_AWAIT_PREVIOUS_KERNEL

@@ -14,7 +14,8 @@ template <class F> DEVICE u32 reduce_row(u32 value, F combine) {
     return value;
 }
 
-KERNEL(THREADS, 2) GM_KERNEL«»(const Params params) {
+KERNEL(THREADS, 2) GM_KERNEL«»(const Params GM_ARGUMENT) {
+GM_ENTER_GROUP
     const u32 row = own_row(), blocks = row < params.rows ? groups_of(params) : 0;
 GM_AWAIT_PREVIOUS_KERNEL
     u32 top = 0;
@@ -43,5 +44,5 @@ GM_AWAIT_PREVIOUS_KERNEL
     store_global(params.row_scales.data + row * params.row_scales.stride,
                  refused == NO_BLOCK ? (base + BASE_BIAS) << 23 : 0x7FFFFFFF);
     if (refused != NO_BLOCK)
-        atomic_min_global(params.verdict, u64(row) << 32 | refused * CHUNK_K);
+        atomic_min_global(params.verdict, u64(m4_ifelse(GM_GROUP_ROWS, 0, row, own_group() * GM_GROUP_ROWS + row)) << 32 | refused * CHUNK_K);
 }

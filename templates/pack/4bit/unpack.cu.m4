@@ -11,7 +11,8 @@ GM_ELSE
 GM_END
 }
 
-KERNEL(THREADS, 2) GM_KERNEL«»(const Params params) {
+KERNEL(THREADS, 2) GM_KERNEL«»(const Params GM_ARGUMENT) {
+GM_ENTER_GROUP
     const u32 row = own_row();
     const u32 chunks = row < params.rows ? ceil_div(params.cols, CHUNK_K) : 0;
 GM_AWAIT_PREVIOUS_KERNEL

@@ -2,7 +2,8 @@
 
 // ==== Pre-pass: the grid goes through the rows of an MX matrix ====
 
-KERNEL(prepass::THREADS, 1024 / prepass::THREADS) GM_PREPASS_KERNEL«»(const Params params) {
+KERNEL(prepass::THREADS, 1024 / prepass::THREADS) GM_PREPASS_KERNEL«»(const Params GM_ARGUMENT) {
+GM_ENTER_GROUP
     const u32 rows = params.GM_PREPASS_ROWS, k = params.GM_PREPASS_K;
     const auto row_at = [&](u32 row) {
         const ScaleRow scales = ScaleRow::of(params.mx_scales, row, ceil_div(k, prepass::SCALE_K));
@@ -17,7 +18,7 @@ GM_IF(GM_PREPASS_FOLDS)
     // A block folds a whole row.
     const auto &to_scales = params.converted_scales;
 #pragma unroll 1
-    for (u32 row = block_index(); row < rows; row += block_count())
+    for (u32 row = GM_BLOCK_INDEX; row < rows; row += GM_BLOCK_COUNT)
         prepass::fold(to.data + row * to.row_stride, to_scales.data + row * to_scales.stride, row_at(row));
 GM_ELSE
     // A block dequantizes one round of a row.
