@@ -154,6 +154,14 @@ static bool has_one_b_scale(const gm_lowering *gemm, const gm_config *config,
             gm_always_multiple(gemm->shape.axis[GM_N], 2 * layout->warp_cols));
 }
 
+/* A group's extents and addresses are not constants, and a persistent block holds two groups'. */
+static int group_registers(const gm_lowering *gemm, const gm_config *config,
+                           const gm_portable_layout *layout) {
+    if (!gm_portable_has_groups(gemm))
+        return 0;
+    return config->schedule == GM_NON_PERSISTENT ? 8 : layout->architecture->cuda ? 16 : 64;
+}
+
 /* What the compilers want beyond the kernel's arrays. Found by compiling samples of configs until
  * none spilled. */
 static int spare_registers(const gm_lowering *gemm, const gm_config *config,
@@ -175,10 +183,8 @@ static int spare_registers(const gm_lowering *gemm, const gm_config *config,
                            : 0;
     /* A sparse main loop has none left over for what the staging needs afterwards. */
     const int staging = gm_is_sparse(gemm) && layout->staged_row_bytes ? 16 : 0;
-    /* A group's extents and addresses are no constants. */
-    const int view = !gm_portable_has_groups(gemm) ? 0 : config->schedule == GM_PERSISTENT ? 16 : 8;
     return (layout->architecture->cuda ? 32 : 48) + (ragged ? 8 : 0) + (crowded ? 24 : 0) +
-           temporaries + places + staging + view;
+           temporaries + places + staging + group_registers(gemm, config, layout);
 }
 
 /* Each scale has its address and its values, and the compilers work on all of a k-block's at once.
