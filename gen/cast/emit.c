@@ -165,6 +165,7 @@ static void use_format(const gm_cast_lowering *lowering, bool cuda, gm_compositi
 static void use_kernels(const gm_cast_lowering *lowering, gm_composition *composition) {
     const gm_problem *problem = lowering->problem;
     const bool pads = gm_cast_pads(problem);
+    const char *uncast = pads ? "cast/kernel/transpose" : "cast/kernel/uncast";
     GM_USE(composition, "cast/scheduler",
            pads || gm_cast_grouping_of(problem) == GM_STACKED_CAST ? "cast/groups/scheduler" : NULL,
            pads && !lowering->global_amax ? "cast/kernel/bands" : NULL,
@@ -173,7 +174,7 @@ static void use_kernels(const gm_cast_lowering *lowering, gm_composition *compos
                                                : "cast/source/plain",
            lowering->measures_first && !lowering->norm ? "cast/kernel/measure" : NULL,
            problem->cast.inverse  ? "cast/kernel/inverse"
-           : !lowering->quantizes ? pads ? "cast/kernel/transpose" : "cast/kernel/uncast"
+           : !lowering->quantizes ? uncast
            : lowering->whole_rows ? "cast/kernel/rows"
                                   : "cast/kernel/tiles");
 }

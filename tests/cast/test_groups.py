@@ -84,7 +84,9 @@ class Groups(unittest.TestCase):
         templates = edited_templates("cast/groups/bands.cu.m4", r"O::COLUMNWISE \?", "false ?")
         command = "check cast 40x16 --groups 2 --transpose --emulate"
         result = gemmill(*command.split(), GEMMILL_TEMPLATES=str(templates))
-        self.assertRegex(result.stderr, r"qt\[0, \d+\] has the bits 0xFF, but the reference has 0x00")
+        self.assertRegex(
+            result.stderr, r"qt\[0, \d+\] has the bits 0xFF, but the reference has 0x00"
+        )
 
     def test_refusals_name_their_cause(self):
         for options, cause in REFUSED.items():

@@ -10,6 +10,8 @@ typedef struct row {
     const char *problem;
 } row;
 
+#define STACKED ",groups=5,grouping=batched"
+
 static const row listed[] = {
     /* More than 2^31 elements, and more than 65535 blocks down. */
     {"large", test_check_random, "op=cast,rows=131201,cols=16400,prologue=rmsnorm,format=bf16"},
@@ -41,6 +43,16 @@ static const row listed[] = {
     {"range", test_check_both, "op=pack,rows=0..300,cols=0..700,b=mxfp6-e3m2,mx=folded"},
     {"empty", test_check_both, "op=cast,rows=5,cols=0,format=fp8-row"},
     {"empty", test_check_both, "op=cast,rows=0,cols=5,format=fp8-row,both=1"},
+    {"groups", test_check_both, "op=cast,rows=300,cols=520,format=fp8-128x128,both=1" STACKED},
+    {"groups", test_check_both, "op=cast,rows=300,cols=521,format=int4-g128-zp" STACKED},
+    {"groups", test_check_both, "op=cast,rows=300,cols=520,format=mxfp4,inverse=1" STACKED},
+    {"groups", test_check_both, "op=cast,rows=0..3000,cols=2048,format=fp8-row,groups=128"},
+    {"groups", test_check_both, "op=cast,rows=0..9000,cols=512,format=fp8-1x128,both=1,groups=37"},
+    {"groups", test_check_both, "op=cast,rows=9000,cols=520,format=fp8-tensor,both=1,groups=8"},
+    {"groups", test_check_both, "op=cast,rows=900,cols=72,format=bf16,transpose=1,groups=1024"},
+    {"groups", test_check_both, "op=pack,rows=133,cols=659,a=fp8-row,b=mxfp4,groups=5"},
+    {"groups", test_check_both, "op=pack,rows=133,cols=659,b=mxfp8,mx=folded,groups=5"},
+    {"groups", test_check_both, "op=unpack,rows=133,cols=659,b=int4-g64-zp,groups=5"},
     {"pack", test_check_both, "op=pack,rows=520,cols=1179,b=mxfp8-e5m2,mx=folded"},
     {"pack", test_check_both, "op=pack,rows=300,cols=20000,b=mxfp4,mx=folded,scale-layout=blocked"},
 };
@@ -55,6 +67,8 @@ static const char *const probed[] = {
     "op=cast,rows=133,cols=201,format=mxfp4,inverse=1,transpose=1",
     "op=cast,rows=133,cols=201,format=int4-g128-zp,both=1",
     "op=cast,rows=133,cols=201,format=int4-row-zp,both=1",
+    "op=cast,rows=70,cols=201,format=nvfp4,scale-layout=blocked,groups=3,grouping=batched",
+    "op=cast,rows=533,cols=200,format=fp8-row,both=1,groups=7",
     "op=to-blocked,rows=131,cols=9",
     "op=from-blocked,rows=131,cols=9",
     "op=pack,rows=133,cols=659,b=mxfp4,mx=folded",

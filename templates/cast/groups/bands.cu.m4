@@ -3,7 +3,7 @@
 // A tile is one band tall. The first kernel lists the group of every band, for the later ones.
 constexpr u32 BAND_ROWS = TILE_ROWS;
 
-// A band that is not in use has one with no rows.
+// Where a group lies in x and among the bands. A spare band has a Group with no rows.
 struct alignas(16) Group {
     u32 index, first_row, rows, first_band;
 };

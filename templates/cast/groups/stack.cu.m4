@@ -8,7 +8,7 @@ DEVICE u32 own_group() { return block_index() / blocks_per_group(); }
 
 DEVICE u32 block_in_group() { return block_index() % blocks_per_group(); }
 
-// The Params of that group, as if it were alone.
+// The Params of that group, as if it were alone: each stacked buffer begins at its part.
 DEVICE Params params_of(Params params, [[maybe_unused]] i64 group) {
     [[maybe_unused]] const u32 rows = params.rows, cols = params.cols;
 GM_FOR_EACH(«GM_STACKED_VIEWS», «    params.$1 += group * $2 * params.$3;»)
