@@ -8,26 +8,31 @@ python_sources = python/gemmill/py.typed \
 	python/gemmill/_library.py \
 	python/gemmill/_tools.py \
 	python/gemmill/_torch/__init__.py \
+	python/gemmill/_torch/cast_op.py \
 	python/gemmill/_torch/casts.py \
 	python/gemmill/_torch/checkpoint_tensors.py \
 	python/gemmill/_torch/checkpoints.py \
 	python/gemmill/_torch/converting.py \
+	python/gemmill/_torch/dequantizing.py \
 	python/gemmill/_torch/device.py \
 	python/gemmill/_torch/epilogues.py \
 	python/gemmill/_torch/formats.py \
 	python/gemmill/_torch/functional.py \
 	python/gemmill/_torch/fused_gemm.py \
 	python/gemmill/_torch/gemm.py \
+	python/gemmill/_torch/grouped_gemm.py \
 	python/gemmill/_torch/integers.py \
 	python/gemmill/_torch/internals.py \
 	python/gemmill/_torch/launch.py \
 	python/gemmill/_torch/loading.py \
 	python/gemmill/_torch/marks.py \
 	python/gemmill/_torch/modules.py \
+	python/gemmill/_torch/padding.py \
 	python/gemmill/_torch/prologues.py \
 	python/gemmill/_torch/quantized.py \
 	python/gemmill/_torch/registry.py \
 	python/gemmill/_torch/scaled_gemm.py \
+	python/gemmill/_torch/scaled_grouped_gemm.py \
 	python/gemmill/_torch/schemes/__init__.py \
 	python/gemmill/_torch/schemes/compressed_tensors.py \
 	python/gemmill/_torch/schemes/fp8.py \

@@ -2,14 +2,17 @@
 
 import torch
 
-from .casts import cast, cast_both, dequantize
+from .casts import cast, cast_both
 from .converting import convert
+from .dequantizing import dequantize
 from .functional import linear
+from .grouped_gemm import grouped_mm
 from .loading import load
 from .modules import Linear
 from .prologues import cast_layernorm, cast_rmsnorm, cast_swiglu
 from .quantized import Quantized
 from .scaled_gemm import scaled_mm
+from .scaled_grouped_gemm import scaled_grouped_mm
 from .unpacking import unpack
 from .weights import fold, pack, sparsify
 
@@ -28,9 +31,11 @@ __all__ = [
     "convert",
     "dequantize",
     "fold",
+    "grouped_mm",
     "linear",
     "load",
     "pack",
+    "scaled_grouped_mm",
     "scaled_mm",
     "sparsify",
     "unpack",

@@ -28,6 +28,8 @@ DTYPES = {
     "e2m1": torch.uint8,
     "int4": torch.uint8,
     "byte": torch.uint8,
+    "int32": torch.int32,
+    "int64": torch.int64,
 }
 
 
@@ -62,8 +64,8 @@ class TensorSpec(NamedTuple):
     columns: tuple[int, ...]
     column_major: bool
 
-    def shape(self, rows: int, columns: int) -> tuple[int, int]:
-        return _evaluate(self.rows, rows, columns), _evaluate(self.columns, rows, columns)
+    def shape(self, *extents: int) -> tuple[int, int]:
+        return _evaluate(self.rows, *extents), _evaluate(self.columns, *extents)
 
     def new_empty(self, like: torch.Tensor, rows: int, columns: int) -> torch.Tensor:
         """As a launch would allocate it, on the device of `like`."""
@@ -72,9 +74,18 @@ class TensorSpec(NamedTuple):
         return like.new_empty_strided(shape, strides, dtype=DTYPES[self.element])
 
 
+def stack_keys(count: int) -> dict[str, object]:
+    """Those of a cast of that many stacked matrices; or with 0, of a single one."""
+    return {"groups": count, "grouping": "batched"} if count else {}
+
+
+# By operation, the extents that a caller of tensors_of need not give.
+_ANY_SIZE: dict[object, dict[str, int]] = {"gemm": {"m": 1, "n": 2, "k": 1}, "moe": {"tokens": 1}}
+
+
 def tensors_of(**keys: object) -> dict[str, TensorSpec]:
     """By name, in a plan's order. It calls the library, which Dynamo cannot trace."""
-    size = {"m": 1, "n": 2, "k": 1} if keys["op"] == "gemm" else {"rows": 1, "cols": 1}
+    size = _ANY_SIZE.get(keys["op"], {"rows": 1, "cols": 1})
     problem, count = c_text(spell(keys | size)), ctypes.c_size_t()
     call("problem_tensors", problem, None, None, 0, ctypes.byref(count))
     infos = (TensorInfo * count.value)()

@@ -50,7 +50,7 @@ def _expression_operand(declaration: str, tensor: Tensor, columns: int) -> Opera
 def _describe(*arguments: Any) -> Request:
     *tensors, options, fusion = arguments
     add, out, out_scale, *read = tensors[8:]
-    keys, operands, ranged, _ = describe_gemm(*tensors[:8], *options)
+    keys, operands, ranged, *_ = describe_gemm(*tensors[:8], *options)
     keys |= {**fusion._asdict(), "add": add is not None or None}
     if add is not None:
         operands.append(Operand("c", "add", add))

@@ -115,6 +115,8 @@ def has_layout(q: Quantized) -> bool:
 def _with_scales_by_row(a: Quantized) -> Quantized:
     rows = a.codes.shape[0]
     shape = FORMATS[a.format].scale_shape(rows, a.shape[-1])
+    if a.stacked:
+        raise ValueError(f"input is a stack in {a.format}, which only weights may be; use 1x128")
     if a.scale is None or a.scale.shape != shape:
         raise ValueError(f"input is {a.format}, so input.scale must have the shape {shape}")
     return replace(
@@ -143,6 +145,9 @@ def gemm_arguments(
         raise ValueError(f"weight has the shape {b.shape}, but must have (N, {a.shape[-1]})")
     if a.tag:
         raise ValueError(f"input is packed as {a.tag}, which only weights may be")
+    if a.offs is not None or b.offs is not None:
+        name = "weight" if a.offs is None else "input"
+        raise ValueError(f"{name} has padded groups, which only a grouped_mm that cuts K reads")
     if a.scaled_across_rows and _contexts.is_batch_invariant:
         raise ValueError(
             f"input was cast to {a.format} with a scale that depends on the batch, which "

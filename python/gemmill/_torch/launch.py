@@ -28,6 +28,16 @@ _Allocation = tuple[tuple[int, int], tuple[int, int], torch.dtype]  # a shape, s
 _launch = api.gemmill_launch
 
 
+def _band(extent: int) -> tuple[int, int]:
+    """The library's range that holds this extent. Each is planned when it is first met."""
+    low, high = c_int64(), c_int64()
+    api.gemmill_band(extent, ctypes.byref(low), ctypes.byref(high))
+    return low.value, high.value
+
+
+LARGEST_EXTENT = _band(2**62)[1]
+
+
 class Operand(NamedTuple):
     buffer: str
     argument: str  # what the caller knows it as
@@ -40,16 +50,7 @@ class Request(NamedTuple):
     operands: list[Operand]
     ranged: str | None = None  # the extent that changes from call to call
     banded: bool = True  # or else one plan serves every value of that extent
-
-
-def _band(extent: int) -> tuple[int, int]:
-    """The library's range that holds this extent. Each is planned when it is first met."""
-    low, high = c_int64(), c_int64()
-    api.gemmill_band(extent, ctypes.byref(low), ctypes.byref(high))
-    return low.value, high.value
-
-
-_EVERY_EXTENT = 1, _band(2**62)[1]
+    most: int = LARGEST_EXTENT  # that a range may reach
 
 
 def _alignment(matrix: Tensor) -> int:
@@ -90,6 +91,11 @@ def scalar_operand(buffer: str, argument: str, scalar: Tensor) -> Operand:
     if scalar.numel() != 1:
         raise ValueError(f"{argument} has the shape {tuple(scalar.shape)}, but must be one value")
     return Operand(buffer, argument, scalar.view(1, 1))
+
+
+def group_operand(buffer: str, argument: str, vector: Tensor) -> Operand:
+    """The groups' offsets or counts."""
+    return Operand(buffer, argument, vector.unsqueeze(0))
 
 
 def _check_layout(operand: Operand, info: BufferInfo, row_major: bool) -> None:
@@ -140,13 +146,12 @@ class Launch:
         self._error_pointer = ctypes.byref(self._error)
 
     def _plan(self, request: Request, align: int | None) -> dict[str, BufferInfo]:
-        keys = {**request.keys, "align": align}
+        keys = {**request.keys, "align": align or request.keys.get("align")}
         extents = []
         if request.ranged:
             extents = [int(str(keys[request.ranged]))]
-            keys[request.ranged] = (
-                _band(extents[0]) if request.banded or not extents[0] else _EVERY_EXTENT
-            )
+            low, high = _band(extents[0]) if request.banded or not extents[0] else (1, request.most)
+            keys[request.ranged] = low, min(high, request.most)
         problem = spell(keys)
         wanted = self.index, self.sm_limit, problem
         if not _contexts.is_planned(*wanted) and device.is_capturing(self.index):

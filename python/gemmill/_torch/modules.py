@@ -6,7 +6,8 @@ import torch
 from torch import Tensor, nn
 
 from . import device
-from .casts import cast, dequantize
+from .casts import cast
+from .dequantizing import dequantize
 from .formats import (
     DTYPES,
     FORMATS,

@@ -6,7 +6,8 @@ from typing import Any
 from torch import Tensor
 
 from .. import _contexts
-from .casts import assemble, cast_results, check_orientation, describe_cast
+from .cast_op import cast_results, describe_cast
+from .casts import assemble, check_orientation
 from .formats import FORMATS, find_format
 from .launch import Operand, Request, aligned_input, row_operand, run
 from .quantized import Quantized, as_matrix, require_shape, require_unquantized
@@ -26,7 +27,7 @@ def _describe(
     keep: bool,
     *options: Any,
 ) -> Request:
-    keys, operands, ranged, _ = describe_cast(x, scale, *options)
+    keys, operands, ranged, *_ = describe_cast(x, scale, *options)
     keys |= {"prologue": prologue, "eps": eps, "keep": keep or None}
     if up is not None:
         operands[0] = Operand("x", "gate", x)

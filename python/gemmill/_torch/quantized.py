@@ -1,7 +1,7 @@
 """A quantized tensor, and reading those that torchao made."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
@@ -14,7 +14,7 @@ _ROWWISE_FIRST = sorted(FORMATS, key=lambda name: FORMATS[name].block != (1, 0))
 
 # Of what torch.save stores for a Quantized. Raise it with any change to that, and go on reading
 # the older ones.
-SAVED_VERSION = 2
+SAVED_VERSION = 3
 
 
 def check_version(what: str, state: Mapping[str, Any], newest: int) -> None:
@@ -42,6 +42,8 @@ class Quantized:
     zero: Tensor | None = None  # INT4's zero points: in each group, the code that means 0
     scale_tag: str = ""  # names the layout of packed scales, which have any zero points among them
     packed_for: str = ""  # the format of the activations for which `pack` laid it out
+    stacked: bool = False  # the shape is [E, N, K], and each matrix has its own rows of scales
+    offs: Tensor | None = None  # of a transposed cast of groups: the end of each one's columns
 
     @property
     def is_folded(self) -> bool:
@@ -64,9 +66,32 @@ def as_matrix(argument: str, tensor: Tensor) -> Tensor:
     return tensor.flatten(0, -2) if tensor.dim() > 1 else tensor.unsqueeze(0)
 
 
+def row_major(matrix: Tensor) -> Tensor:
+    """A copy of one that is transposed or expanded. Padded rows need none."""
+    fits = matrix.stride(1) == 1 and matrix.stride(0) >= matrix.shape[1]
+    return matrix if fits else matrix.contiguous()
+
+
 def require_shape(argument: str, tensor: Tensor, shape: tuple[int, ...]) -> None:
     if tuple(tensor.shape) != shape:
         raise ValueError(f"{argument} has the shape {tuple(tensor.shape)}, but must have {shape}")
+
+
+def require_offsets(argument: str, vector: Tensor | None) -> None:
+    """Or counts. The library sanitizes their values, which stay on the device."""
+    if not isinstance(vector, Tensor) or vector.dtype != torch.int32:
+        found = getattr(vector, "dtype", type(vector).__name__)
+        raise TypeError(f"{argument} is {found}, but must be a tensor of torch.int32")
+    if vector.dim() != 1 or vector.shape[0] == 0:
+        raise ValueError(
+            f"{argument} has the shape {tuple(vector.shape)}, but must be a vector with one value "
+            "for each group"
+        )
+
+
+def stack_size(q: Quantized) -> int:
+    """How many matrices it has if it is stacked, and otherwise 0."""
+    return q.shape[0] if q.stacked else 0
 
 
 def is_torchao(tensor: object) -> bool:
@@ -160,3 +185,25 @@ def as_quantized(argument: str, value: Tensor | Quantized) -> Quantized:
             "torch.bfloat16, float16, or quantized by gemmill.cast or torchao"
         )
     return Quantized(WIDE[value.dtype], tuple(value.shape), as_matrix(argument, value))
+
+
+def as_stacked(argument: str, value: Tensor | Quantized) -> Quantized:
+    """A cast that flattened its matrices serves too, if no block of scales lies across two."""
+    q = as_quantized(argument, value)
+    if len(q.shape) != 3 or q.shape[0] == 0:
+        raise ValueError(f"{argument} has the shape {q.shape}, but must be a stack of matrices")
+    if q.stacked:
+        return q
+    (count, rows, _), known = q.shape, FORMATS[q.format]
+    is_blocked = q.scale_layout == "blocked"
+    if (is_blocked or known.block[0] > 1) and rows % 128:
+        raise ValueError(
+            f"{argument} was cast as one matrix, so its groups of {rows} rows share blocks of "
+            "scales; cast it with stacked=True"
+        )
+    scale, scale_2 = q.scale, None if q.scale_2 is None else q.scale_2.repeat(count, 1)
+    if scale is not None and known.block == (0, 0):
+        scale = scale.repeat(count, 1)
+    elif scale is not None and is_blocked:
+        scale = scale.view(count, scale.numel() // count)
+    return replace(q, scale=scale, scale_2=scale_2, stacked=True)

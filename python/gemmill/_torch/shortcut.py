@@ -65,10 +65,12 @@ class _Replay:
 
 def _only_launched(given: list[int], launches: list[Launched], results: list[Tensor]) -> bool:
     """Otherwise PyTorch did some of the work, such as a copy, or a tensor was read as a number."""
-    made = {each.data_ptr() for launched in launches for each in launched.results}
-    used = {address for launched in launches for address in launched.addresses}
-    returned = set(map(_address_of, results))
-    return 0 not in made and used - made == set(given) and returned <= made
+    made: set[int] = set()
+    read: set[int] = set()
+    for launched in launches:  # In order, because a later result may lie where a copy did.
+        made |= set(map(_address_of, launched.results))
+        read |= set(launched.addresses) - made
+    return 0 not in made and read == set(given) and set(map(_address_of, results)) <= made
 
 
 def _sharing(tensors: Sequence[Tensor]) -> list[int]:

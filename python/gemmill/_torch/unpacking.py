@@ -3,9 +3,9 @@
 import torch
 from torch import Tensor
 
-from .formats import DTYPES, FORMATS, scale_type
+from .formats import DTYPES, FORMATS, scale_type, stack_keys, tensors_of
 from .launch import Operand, Request, run
-from .quantized import Quantized, as_quantized
+from .quantized import Quantized, as_quantized, stack_size
 from .registry import register
 
 
@@ -26,6 +26,7 @@ def _describe(
     scale: Tensor,
     row_scale: Tensor | None,
     columns: int,
+    stack: int,
     format: str,
     activations: str,
     layout: str,
@@ -40,7 +41,8 @@ def _describe(
     if row_scale is not None:
         operands.append(Operand("b.scale_2", "weight.scale_2", row_scale))
     keys = packing_keys(format, activations, layout, scale_dtype)
-    return Request({"op": "unpack", "rows": codes.shape[0], "cols": columns, **keys}, operands)
+    size = {"rows": codes.shape[0] // (stack or 1), "cols": columns, "groups": stack or None}
+    return Request({"op": "unpack", **size, **keys}, operands)
 
 
 def _fake(
@@ -48,6 +50,7 @@ def _fake(
     scale: Tensor,
     row_scale: Tensor | None,
     columns: int,
+    stack: int,
     format: str,
     activations: str,
     layout: str,
@@ -55,18 +58,18 @@ def _fake(
     *tags: str,
 ) -> list[Tensor]:
     """What the format's cast writes, but for a scale of the tensor."""
-    specs = FORMATS[format].casts[layout]
+    specs = tensors_of(op="cast", format=format, scale_layout=layout, **stack_keys(stack))
     return [
-        specs[name].new_empty(codes, codes.shape[0], columns).to(dtype)
+        specs[name].new_empty(codes, codes.shape[0] // (stack or 1), columns).to(dtype)
         for name, dtype in (("q", codes.dtype), ("q.scale", scale_dtype), ("q.zero", torch.uint8))
         if name in specs
     ]
 
 
 _op = register(
-    "unpack(Tensor codes, Tensor scale, Tensor? row_scale, SymInt columns, str format, "
-    "str activations, str scale_layout, ScalarType scale_dtype, str tag, str scale_tag) "
-    "-> Tensor[]",
+    "unpack(Tensor codes, Tensor scale, Tensor? row_scale, SymInt columns, int stack, "
+    "str format, str activations, str scale_layout, ScalarType scale_dtype, str tag, "
+    "str scale_tag) -> Tensor[]",
     lambda *arguments: run(_describe, arguments[:3], *arguments[3:]),
     _fake,
 )
@@ -84,8 +87,11 @@ def unpack(weight: Quantized | Tensor) -> Quantized:
         return q
     row_scale, scale_2 = (None, q.scale_2) if FORMATS[q.format].is_two_level else (q.scale_2, None)
     codes, scale, *zeros = _op(
-        *(q.codes, q.scale, row_scale, q.shape[-1], q.format, q.packed_for, q.scale_layout),
+        *(q.codes, q.scale, row_scale, q.shape[-1], stack_size(q)),
+        *(q.format, q.packed_for, q.scale_layout),
         *(scale_dtype_of(q.format, q.scale_tag), q.tag, q.scale_tag),
     )
     zero = zeros[0] if zeros else None
-    return Quantized(q.format, q.shape, codes, scale, scale_2, None, q.scale_layout, zero=zero)
+    return Quantized(
+        q.format, q.shape, codes, scale, scale_2, None, q.scale_layout, zero=zero, stacked=q.stacked
+    )

@@ -10,7 +10,7 @@ from .._library import call
 from .casts import cast
 from .formats import DTYPES, FORMATS, WIDE, check_pair, find_format, is_4_bit, is_mx, wide_name
 from .launch import Launch, Operand, Request
-from .quantized import Quantized, as_quantized, require_unquantized
+from .quantized import Quantized, as_quantized, as_stacked, require_unquantized, stack_size
 from .unpacking import packing_keys, unpack
 
 PLAIN_INDICES = "2of4-plain-v1"
@@ -46,11 +46,11 @@ def _prepare(
     return results
 
 
-def encode(weight: Tensor, format: str) -> Quantized:
+def encode(weight: Tensor, format: str, stacked: bool = False) -> Quantized:
     """Dense weights in any format, with scales or without."""
     if FORMATS[format].scale:
-        return cast(weight, format)
-    return as_quantized("weight", weight.to(DTYPES[format]))
+        return cast(weight, format, stacked=stacked)
+    return replace(as_quantized("weight", weight.to(DTYPES[format])), stacked=stacked)
 
 
 def fold(weight: Quantized | Tensor) -> Quantized:
@@ -74,7 +74,8 @@ def pack_named(name: str, q: Quantized, activations: str) -> Quantized:
     if q.zero is not None:
         operands.append(Operand("q.zero", "weight.zero", q.zero))
     keys = packing_keys(q.format, activations, q.scale_layout, q.scale.dtype)
-    results, verdict = _run({"op": "pack", **keys}, q.shape, *operands)
+    keys |= {"op": "pack", "groups": stack_size(q) or None}
+    results, verdict = _run(keys, q.shape[1:] if q.stacked else q.shape, *operands)
     if verdict:
         reason = verdict.partition(";")[0]  # The rest is advice for C.
         warnings.warn(f"{name} takes bf16 activations, not {activations}. {reason}", stacklevel=3)
@@ -104,6 +105,8 @@ def pack(weight: Quantized | Tensor, activations: str = "bf16") -> Quantized:
             f"weight is {q.tag or q.format}, but only a cast to INT4, mxfp4 or nvfp4 can be packed"
         )
     check_pair(activations, q.format)
+    if len(q.shape) == 3:
+        q = as_stacked("weight", q)
     return pack_named(f"the weight of the shape {q.shape}", q, activations)
 
 

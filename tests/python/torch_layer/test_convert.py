@@ -156,8 +156,9 @@ class Convert(Case):
         layer = gemmill.Linear(q, None, "mxfp8")
         fields = ["format", "shape", "codes", "scale", "scale_2", "indices"]
         fields += ["scale_layout", "tag", "indices_tag", "zero", "scale_tag", "packed_for"]
+        fields += ["stacked", "offs"]
         self.assertEqual(
-            q.__getstate__(), {"version": 2, "fields": dict.fromkeys(fields, mock.ANY)}
+            q.__getstate__(), {"version": 3, "fields": dict.fromkeys(fields, mock.ANY)}
         )
         state = layer.__getstate__()
         self.assertEqual(state, {"version": 2, "module": mock.ANY, "layouts": ("blocked", "", "")})
@@ -189,15 +190,15 @@ class Convert(Case):
 
     def test_a_newer_version_is_refused(self):
         layer = convert_layer(make_model()[0], "fp8-row")
-        message = "has the format version 3; it needs a newer gemmill"
+        message = "has the format version 4; it needs a newer gemmill"
         for each in (layer, layer.quantized):
             with (
-                mock.patch.object(type(each), "__getstate__", lambda _: {"version": 3}),
+                mock.patch.object(type(each), "__getstate__", lambda _: {"version": 4}),
                 self.assertRaisesRegex(ValueError, f"{type(each).__name__} {message}"),
             ):
                 reloaded(each, weights_only=False)
         state = layer.state_dict()
-        state._metadata[""]["version"] = 3
+        state._metadata[""]["version"] = 4
         with self.assertRaisesRegex(RuntimeError, f"weight {message}"):
             layer.load_state_dict(state, strict=False)
 

@@ -54,7 +54,7 @@ class Casts(Case):
             ("mxfp6-e2m3", "plain", "rowwise"),
             ("fp8-tensor", "plain", "rowwise"),
         ]:
-            options = None, format, layout, orientation, None, False, None, None
+            options = None, None, 0, format, layout, orientation, None, False, None, None
             real, fake = (
                 [
                     (part.shape, part.stride(), part.dtype)
