@@ -78,7 +78,7 @@ void gm_row_check(json_t *row, const gm_check *check) {
 /* What is timed must have been checked. */
 static gemmill_status skew(const gemmill_plan *plan, gm_trial *trial, gm_check *check,
                            gemmill_error *error) {
-    if (!gm_is_routed_gemm(&plan->problem))
+    if (!gm_has_routing(&plan->problem))
         return GEMMILL_OK;
     GM_TRY(gm_trial_route(trial, GM_SKEWED_ROUTING, error));
     return gm_check_trial(plan, trial, NULL, check, error);
@@ -114,9 +114,11 @@ static gemmill_status run_size(gm_job *job, gpu_job *self, const gemmill_plan *p
 
 static gemmill_status run_plan(gm_job *job, gpu_job *self, const gemmill_plan *plan,
                                gemmill_error *error) {
-    for (int i = 0; i < plan->part_count; i++) {
+    /* A composite has no parts, and is run at the ends of its range. */
+    for (int i = 0; i < gm_max(1, plan->part_count); i++) {
         gm_shape shape = plan->problem.shape;
-        shape.axis[GM_M] = plan->parts[i].m;
+        if (plan->part_count > 0)
+            shape.axis[GM_M] = plan->parts[i].m;
         const gm_size smallest = gm_shape_smallest(&shape);
         const gm_size largest = gm_shape_largest(&shape);
         GM_TRY(run_size(job, self, plan, smallest, error));
@@ -131,8 +133,7 @@ static gemmill_status run_shape(gm_job *job, const gm_problem *problem, void *us
     gpu_job *self = user;
     const gm_request *request = job->request;
     if (!self->rig.context) {
-        gm_kernel kernel;
-        GM_TRY(gm_choose(problem, &request->gpu, &request->pins, &kernel, error));
+        GM_TRY(gm_check_choice(problem, &request->gpu, &request->pins, error));
         job->hopeless = gm_request_open_rig(&self->rig, request, error) != GEMMILL_OK;
         if (job->hopeless)
             return error->status;

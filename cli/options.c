@@ -207,7 +207,8 @@ static gemmill_status check(const gm_command *command, gm_given *given, gemmill_
 
 #define PROBLEM_USAGE                                                                              \
     "gemm [MxNxK]\ncast|to-blocked|from-blocked [ROWSxCOLS]\n"                                     \
-    "pack|unpack|prune|validate|compress|decompress|pack-indices [NxK]"
+    "pack|unpack|prune|validate|compress|decompress|pack-indices [NxK]\n"                          \
+    "moe [TOKENSxHxI]\nroute|combine [TOKENSxH]"
 
 static const char *usage_of(const gm_command *command) {
     if (command->takes & GM_TAKES_LAYER)

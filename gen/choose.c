@@ -86,6 +86,8 @@ static bool has_schedule(const gm_family *family, const gm_pins *pins) {
 /* Values that only a slower family takes do not select it unasked, but the refusal points there. */
 gemmill_status gm_visit_configs(const gm_problem *given, const gm_gpu *gpu, const gm_pins *pins,
                                 gm_config_visitor *visit, void *user, gemmill_error *error) {
+    if (given->operation->stages)
+        return gm_refuse_composite(given, error);
     const gm_problem aimed = gm_problem_on(given, gpu);
     const gm_problem *problem = &aimed;
     const gm_family *family = fallback_for(problem);
@@ -174,5 +176,19 @@ gemmill_status gm_choose(const gm_problem *problem, const gm_gpu *gpu, const gm_
     choice self = {.problem = gm_problem_on(problem, gpu), .workspace_parts = INT_MAX};
     GM_TRY(gm_visit_configs(problem, gpu, pins, keep_best, &self, error));
     *kernel = (gm_kernel){*problem, *gpu, self.best.config};
+    return GEMMILL_OK;
+}
+
+gemmill_status gm_check_choice(const gm_problem *problem, const gm_gpu *gpu, const gm_pins *pins,
+                               gemmill_error *error) {
+    gm_kernel kernel;
+    if (!problem->operation->stages)
+        return gm_choose(problem, gpu, pins, &kernel, error);
+    gm_composite composite;
+    gm_composite_of(problem, &composite);
+    for (const gm_composite_stage *stage = composite.stages;
+         stage < composite.stages + composite.count; stage++)
+        if (gm_stage_has_configs(stage))
+            GM_TRY(gm_choose(&stage->problem, gpu, pins, &kernel, error));
     return GEMMILL_OK;
 }

@@ -31,4 +31,8 @@ gemmill_status gm_rank(const gm_problem *problem, const gm_gpu *gpu, const gm_pi
 gemmill_status gm_choose(const gm_problem *problem, const gm_gpu *gpu, const gm_pins *pins,
                          gm_kernel *kernel, gemmill_error *error);
 
+/* Refuses what gm_choose would: of a composite, for any of its stages. */
+gemmill_status gm_check_choice(const gm_problem *problem, const gm_gpu *gpu, const gm_pins *pins,
+                               gemmill_error *error);
+
 #endif

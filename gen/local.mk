@@ -12,5 +12,6 @@ include gen/core/local.mk
 include gen/gemm/local.mk
 include gen/gemm/hopper/local.mk
 include gen/gemm/portable/local.mk
+include gen/moe/local.mk
 include gen/pack/local.mk
 include gen/roofline/local.mk

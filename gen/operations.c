@@ -6,9 +6,9 @@
 #include "gen/families.h"
 
 const gm_operation *const gm_operations[] = {
-    &gm_gemm_op,     &gm_cast_op,       &gm_to_blocked_op,   &gm_from_blocked_op,
-    &gm_pack_op,     &gm_unpack_op,     &gm_prune_op,        &gm_validate_op,
-    &gm_compress_op, &gm_decompress_op, &gm_pack_indices_op, NULL};
+    &gm_gemm_op,         &gm_cast_op,  &gm_to_blocked_op, &gm_from_blocked_op, &gm_pack_op,
+    &gm_unpack_op,       &gm_prune_op, &gm_validate_op,   &gm_compress_op,     &gm_decompress_op,
+    &gm_pack_indices_op, &gm_moe_op,   &gm_route_op,      &gm_combine_op,      NULL};
 
 gemmill_status gm_operation_find(const char *name, const gm_operation **operation,
                                  gemmill_error *error) {
@@ -35,18 +35,36 @@ gemmill_status gm_problem_parse(const char *text, gm_problem *problem, gemmill_e
     return gm_problem_read(operation, text, problem, error);
 }
 
-gm_operands gm_operands_describe(const gm_problem *problem, gm_size size) {
-    const gm_tensors tensors = gm_problem_tensors(problem);
-    gm_operands operands = {.size = size};
-    for (const gm_tensor *each = tensors.items; each < tensors.items + tensors.count; each++)
-        operands.buffers[each->id] = gm_tensor_at(each, size);
+/* The most that any kernel needs. */
+static gm_buffer largest_workspace(const gm_problem *problem, gm_size size) {
+    gm_buffer most = gm_workspace_of(0);
     for (const gm_family *const *family = gm_families; *family; family++) {
         gm_workspace workspace = {0};
         if ((*family)->workspace && gm_family_serves(*family, problem->operation))
             (*family)->workspace(problem, NULL, &workspace);
         const gm_buffer needed = gm_workspace_at(&workspace, size);
-        if (needed.columns >= operands.buffers[GM_WORKSPACE].columns)
-            operands.buffers[GM_WORKSPACE] = needed;
+        most = needed.columns >= most.columns ? needed : most;
     }
+    return most;
+}
+
+static gm_buffer composite_workspace(const gm_problem *problem, gm_size size) {
+    gm_composite composite;
+    gm_composite_of(problem, &composite);
+    int64_t scratch = 0;
+    for (const gm_composite_stage *stage = composite.stages;
+         stage < composite.stages + composite.count; stage++)
+        scratch =
+            gm_max(scratch, largest_workspace(&stage->problem, gm_stage_size(stage, size)).columns);
+    return gm_workspace_of(gm_regions_at(&composite, size).end + scratch);
+}
+
+gm_operands gm_operands_describe(const gm_problem *problem, gm_size size) {
+    const gm_tensors tensors = gm_problem_tensors(problem);
+    gm_operands operands = {.size = size};
+    for (const gm_tensor *each = tensors.items; each < tensors.items + tensors.count; each++)
+        operands.buffers[each->id] = gm_tensor_at(each, size);
+    operands.buffers[GM_WORKSPACE] =
+        (problem->operation->stages ? composite_workspace : largest_workspace)(problem, size);
     return operands;
 }

@@ -5,6 +5,7 @@
 #include "gen/cast/problem.h"
 #include "gen/gemm/gemm.h"
 #include "gen/gemm/pairs.h"
+#include "gen/moe/moe.h"
 #include "gen/pack/problem.h"
 #include "gen/pack/sparse_problem.h"
 #include "gen/pack/weights.h"

@@ -26,14 +26,17 @@ void gm_lineup_add(gm_lineup *lineup, gm_baseline baseline, gm_enqueue *enqueue,
     lineup->contenders[lineup->count++] = (gm_contender){.enqueue = enqueue, .user = user};
 }
 
+gm_timing gm_lineup_timing(const gm_lineup *lineup) {
+    return (gm_timing){.period = lineup->trial->copies,
+                       .rounds = ROUNDS,
+                       .graph_seconds = graph_seconds,
+                       .neighbour = lineup->rig->as_called};
+}
+
 gemmill_status gm_lineup_time(gm_lineup *lineup, gemmill_error *error) {
     gm_bench *bench = lineup->bench;
-    const gm_timing timing = {.period = lineup->trial->copies,
-                              .rounds = ROUNDS,
-                              .graph_seconds = graph_seconds,
-                              .neighbour = lineup->rig->as_called};
-    GM_TRY(gm_time(lineup->rig->context, timing, lineup->contenders, lineup->count,
-                   &bench->disturbed, error));
+    GM_TRY(gm_time(lineup->rig->context, gm_lineup_timing(lineup), lineup->contenders,
+                   lineup->count, &bench->disturbed, error));
     bench->megahertz = gm_clock_megahertz(&lineup->rig->clock);
     bench->seconds = lineup->contenders[0].seconds;
     bench->spread = lineup->contenders[0].spread;
@@ -69,8 +72,9 @@ gemmill_status gm_bench_plan(gm_rig *rig, const gemmill_plan *plan, const gm_tri
                              gm_bench *bench, gemmill_error *error) {
     *bench = (gm_bench){.load = gm_dataset_load(&trial->dataset)};
     gm_plan_run run = {plan, trial};
-    gm_lineup lineup = {
-        rig, trial, bench, {{.enqueue = gm_plan_run_enqueue, .user = &run}}, .count = 1};
+    gm_lineup lineup = {rig,        trial,
+                        bench,      {{.enqueue = gm_plan_run_enqueue, .user = &run}},
+                        .count = 1, .plan = plan};
     GM_TRY(gm_harness_row_of(&plan->problem)->baselines(&lineup, error));
     return time_host(rig->context, &run, bench, error);
 }

@@ -30,6 +30,7 @@ typedef struct gm_bench {
     double seconds, spread;
     gm_load load;                          /* of the routing that was timed */
     double baseline_seconds[GM_BASELINES]; /* 0 for one that did not run */
+    double stage_seconds[GM_MAX_STAGES];   /* what each stage of a composite adds */
     gemmill_error refusal;   /* why one that should have run did not; else its status is OK */
     char cusparselt[8];      /* "ok", "absent" or "refused"; empty unless the weights are sparse */
     double cusparselt_error; /* relative, in the L2 norm */
@@ -50,10 +51,13 @@ typedef struct gm_lineup {
     gm_contender contenders[1 + GM_BASELINES]; /* the plan first */
     gm_baseline baselines[1 + GM_BASELINES];   /* which each of the others is */
     int count;
+    const gemmill_plan *plan;
 } gm_lineup;
 
 /* A baseline that is added twice has the time of the faster. */
 void gm_lineup_add(gm_lineup *lineup, gm_baseline baseline, gm_enqueue *enqueue, void *user);
+
+gm_timing gm_lineup_timing(const gm_lineup *lineup);
 
 /* Fills in the times of the lineup's bench. */
 gemmill_status gm_lineup_time(gm_lineup *lineup, gemmill_error *error);

@@ -294,7 +294,8 @@ static gemmill_status verify_results(const gm_dataset *dataset, gm_dataset *want
         /* A workspace may end up holding anything. A prologue's results are verified apart. */
         if (id == GM_WORKSPACE)
             memcpy(wanted->data[id], dataset->data[id], gm_buffer_bytes(&buffers[id]));
-        else if (chunk_spacing(dataset) > 1 || id == GM_Y || id == GM_SUM || id == GM_DWEIGHT)
+        else if (chunk_spacing(dataset) > 1 || (dataset->problem.prologue.kind &&
+                                                (id == GM_Y || id == GM_SUM || id == GM_DWEIGHT)))
             trust(dataset, wanted, (gm_buffer_id)id);
     }
     check->compared = gm_harness_row_of(&dataset->problem)->expect(wanted);

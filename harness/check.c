@@ -19,14 +19,14 @@ static gemmill_status run_and_verify(const gemmill_plan *plan, gm_trial *trial,
 gemmill_status gm_check_trial(const gemmill_plan *plan, gm_trial *trial, const gm_cublaslt *peer,
                               gm_check *check, gemmill_error *error) {
     const gemmill_status status = run_and_verify(plan, trial, peer, check, error);
-    return gm_is_routed_gemm(&plan->problem)
+    return gm_has_routing(&plan->problem)
                ? gm_about(status, error, "with %s", gm_routing_names[trial->dataset.routing])
                : status;
 }
 
 gemmill_status gm_check_routings(const gemmill_plan *plan, gm_trial *trial, gm_check *check,
                                  gemmill_error *error) {
-    if (!gm_is_routed_gemm(&plan->problem))
+    if (!gm_has_routing(&plan->problem))
         return GEMMILL_OK;
     const gm_routing passed = trial->dataset.routing;
     for (gm_routing routing = GM_RAGGED_ROUTING; routing < GM_ROUTINGS; routing++) {

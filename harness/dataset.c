@@ -101,6 +101,8 @@ void gm_dataset_partition(const gm_dataset *dataset, gm_partition *partition) {
 }
 
 gm_load gm_dataset_load(const gm_dataset *dataset) {
+    if (dataset->problem.router.experts)
+        return gm_router_load(dataset);
     if (dataset->problem.operation != &gm_gemm_op)
         return (gm_load){0};
     gm_partition partition;

@@ -10,6 +10,7 @@ libharness_a_SOURCES += \
 	harness/graph.c harness/graph.h \
 	harness/grouped_data.c \
 	harness/loose_module.c harness/loose_module.h \
+	harness/moe_bench.c harness/moe_data.c harness/moe_verify.c \
 	harness/neighbour.c harness/neighbour.h \
 	harness/operations.c harness/operations.h \
 	harness/out_format.c harness/out_format.h \

@@ -16,6 +16,9 @@ static const gm_harness_row rows[] = {
     {&gm_compress_op, gm_dense_fill, NULL, gm_compress_expect, MOVES_BYTES},
     {&gm_decompress_op, gm_decompress_fill, NULL, gm_decompress_expect, MOVES_BYTES},
     {&gm_pack_indices_op, gm_pack_indices_fill, NULL, gm_pack_indices_expect, MOVES_BYTES},
+    {&gm_moe_op, gm_moe_fill, gm_moe_verify, NULL, gm_moe_baselines, gm_moe_columns},
+    {&gm_route_op, gm_route_fill, NULL, gm_route_expect, MOVES_BYTES},
+    {&gm_combine_op, gm_combine_fill, NULL, gm_combine_expect, MOVES_BYTES},
 };
 
 /* NULL for an operation that has no row, which tests/test_verify.c rules out. */

@@ -70,6 +70,14 @@ gm_expect gm_cast_expect, gm_to_blocked_expect, gm_from_blocked_expect;
 gm_time_baselines gm_cast_baselines;
 gm_bench_columns gm_cast_columns;
 
+/* moe_*.c. The first fill writes the dataset's routing, and all else of a layer but its experts. */
+gm_fill gm_fill_tokens, gm_moe_fill, gm_route_fill, gm_combine_fill;
+gm_verify gm_moe_verify;
+gm_expect gm_route_expect, gm_combine_expect;
+gm_time_baselines gm_moe_baselines;
+gm_bench_columns gm_moe_columns;
+gm_load gm_router_load(const gm_dataset *dataset);
+
 /* sparse_verify.c */
 gm_fill gm_dense_fill, gm_decompress_fill, gm_pack_indices_fill;
 gm_expect gm_prune_expect, gm_validate_expect, gm_compress_expect, gm_decompress_expect,

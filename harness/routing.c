@@ -18,21 +18,34 @@ bool gm_is_routed_gemm(const gm_problem *problem) {
            problem->groups.grouping != GM_BATCHED;
 }
 
-/* Adds to each group's size its random share of `rows`. A prime stride spreads the busy groups. */
-static void deal(int count, int64_t rows, bool skewed, int64_t *sizes) {
-    enum { STRIDE = 1031 };
-    _Static_assert(STRIDE > (int)GM_MAX_GROUPS, "the stride must reach every group");
-    double odds_through[GM_MAX_GROUPS];
+bool gm_has_routing(const gm_problem *problem) {
+    return gm_is_routed_gemm(problem) || problem->router.experts;
+}
+
+gm_odds gm_odds_of(int count, bool skewed) {
+    gm_odds odds = {.count = count};
     double total = 0;
     for (int rank = 0; rank < count; rank++)
-        odds_through[rank] = total += skewed ? 1.0 / (rank + 1) : 1;
-    for (int64_t row = 0; row < rows; row++) {
-        const double draw = total * gm_uniform((uint64_t)row);
-        int rank = 0;
-        for (int left = count; left > 1; left -= left / 2)
-            rank += odds_through[rank + left / 2 - 1] < draw ? left / 2 : 0;
-        sizes[(rank + 1) * STRIDE % count]++;
-    }
+        odds.through[rank] = total += skewed ? 1.0 / (rank + 1) : 1;
+    return odds;
+}
+
+/* A prime stride spreads the busy groups. */
+int gm_draw_group(const gm_odds *odds, uint64_t counter) {
+    enum { STRIDE = 1031 };
+    _Static_assert(STRIDE > (int)GM_MAX_GROUPS, "the stride must reach every group");
+    const double draw = odds->through[odds->count - 1] * gm_uniform(counter);
+    int rank = 0;
+    for (int left = odds->count; left > 1; left -= left / 2)
+        rank += odds->through[rank + left / 2 - 1] < draw ? left / 2 : 0;
+    return (rank + 1) * STRIDE % odds->count;
+}
+
+/* Adds to each group's size its random share of `rows`. */
+static void deal(int count, int64_t rows, bool skewed, int64_t *sizes) {
+    const gm_odds odds = gm_odds_of(count, skewed);
+    for (int64_t row = 0; row < rows; row++)
+        sizes[gm_draw_group(&odds, (uint64_t)row)]++;
 }
 
 /* Every fourth group is empty, the first among them, and group 2 has one row. The others have

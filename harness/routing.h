@@ -23,6 +23,20 @@ extern const char *const gm_routing_names[GM_ROUTINGS];
 /* Whether it is a GEMM with offsets or counts. */
 bool gm_is_routed_gemm(const gm_problem *problem);
 
+/* Whether it is that, or has a router's indices. */
+bool gm_has_routing(const gm_problem *problem);
+
+/* The chances of each group, under uniform or skewed routing. */
+typedef struct gm_odds {
+    int count;
+    double through[GM_MAX_GROUPS]; /* summed from the likeliest on */
+} gm_odds;
+
+gm_odds gm_odds_of(int count, bool skewed);
+
+/* It depends on the arguments alone. */
+int gm_draw_group(const gm_odds *odds, uint64_t counter);
+
 /* Writes an entry for each group. They depend on the arguments alone. */
 void gm_routing_write(gm_routing routing, const gm_groups *groups, gm_size size, int32_t *entries);
 

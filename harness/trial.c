@@ -28,7 +28,7 @@ int gm_copies_to_defeat_l2(const gm_gpu *gpu, double bytes) {
 static double share_touched(const gm_trial *trial) {
     const gm_problem *problem = &trial->dataset.problem;
     const gm_operands *operands = &trial->dataset.operands;
-    if (!gm_is_routed_gemm(problem))
+    if (!gm_has_routing(problem))
         return 1;
     return fmin(1, gm_roofline_of(problem, operands->size, &trial->context->gpu).bytes /
                        gm_bytes_read(operands->buffers));
@@ -74,7 +74,8 @@ static gemmill_status upload(const gm_trial *trial, bool with_b, gemmill_error *
     gm_device *device = trial->context->device;
     const gm_dataset *dataset = &trial->dataset;
     for (int id = 0; id < GM_BUFFERS; id++)
-        if (dataset->blocks[id] && !dataset->operands.buffers[id].written && (with_b || id != GM_B))
+        if (dataset->blocks[id] && !dataset->operands.buffers[id].written &&
+            (with_b || (id != GM_B && id != GM_GATE_UP && id != GM_DOWN)))
             GM_TRY(backend->upload(device, trial->arena + trial->block_at[id], dataset->blocks[id],
                                    dataset->block_bytes[id], error));
     return gm_trial_repeat_first_copy(trial, error);
@@ -86,10 +87,10 @@ gemmill_status gm_trial_upload(const gm_trial *trial, gemmill_error *error) {
 
 gemmill_status gm_trial_route(gm_trial *trial, gm_routing routing, gemmill_error *error) {
     gm_dataset *dataset = &trial->dataset;
-    if (!gm_is_routed_gemm(&dataset->problem) || dataset->routing == routing)
+    if (!gm_has_routing(&dataset->problem) || dataset->routing == routing)
         return GEMMILL_OK;
     dataset->routing = routing;
-    gm_gemm_reroute(dataset);
+    (dataset->problem.router.experts ? gm_fill_tokens : gm_gemm_reroute)(dataset);
     return upload(trial, dataset->problem.groups.grouping == GM_ALONG_K, error);
 }
 

@@ -29,7 +29,8 @@ void gm_trial_close(gm_trial *trial);
 /* Sends the dataset's inputs to every copy again, after they were changed. */
 gemmill_status gm_trial_upload(const gm_trial *trial, gemmill_error *error);
 
-/* Gives a grouped GEMM that routing, on the host and in every copy. Others stay as they are. */
+/* Gives a grouped GEMM or a router that routing, on the host and in every copy. Others stay as they
+ * are. */
 gemmill_status gm_trial_route(gm_trial *trial, gm_routing routing, gemmill_error *error);
 
 /* Makes every copy the same as the first, on the device. */

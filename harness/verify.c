@@ -200,7 +200,7 @@ static gemmill_status check_guards_of(const gm_dataset *dataset, gm_buffer_id id
     return check_untouched(dataset, id, gap, dataset->block_bytes[id], error);
 }
 
-static gemmill_status check_guards(const gm_dataset *dataset, gemmill_error *error) {
+gemmill_status gm_verify_guards(const gm_dataset *dataset, gemmill_error *error) {
     for (int id = 0; id < GM_BUFFERS; id++)
         if (dataset->operands.buffers[id].written)
             GM_TRY(check_guards_of(dataset, (gm_buffer_id)id, error));
@@ -239,7 +239,7 @@ static gemmill_status check_written(const gm_dataset *dataset, gm_buffer_id id,
 
 gemmill_status gm_verify_sample(const gm_dataset *dataset, const gm_sample *sample,
                                 gemmill_error *error) {
-    GM_TRY(check_guards(dataset, error));
+    GM_TRY(gm_verify_guards(dataset, error));
     GM_TRY(check_written(dataset, GM_D, error));
     GM_TRY(check_written(dataset, GM_D_SCALE, error));
     if (dataset->problem.fusion.out_format)
@@ -283,7 +283,7 @@ static bool is_folded_right(const gm_operand *source, const gm_operand *packed, 
 }
 
 gemmill_status gm_verify_packing(const gm_dataset *dataset, gemmill_error *error) {
-    GM_TRY(check_guards(dataset, error));
+    GM_TRY(gm_verify_guards(dataset, error));
     const gm_operand source =
         gm_operand_of(&dataset->problem, &dataset->operands, dataset->data, GM_Q);
     const gm_operand packed =

@@ -24,6 +24,9 @@ gemmill_status gm_sample_create(gm_sample *sample, const gm_dataset *dataset, co
 /* The L2 norm of the errors of the dataset's result, over that of the reference. */
 double gm_relative_error(const gm_dataset *dataset, const gm_sample *sample);
 
+/* Fails, and says where, if the guards or the padding of any result were written. */
+gemmill_status gm_verify_guards(const gm_dataset *dataset, gemmill_error *error);
+
 /* Fails, and says where, if the result's guards, padding or rows of no group were written, if any
  * other element was not, or if one of the sample is wrong: at all on exact data, or beyond its
  * bound on other data. */

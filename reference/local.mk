@@ -8,6 +8,7 @@ libharness_a_SOURCES += \
 	reference/groups.c reference/groups.h \
 	reference/int4.c reference/int4.h \
 	reference/layer.c reference/layer.h \
+	reference/moe.c reference/moe.h \
 	reference/operand.c reference/operand.h \
 	reference/packing.c reference/packing.h \
 	reference/prologue.c reference/prologue.h \

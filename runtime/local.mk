@@ -12,6 +12,7 @@ runtime_sources = \
 	runtime/roster.c runtime/roster.h \
 	runtime/rtc.c runtime/rtc.h \
 	runtime/selection.c runtime/selection.h \
+	runtime/stages.c runtime/stages.h \
 	runtime/trim.c runtime/trim.h \
 	runtime/tuning.c runtime/tuning.h \
 	runtime/verdict.c \

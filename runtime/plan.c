@@ -56,6 +56,8 @@ static gemmill_status fill_plan(gemmill_plan *plan, const gm_problem *problem, c
     plan->text = gm_problem_text(&plan->problem);
     plan->tensors = gm_problem_tensors(&plan->problem);
     GM_TRY(gm_pins_parse(config, &pins, error));
+    if (problem->operation->stages)
+        return gm_stage_plans_create(plan->context, &plan->problem, config, &plan->stages, error);
     gm_selector selector = gm_context_selector(plan->context, &pins);
     selector.gpu = &gpu;
     /* A green context may hold only small clusters, which the driver tells of a loaded kernel. Then
@@ -99,8 +101,10 @@ gemmill_status gm_plan_create(gemmill_context *context, const gm_problem *proble
 }
 
 void gemmill_plan_destroy(gemmill_plan *plan) {
-    if (plan)
-        free(plan->parts);
+    if (!plan)
+        return;
+    gm_stage_plans_destroy(plan->stages);
+    free(plan->parts);
     free(plan);
 }
 
@@ -109,6 +113,11 @@ const char *gemmill_plan_problem(const gemmill_plan *plan) {
 }
 
 const gm_plan_part *gm_plan_part_for(const gemmill_plan *plan, int64_t m) {
+    if (plan->stages) {
+        const gm_composite *composite = &plan->stages->composite;
+        m *= composite->stages[composite->main].m_times;
+        plan = plan->stages->plans[composite->main];
+    }
     int low = 0;
     for (int high = plan->part_count - 1; low < high;) {
         const int middle = (low + high) / 2;
@@ -124,7 +133,10 @@ static gemmill_status resolve(const gemmill_plan *plan, const int64_t *extents, 
                               gm_size *size, gemmill_error *error) {
     if (!plan)
         return gm_invalid(error, "the plan is NULL");
-    return gm_size_resolve(&plan->problem, extents, count, size, error);
+    GM_TRY(gm_size_resolve(&plan->problem, extents, count, size, error));
+    return plan->stages
+               ? gm_check_stage_sizes(&plan->problem, &plan->stages->composite, *size, error)
+               : GEMMILL_OK;
 }
 
 gemmill_status gemmill_plan_config(const gemmill_plan *plan, const int64_t *extents,
@@ -142,16 +154,20 @@ size_t gemmill_plan_buffer_count(const gemmill_plan *plan) {
     return plan ? (size_t)plan->tensors.count + 1 : 0;
 }
 
-/* Enough for every part up to this M, so that what suits a size suits every smaller one. */
-static gm_buffer workspace_at(const gemmill_plan *plan, gm_size size) {
+int64_t gm_plan_workspace_bytes(const gemmill_plan *plan, gm_size size) {
     const int64_t m = size.axis[GM_M];
-    gm_buffer most = gm_workspace_at(&(gm_workspace){0}, size);
+    int64_t most = 0;
     for (int i = 0; i < plan->part_count && plan->parts[i].m.low <= m; i++) {
         size.axis[GM_M] = gm_min(m, plan->parts[i].m.high);
-        const gm_buffer needed = gm_workspace_at(&plan->parts[i].module->launch.workspace, size);
-        most = needed.columns >= most.columns ? needed : most;
+        most =
+            gm_max(most, gm_workspace_at(&plan->parts[i].module->launch.workspace, size).columns);
     }
     return most;
+}
+
+static gm_buffer workspace_at(const gemmill_plan *plan, gm_size size) {
+    return gm_workspace_of(plan->stages ? gm_stages_workspace_bytes(plan->stages, size)
+                                        : gm_plan_workspace_bytes(plan, size));
 }
 
 gemmill_status gemmill_plan_buffer(const gemmill_plan *plan, const int64_t *extents,
@@ -185,11 +201,16 @@ gemmill_status gm_plan_bind(const gemmill_plan *plan, const int64_t *extents, si
                             const gm_module **module, gm_operands *operands, gemmill_error *error) {
     gm_size size;
     GM_TRY(resolve(plan, extents, extent_count, &size, error));
-    const gm_plan_part *part = gm_plan_part_for(plan, size.axis[GM_M]);
-    *module = part->fallback && !gm_gives_workspace(buffers, buffer_count) ? part->fallback
-                                                                           : part->module;
-    return gm_operands_bind(&plan->problem, &plan->tensors, &(*module)->launch.workspace, size,
-                            buffers, buffer_count, operands, error);
+    *module = NULL;
+    if (!plan->stages) {
+        const gm_plan_part *part = gm_plan_part_for(plan, size.axis[GM_M]);
+        *module = part->fallback && !gm_gives_workspace(buffers, buffer_count) ? part->fallback
+                                                                               : part->module;
+    }
+    const gm_buffer workspace =
+        *module ? gm_workspace_at(&(*module)->launch.workspace, size) : workspace_at(plan, size);
+    return gm_operands_bind(&plan->problem, &plan->tensors, workspace.columns, size, buffers,
+                            buffer_count, operands, error);
 }
 
 gemmill_status gemmill_launch(const gemmill_plan *plan, const int64_t *extents, size_t extent_count,
@@ -202,7 +223,10 @@ gemmill_status gemmill_launch(const gemmill_plan *plan, const int64_t *extents, 
     const gemmill_context *context = plan->context;
     gm_entry entry;
     GM_TRY(context->backend->enter(context->device, &entry, error));
-    const gemmill_status status = gm_module_launch(context, module, &operands, stream, error);
+    const gemmill_status status =
+        module ? gm_module_launch(context, module, &operands, stream, error)
+               : gm_stages_launch(plan->stages, plan->stages->composite.count, &operands, stream,
+                                  error);
     context->backend->leave(context->device, entry);
     return status;
 }

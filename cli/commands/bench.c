@@ -72,6 +72,14 @@ static void add_kernel(json_t *row, const gm_kernel *kernel, const gm_binary *bi
     gm_row_facts(row, kernel, size);
 }
 
+static void add_stages(json_t *row, const gm_bench *bench, const gm_composite *composite) {
+    for (int i = 0; i < composite->count; i++) {
+        gm_value key = {""};
+        gm_append(key.text, sizeof key.text, "%s_us", composite->stages[i].name);
+        gm_row_real(row, key.text, 1e6 * bench->stage_seconds[i]);
+    }
+}
+
 static gemmill_status time_size(gm_rig *rig, const gemmill_plan *plan, const gm_trial *trial,
                                 json_t *row, void *summary, gemmill_error *error) {
     const gm_size size = trial->dataset.operands.size;
@@ -83,7 +91,10 @@ static gemmill_status time_size(gm_rig *rig, const gemmill_plan *plan, const gm_
     const gm_plan_part *part = gm_plan_part_for(plan, size.axis[GM_M]);
     const gm_kernel kernel = {plan->problem, rig->context->gpu, part->module->config};
     add_times(row, &bench, &kernel, size);
-    add_kernel(row, &kernel, &part->module->report, size);
+    if (plan->stages)
+        add_stages(row, &bench, &plan->stages->composite);
+    else
+        add_kernel(row, &kernel, &part->module->report, size);
     gm_row_real(row, "plan_ms", 1e3 * part->seconds);
     gm_row_flag(row, "cached", part->origin != GM_COMPILED);
     gm_summary_add(summary, &bench, part);

@@ -20,7 +20,7 @@ typedef struct gm_load {
 /* The mean, if each row goes to a group at random. */
 gm_load gm_expected_load(const gm_problem *problem, gm_size size);
 
-/* `load` matters only to a GEMM with groups. */
+/* `load` matters only to a GEMM with groups, and to an expert layer. */
 gm_roofline gm_roofline_under(const gm_problem *problem, gm_size size, gm_load load,
                               const gm_gpu *gpu);
 

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "gen/core/parse.h"
+#include "gen/core/operation.h"
 
 /* In elements. Times the widest element, this is the most that a tensor map takes. */
 #define MAX_STRIDE ((INT64_C(1) << 38) - 1)
@@ -66,11 +66,14 @@ static int64_t bytes_before(const gm_workspace *workspace, int part, gm_size siz
     return (int64_t)bytes;
 }
 
-gm_buffer gm_workspace_at(const gm_workspace *workspace, gm_size size) {
-    gm_buffer buffer = gm_matrix_buffer(
-        &gm_elements[GM_BYTE], 1, bytes_before(workspace, workspace->count, size), GM_MAX_ALIGN);
+gm_buffer gm_workspace_of(int64_t bytes) {
+    gm_buffer buffer = gm_matrix_buffer(&gm_elements[GM_BYTE], 1, bytes, GM_MAX_ALIGN);
     buffer.written = true;
     return buffer;
+}
+
+gm_buffer gm_workspace_at(const gm_workspace *workspace, gm_size size) {
+    return gm_workspace_of(bytes_before(workspace, workspace->count, size));
 }
 
 gm_buffer gm_operand_buffer(const gm_operands *operands, const gm_workspace *workspace,
@@ -125,7 +128,7 @@ gemmill_status gm_size_resolve(const gm_problem *problem, const int64_t *extents
         const int64_t value = axes[axis].ranged && next < count ? extents[next++] : axes[axis].low;
         if (value < axes[axis].low || value > axes[axis].high)
             return gm_invalid(error, "%s=%" PRId64 " is outside the plan's range, %s",
-                              gm_axis_name(gm_shape_axes(&problem->shape), axis), value,
+                              gm_extent_name(problem->operation, axis), value,
                               gm_extent_text(axes[axis]).text);
         size->axis[axis] = value;
     }
@@ -323,9 +326,8 @@ static gemmill_status check_c(const gm_buffer *c, const gm_buffer *d, gemmill_er
 }
 
 gemmill_status gm_operands_bind(const gm_problem *problem, const gm_tensors *tensors,
-                                const gm_workspace *workspace, gm_size size,
-                                const gemmill_buffer *given, size_t count, gm_operands *operands,
-                                gemmill_error *error) {
+                                int64_t workspace_bytes, gm_size size, const gemmill_buffer *given,
+                                size_t count, gm_operands *operands, gemmill_error *error) {
     const gemmill_buffer *matched[GM_MAX_TENSORS + 1] = {0};
     for (size_t i = 0; i < count; i++) {
         if (!given || !given[i].name)
@@ -334,7 +336,7 @@ gemmill_status gm_operands_bind(const gm_problem *problem, const gm_tensors *ten
     }
 
     *operands = (gm_operands){.size = size};
-    operands->buffers[GM_WORKSPACE] = gm_workspace_at(workspace, size);
+    operands->buffers[GM_WORKSPACE] = gm_workspace_of(workspace_bytes);
     bool has_work = false;
     for (const gm_tensor *each = tensors->items; each < tensors->items + tensors->count; each++) {
         operands->buffers[each->id] = gm_tensor_at(each, size);

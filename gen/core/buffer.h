@@ -28,6 +28,7 @@ gm_buffer gm_scale_buffer(const gm_format *format, gm_scale_layout layout, int64
 void gm_lay_out_scales(const gm_format *format, gm_buffer *scales);
 
 /* A whole workspace, as one row of bytes. */
+gm_buffer gm_workspace_of(int64_t bytes);
 gm_buffer gm_workspace_at(const gm_workspace *workspace, gm_size size);
 
 /* From the first element to the end of the last row's stride, or if column-major the last column's.
@@ -58,11 +59,10 @@ gemmill_status gm_size_resolve(const gm_problem *problem, const int64_t *extents
 /* Whether a caller's buffers, which are yet to be checked, have a workspace with an address. */
 bool gm_gives_workspace(const gemmill_buffer *given, size_t count);
 
-/* Matches a caller's buffers to the problem's tensors and a kernel's workspace, and checks them. A
+/* Matches a caller's buffers to the problem's tensors and a workspace, and checks them. A
  * stride along a side of one element is replaced, by 0 in a strided buffer. */
 gemmill_status gm_operands_bind(const gm_problem *problem, const gm_tensors *tensors,
-                                const gm_workspace *workspace, gm_size size,
-                                const gemmill_buffer *given, size_t count, gm_operands *operands,
-                                gemmill_error *error);
+                                int64_t workspace_bytes, gm_size size, const gemmill_buffer *given,
+                                size_t count, gm_operands *operands, gemmill_error *error);
 
 #endif

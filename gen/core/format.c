@@ -21,6 +21,7 @@ const gm_element gm_elements[GM_ELEMENTS] = {
     [GM_E8M0] = {"e8m0", "ue8m0", 1, GM_CLASS_NONE, 8, 0, GM_POWER_OF_TWO_NAN},
     [GM_INT4] = {"int4", "u4", 1, GM_CLASS_NONE, 0, 3, GM_NO_SPECIALS},
     [GM_INT32] = {"int32", "s32", 4, GM_CLASS_NONE, 0, 31, GM_NO_SPECIALS},
+    [GM_INT64] = {"int64", NULL, 8, GM_CLASS_NONE, 0, 63, GM_NO_SPECIALS},
 };
 
 #define INT4_FORMAT(name, scale, group, zero_points)                                               \

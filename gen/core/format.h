@@ -48,6 +48,7 @@ typedef enum gm_element_id {
     GM_E8M0,
     GM_INT4,  /* stored as its value plus 8 */
     GM_INT32, /* of offsets, counts and indices */
+    GM_INT64,
     GM_ELEMENTS
 } gm_element_id;
 

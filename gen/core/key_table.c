@@ -22,6 +22,8 @@ static const char *const groupings[] = {[GM_BY_OFFSETS] = "offsets",
                                         [GM_MASKED] = "masked",
                                         [GM_BATCHED] = "batched",
                                         [GM_ALONG_K] = "k"};
+static const char *const index_types[] = {
+    [GM_INT32_INDICES] = "int32", [GM_INT64_INDICES] = "int64"};
 static const char *const betas[] = {[GM_BETA_ZERO] = "0", [GM_BETA_ONE] = "1"};
 
 static bool is_inverse(const gm_problem *problem) {
@@ -46,6 +48,10 @@ static bool is_matrix(const gm_problem *problem) {
 
 static bool has_bf16_scales(const gm_problem *problem) {
     return problem->scale_type == &gm_elements[GM_BF16];
+}
+
+static bool has_fp32_weights(const gm_problem *problem) {
+    return problem->router.weight_type == &gm_elements[GM_FP32];
 }
 
 static bool has_dense_alignment(const gm_problem *problem) {
@@ -75,44 +81,63 @@ static bool has_dense_alignment(const gm_problem *problem) {
 // clang-format on
 #define CHOICES(names) .choices = (names), .limit = GM_COUNT(names)
 
+enum { LAYER_KEYS = GM_MOE_KEYS | GM_ROUTE_KEYS | GM_COMBINE_KEYS };
+
 /* Tuning tables and manifests store canonical texts. So the rows keep their order, and a new key
  * has no `fallback`: the text of a problem that does not use it must not change. `epilogue` stays
  * the last. */
 const gm_key gm_keys[] = {
-    {"a", GM_GEMM_KEYS | GM_PACK_KEYS, FIELD(a), .argument = "F",
+    {"experts", GM_MOE_KEYS | GM_ROUTE_KEYS, FIELD(router.experts), .limit = GM_MAX_GROUPS,
+     .argument = "E", .help = "For moe: how many experts this GPU holds"},
+    {"top-k", LAYER_KEYS, FIELD(router.top_k), .limit = GM_MAX_TOP_K, .argument = "K",
+     .help = "For moe: how many experts each token goes to"},
+    {"first-expert", GM_MOE_KEYS | GM_ROUTE_KEYS, FIELD(router.first_expert),
+     .limit = GM_MAX_EXTENT - GM_MAX_GROUPS, .from_zero = true, .argument = "F",
+     .help = "For moe: this GPU holds experts F to F+E-1 (default 0), and others add nothing"},
+    {"index-dtype", GM_MOE_KEYS | GM_ROUTE_KEYS, FIELD(router.index_type), CHOICES(index_types),
+     .noun = "index type", .argument = "T",
+     .help = "For moe: the type of top_k_index, int32 (default) or int64"},
+    {"weight-dtype", LAYER_KEYS, FIELD(router.weight_type), .fallback = "fp32",
+     .noun = "weight type", .implied = has_fp32_weights, .argument = "T",
+     .help = "For moe: the type of top_k_weights, fp32 (default), bf16 or fp16"},
+    {"weight-input", LAYER_KEYS, FIELD(router.weight_input),
+     .help = "For moe: the router's weight scales an expert's input, not its result"},
+
+    {"a", GM_GEMM_KEYS | GM_MOE_KEYS | GM_ROUTE_KEYS | GM_PACK_KEYS, FIELD(a), .argument = "F",
      .help = "The format of A, the activations"},
-    {"b", GM_GEMM_KEYS | GM_PACK_KEYS | GM_SPARSE_KEYS, FIELD(b), .fallback = "fp8-row",
-     .argument = "F", .help = "The format of B, the weights"},
-    {"out", GM_GEMM_KEYS, FIELD(out), .fallback = "bf16", .noun = "output type",
+    {"b", GM_GEMM_KEYS | GM_MOE_KEYS | GM_PACK_KEYS | GM_SPARSE_KEYS, FIELD(b),
+     .fallback = "fp8-row", .argument = "F", .help = "The format of B, the weights"},
+    {"out", GM_GEMM_KEYS | LAYER_KEYS, FIELD(out), .fallback = "bf16", .noun = "output type",
      .option = "out-dtype", .argument = "T", .help = "bf16 (default), fp16 or fp32"},
-    {"bias", GM_GEMM_KEYS, FIELD(bias),
+    {"bias", GM_GEMM_KEYS | GM_MOE_KEYS, FIELD(bias),
      .help = "Add bias[N], which has the output's type; or add bias[COLS] after a norm"},
     {"sparse", GM_GEMM_KEYS, FIELD(sparse),
      .help = "B is 2:4 sparse: two values in each four along K"},
-    {"packed", GM_GEMM_KEYS | GM_PACK_KEYS, FIELD(packed), .implied = is_matrix,
+    {"packed", GM_GEMM_KEYS | GM_MOE_KEYS | GM_PACK_KEYS, FIELD(packed), .implied = is_matrix,
      .help = "B is 4-bit weights in the layout that pack makes for this pair of formats"},
     {"prune", GM_COMPRESS_KEYS, FIELD(prune),
      .help = "For compress: keep the two largest of each four, and refuse nothing"},
-    {"accum", GM_GEMM_KEYS, FIELD(accumulation), CHOICES(accumulations), .noun = "accumulation",
-     .argument = "MODE", .help = "For FP8: promoted (default) or fast"},
+    {"accum", GM_GEMM_KEYS | GM_MOE_KEYS, FIELD(accumulation), CHOICES(accumulations),
+     .noun = "accumulation", .argument = "MODE", .help = "For FP8: promoted (default) or fast"},
     {"mx", GM_GEMM_KEYS | GM_PACK_KEYS, FIELD(mx), CHOICES(mx_modes), .noun = "MX mode",
      .argument = "MODE",
      .help = "For MX: exact (default), or folded, which is quicker and takes weights from pack"},
     {"scale-layout", GM_GEMM_KEYS | GM_PACK_KEYS, FIELD(scale_layout),
      CHOICES(gm_scale_layout_names), .noun = "scale layout", .argument = "LAYOUT",
      .help = "plain (default) or, for MX and nvfp4, blocked in tiles of 128x4"},
-    {"batch-invariant", GM_GEMM_KEYS, FIELD(batch_invariant),
+    {"batch-invariant", GM_GEMM_KEYS | GM_MOE_KEYS, FIELD(batch_invariant),
      .help = "Give a row of the result the same bits at every M, and with every config"},
-    {"activation", GM_GEMM_KEYS, FIELD(fusion.activation), CHOICES(activations), .argument = "NAME",
+    {"activation", GM_GEMM_KEYS | GM_MOE_KEYS, FIELD(fusion.activation), CHOICES(activations),
+     .argument = "NAME",
      .help = "After the bias: relu, gelu, gelu-tanh or silu; or swiglu, geglu, geglu-tanh or "
              "swiglu-clamped, which make N/2 columns from B's gate rows and then its up rows"},
-    {"swiglu-limit", GM_GEMM_KEYS, FIELD(fusion.swiglu_limit), .argument = "L",
+    {"swiglu-limit", GM_GEMM_KEYS | GM_MOE_KEYS, FIELD(fusion.swiglu_limit), .argument = "L",
      .help = "For swiglu-clamped: the gate is at most L, and up lies within -L and L (default 7)"},
-    {"swiglu-alpha", GM_GEMM_KEYS, FIELD(fusion.swiglu_alpha), .argument = "A",
+    {"swiglu-alpha", GM_GEMM_KEYS | GM_MOE_KEYS, FIELD(fusion.swiglu_alpha), .argument = "A",
      .help = "For swiglu-clamped: the gate's sigmoid is of A times it (default 1.702)"},
-    {"swiglu-beta", GM_GEMM_KEYS, FIELD(fusion.swiglu_beta), CHOICES(betas), .argument = "B",
-     .help = "For swiglu-clamped: 0 or 1, which is added to up (default 1)"},
-    {"interleaved", GM_GEMM_KEYS, FIELD(fusion.interleaved),
+    {"swiglu-beta", GM_GEMM_KEYS | GM_MOE_KEYS, FIELD(fusion.swiglu_beta), CHOICES(betas),
+     .argument = "B", .help = "For swiglu-clamped: 0 or 1, which is added to up (default 1)"},
+    {"interleaved", GM_GEMM_KEYS | GM_MOE_KEYS, FIELD(fusion.interleaved),
      .help = "For a gated activation: the even rows of B are gate rows, and the odd ones up rows"},
     {"add", GM_GEMM_KEYS, FIELD(fusion.add),
      .help = "Add a matrix C, which has the output's type and may be D itself"},
@@ -170,11 +195,11 @@ const gm_key gm_keys[] = {
              "rows; k cuts K, for weight gradients"},
     {"expected-m", GM_GEMM_KEYS, FIELD(groups.expected_rows), .limit = GM_MAX_EXTENT,
      .argument = "R", .help = "With --grouping masked: choose the kernel for about R rows a group"},
-    {"scale-dtype", GM_GEMM_KEYS | GM_CAST_KEYS | GM_PACK_KEYS | GM_QUANTIZE_KEYS,
+    {"scale-dtype", GM_GEMM_KEYS | GM_MOE_KEYS | GM_CAST_KEYS | GM_PACK_KEYS | GM_QUANTIZE_KEYS,
      FIELD(scale_type), .noun = "scale type", .implied = has_bf16_scales, .argument = "T",
      .help = "For INT4: the type of its scales, bf16 (default) or fp16"},
-    {"align", GM_GEMM_KEYS | GM_CAST_KEYS | GM_PACK_KEYS | GM_SPARSE_KEYS, FIELD(align),
-     CHOICES(alignments), .noun = "alignment", .implied = has_dense_alignment,
+    {"align", GM_GEMM_KEYS | LAYER_KEYS | GM_CAST_KEYS | GM_PACK_KEYS | GM_SPARSE_KEYS,
+     FIELD(align), CHOICES(alignments), .noun = "alignment", .implied = has_dense_alignment,
      .not_in_file_name = true, .argument = "BYTES",
      .help = "The alignment of the rows of the matrices (default: what dense rows have, up to 16)"},
 

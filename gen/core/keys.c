@@ -37,9 +37,10 @@ gemmill_status gm_key_read(const gm_key *key, const char *text, gm_problem *prob
     case GM_EXPRESSION_VALUE:
         return gm_expression_parse(text, field, error);
     default:
-        return key->choices ? gm_parse_choice(noun, text, key->choices, (size_t)key->limit,
-                                              sizeof *key->choices, field, error)
-                            : gm_parse_count(key->name, text, 1, key->limit, field, error);
+        return key->choices
+                   ? gm_parse_choice(noun, text, key->choices, (size_t)key->limit,
+                                     sizeof *key->choices, field, error)
+                   : gm_parse_count(key->name, text, !key->from_zero, key->limit, field, error);
     }
 }
 

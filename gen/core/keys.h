@@ -14,6 +14,9 @@ enum {
     GM_SPARSE_KEYS = 1 << 3,
     GM_COMPRESS_KEYS = 1 << 4,
     GM_QUANTIZE_KEYS = 1 << 5, /* the keys of a cast that are options of `gemmill quantize` too */
+    GM_MOE_KEYS = 1 << 6,
+    GM_ROUTE_KEYS = 1 << 7,
+    GM_COMBINE_KEYS = 1 << 8,
     GM_ALL_KEYS = -1
 };
 
@@ -35,6 +38,7 @@ typedef struct gm_key {
     size_t offset;              /* of its field in gm_problem */
     const char *const *choices; /* may have gaps, which are NULL */
     int limit;                  /* the length of `choices`, or the largest count */
+    bool from_zero;             /* a count may be 0 too */
     const char *fallback;       /* its default; without one, the field is zero */
     const char *noun;           /* what a message calls a value, if not the key's name */
     /* The canonical text states a key whose field is not zero, unless this says that it follows
@@ -49,7 +53,7 @@ typedef struct gm_key {
 
 /* In the order of the canonical text, and ended by a row without a name. A key that has different
  * fields in different operations has a row for each, and the first of them has the help. */
-enum { GM_MAX_KEYS = 48 };
+enum { GM_MAX_KEYS = 56 };
 extern const gm_key gm_keys[];
 
 /* The first row with that name in any of `sets`, or NULL. */

@@ -70,6 +70,8 @@ gemmill_status gm_launch_finish(gm_launch *launch, gemmill_error *error) {
 }
 
 int64_t gm_step_spans(const gm_step *step, gm_size size) {
+    if (size.axis[GM_M] < step->least_m)
+        return 0;
     int64_t spans = gm_max(1, step->splits);
     for (int axis = 0; axis < GM_AXES; axis++)
         if (step->span[axis])
@@ -77,7 +79,7 @@ int64_t gm_step_spans(const gm_step *step, gm_size size) {
                     (gm_ceil_div(gm_round_up(size.axis[axis], gm_max(1, step->pad[axis])),
                                  step->span[axis]) +
                      (axis == GM_M ? gm_min(step->spare_spans, size.axis[axis]) : 0));
-    return spans;
+    return spans + step->extra_spans;
 }
 
 gemmill_status gm_step_blocks(const gm_step *step, gm_size size, uint32_t *blocks,
@@ -130,6 +132,10 @@ static void describe_step(const gm_step *step, const gm_problem *problem, gm_tex
     if (step->max_clusters)
         gm_text_printf(text, ", but at most %d %s", step->max_clusters,
                        clustered ? "clusters" : "blocks");
+    if (step->extra_spans)
+        gm_text_printf(text, ", and %d more", step->extra_spans);
+    if (step->least_m)
+        gm_text_printf(text, ". Leave it out with fewer than %d rows", step->least_m);
     gm_text_printf(text, ".\n");
 }
 

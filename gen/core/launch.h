@@ -56,6 +56,8 @@ typedef struct gm_step {
     int pad[GM_AXES];  /* unless 0, the grid covers the extent rounded up to a multiple of this */
     int splits;        /* unless 0, a span takes this many clusters */
     int spare_spans;   /* more along M, since each group but the last may end within one */
+    int extra_spans;   /* more at every size, for work that does not grow with it */
+    int least_m;       /* a launch with a smaller M leaves the step out */
     int max_clusters;  /* 0 for no limit */
     bool dependent_launch; /* it may start before its predecessor ends, and waits for it itself */
     int params_bytes;      /* set by gm_launch_finish */

@@ -4,6 +4,7 @@ gen_sources += \
 	gen/core/bound.c gen/core/bound.h \
 	gen/core/buffer.c gen/core/buffer.h \
 	gen/core/cast.c gen/core/cast.h \
+	gen/core/composite.c gen/core/composite.h \
 	gen/core/composition.c gen/core/composition.h \
 	gen/core/config.c gen/core/config.h \
 	gen/core/expression.c gen/core/expression.h \
@@ -23,6 +24,7 @@ gen_sources += \
 	gen/core/problem.c gen/core/problem.h \
 	gen/core/prologue.h \
 	gen/core/prune.c gen/core/prune.h \
+	gen/core/router.h \
 	gen/core/search.c gen/core/search.h \
 	gen/core/source.c gen/core/source.h \
 	gen/core/sparsity.c gen/core/sparsity.h \

@@ -5,6 +5,8 @@
 #include "gen/core/buffer.h"
 #include "gen/core/keys.h"
 
+typedef struct gm_composite gm_composite;
+
 struct gm_operation {
     const char *name;
     int axes;
@@ -17,7 +19,16 @@ struct gm_operation {
     void (*tensors)(const gm_problem *problem, gm_tensors *tensors);
     /* Its peak, in operations a second. NULL if it only moves bytes. */
     double (*peak)(const gm_problem *problem, const gm_gpu *gpu);
+    /* Of an operation that has no kernels of its own, but runs others; or NULL. */
+    void (*stages)(const gm_problem *problem, gm_composite *composite);
+    const char *const *axis_names; /* NULL for those of gm_axis_name */
 };
+
+/* As the operation's problems spell it. */
+static inline const char *gm_extent_name(const gm_operation *operation, int axis) {
+    return operation->axis_names ? operation->axis_names[axis]
+                                 : gm_axis_name(operation->axes, axis);
+}
 
 /* Reads and validates those of the settings that the operation has keys for. */
 gemmill_status gm_problem_make(const gm_operation *operation, gm_shape shape,

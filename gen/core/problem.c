@@ -147,6 +147,16 @@ static gemmill_status split_pairs(const gm_operation *operation, const char *tex
     return GEMMILL_OK;
 }
 
+/* Such as ",m=M,n=N,k=K". */
+static gm_label extents_pattern(const gm_operation *operation) {
+    gm_label label = {""};
+    for (int axis = 0; axis < operation->axes; axis++) {
+        const char *name = gm_extent_name(operation, axis);
+        gm_append(label.text, sizeof label.text, ",%s=%c", name, *name - 'a' + 'A');
+    }
+    return label;
+}
+
 gemmill_status gm_problem_read(const gm_operation *operation, const char *text, gm_problem *problem,
                                gemmill_error *error) {
     const int axes = operation->axes;
@@ -154,7 +164,7 @@ gemmill_status gm_problem_read(const gm_operation *operation, const char *text, 
     const char **names = found.names;
     const gm_value *values = found.values;
     for (int axis = 0; axis < axes; axis++)
-        names[found.count++] = gm_axis_name(axes, axis);
+        names[found.count++] = gm_extent_name(operation, axis);
     names[found.count++] = "op";
     for (const gm_key *key = gm_keys; key->name; key++)
         if (key->sets & operation->keys && !key->internal)
@@ -162,8 +172,8 @@ gemmill_status gm_problem_read(const gm_operation *operation, const char *text, 
     GM_TRY(split_pairs(operation, text, &found, error));
     for (int i = 0; i <= axes; i++)
         if (!*values[i].text)
-            return gm_invalid(error, "the problem lacks '%s'; the least is op=%s,%s%s", names[i],
-                              operation->name, axes == GM_AXES ? "m=M,n=N,k=K" : "rows=R,cols=C",
+            return gm_invalid(error, "the problem lacks '%s'; the least is op=%s%s%s", names[i],
+                              operation->name, extents_pattern(operation).text,
                               found.expression ? ", and epilogue comes last" : "");
     gm_shape shape = gm_empty_shape(axes);
     for (int axis = 0; axis < axes; axis++)
@@ -219,7 +229,7 @@ gm_label gm_problem_key(const gm_problem *problem) {
     gm_label label = {""};
     gm_append(label.text, sizeof label.text, "op=%s", operation->name);
     for (int axis = 0; axis < operation->axes; axis++)
-        gm_append(label.text, sizeof label.text, ",%s=%s", gm_axis_name(operation->axes, axis),
+        gm_append(label.text, sizeof label.text, ",%s=%s", gm_extent_name(operation, axis),
                   gm_extent_text(problem->shape.axis[axis]).text);
     return append_keys(problem, AS_KEYS, label);
 }

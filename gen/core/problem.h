@@ -7,6 +7,7 @@
 #include "gen/core/gpu.h"
 #include "gen/core/grouping.h"
 #include "gen/core/prologue.h"
+#include "gen/core/router.h"
 
 #define GM_MAX_EXTENT INT32_MAX
 enum { GM_MAX_ALIGN = 16 };
@@ -42,6 +43,7 @@ typedef struct gm_problem {
     const gm_operation *operation;
     gm_shape shape;
     gm_groups groups;
+    gm_router router;       /* zero but for an expert layer and its own stages */
     gm_cast cast;           /* zero but for a cast */
     gm_prologue prologue;   /* the same */
     gm_fusion fusion;       /* zero but for a GEMM */

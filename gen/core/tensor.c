@@ -39,6 +39,19 @@ const char *const gm_buffer_names[GM_BUFFERS_AND_PARTS] = {
     [GM_OFFSETS] = "offsets",
     [GM_COUNTS] = "counts",
     [GM_QT_OFFSETS] = "qt.offsets",
+    [GM_TOP_K_INDEX] = "top_k_index",
+    [GM_TOP_K_WEIGHTS] = "top_k_weights",
+    [GM_POSITIONS] = "positions",
+    [GM_GATE_UP] = "gate_up",
+    [GM_GATE_UP_SCALE] = "gate_up.scale",
+    [GM_GATE_UP_TENSOR_SCALE] = "gate_up.scale_2",
+    [GM_GATE_UP_ZERO] = "gate_up.zero",
+    [GM_GATE_UP_BIAS] = "gate_up.bias",
+    [GM_DOWN] = "down",
+    [GM_DOWN_SCALE] = "down.scale",
+    [GM_DOWN_TENSOR_SCALE] = "down.scale_2",
+    [GM_DOWN_ZERO] = "down.zero",
+    [GM_DOWN_BIAS] = "down.bias",
     [GM_FIRST_ARG] = "EPILOGUE_ARG_0",
     "EPILOGUE_ARG_1",
     "EPILOGUE_ARG_2",
@@ -57,6 +70,7 @@ const char *const gm_buffer_names[GM_BUFFERS_AND_PARTS] = {
     [GM_MEASURED] = "workspace.amax",
     [GM_MEASURED_ROWS] = "workspace.row_amax",
     [GM_BANDS] = "workspace.bands",
+    [GM_CHUNK_COUNTS] = "workspace.chunk_counts",
 };
 
 _Static_assert(GM_MAX_EXPRESSION_ARGS == 8, "give each argument a placeholder");

@@ -42,8 +42,21 @@ typedef enum gm_buffer_id {
     GM_D_SCALE,
     GM_OFFSETS, /* of groups */
     GM_COUNTS,
-    GM_QT_OFFSETS, /* the padded ends of the groups in a columnwise cast */
-    GM_FIRST_ARG,  /* those of the user's expression, which the problem names */
+    GM_QT_OFFSETS,  /* the padded ends of the groups in a columnwise cast */
+    GM_TOP_K_INDEX, /* from here to GM_DOWN_BIAS, those of an expert layer */
+    GM_TOP_K_WEIGHTS,
+    GM_POSITIONS,
+    GM_GATE_UP,
+    GM_GATE_UP_SCALE,
+    GM_GATE_UP_TENSOR_SCALE,
+    GM_GATE_UP_ZERO,
+    GM_GATE_UP_BIAS,
+    GM_DOWN,
+    GM_DOWN_SCALE,
+    GM_DOWN_TENSOR_SCALE,
+    GM_DOWN_ZERO,
+    GM_DOWN_BIAS,
+    GM_FIRST_ARG, /* those of the user's expression, which the problem names */
     GM_LAST_ARG = GM_FIRST_ARG + GM_MAX_EXPRESSION_ARGS - 1,
     GM_WORKSPACE,
     GM_BUFFERS,
@@ -56,7 +69,8 @@ typedef enum gm_buffer_id {
     GM_PARTIAL_DWEIGHTS,
     GM_MEASURED, /* the amax of the tensor, or of each column */
     GM_MEASURED_ROWS,
-    GM_BANDS, /* the group of each band of a padded cast */
+    GM_BANDS,        /* the group of each band of a padded cast */
+    GM_CHUNK_COUNTS, /* of a sort: how many of each chunk's pairs go to each expert */
     GM_BUFFERS_AND_PARTS
 } gm_buffer_id;
 

@@ -88,7 +88,7 @@ static void list_tensors(const gm_problem *problem, gm_tensors *tensors) {
 }
 
 #define OPERATION(name)                                                                            \
-    { name, GM_MATRIX_AXES, false, GM_PACK_KEYS, complete, list_tensors, NULL }
+    { name, GM_MATRIX_AXES, false, GM_PACK_KEYS, complete, list_tensors, .peak = NULL }
 
 const gm_operation gm_pack_op = OPERATION("pack");
 const gm_operation gm_unpack_op = OPERATION("unpack");

@@ -42,7 +42,7 @@ static void pack_indices_tensors(const gm_problem *problem, gm_tensors *tensors)
 }
 
 #define OPERATION(name, keys, tensors)                                                             \
-    { name, GM_MATRIX_AXES, false, keys, complete, tensors, NULL }
+    { name, GM_MATRIX_AXES, false, keys, complete, tensors, .peak = NULL }
 
 const gm_operation gm_prune_op = OPERATION("prune", GM_SPARSE_KEYS, prune_tensors);
 const gm_operation gm_validate_op = OPERATION("validate", GM_SPARSE_KEYS, validate_tensors);

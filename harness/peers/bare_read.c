@@ -45,17 +45,22 @@ void gm_bare_read_close(gm_bare_read *read) {
 
 /* Reads the aligned words that lie wholly within the weights, which leaves out at most 15 bytes at
  * each end. */
-gemmill_status gm_bare_read_enqueue(void *stream, int index, void *user, gemmill_error *error) {
-    const gm_bare_read *read = user;
+gemmill_status gm_bare_read_launch(const gm_bare_read *read, const gm_buffer *weights,
+                                   uint64_t sink, void *stream, gemmill_error *error) {
     const gemmill_context *context = read->context;
-    gm_operands operands = gm_trial_operands(read->trial, index);
-    gm_buffer *weights = &operands.buffers[GM_B];
-    weights->rows -= read->idle_groups * operands.size.axis[GM_N];
     const int64_t start = (int64_t)weights->address;
     int64_t first = gm_round_up(start, WORD_BYTES);
     int64_t count = gm_max(0, start + (int64_t)gm_buffer_bytes(weights) - first) / WORD_BYTES;
-    void *arguments[] = {&first, &count, &operands.buffers[GM_D].address};
+    void *arguments[] = {&first, &count, &sink};
     return context->backend->launch(
         context->device, read->module.functions[0], &read->module.launch.steps[0],
         (uint32_t)(BLOCKS_PER_SM * context->gpu.sms), arguments, stream, error);
+}
+
+gemmill_status gm_bare_read_enqueue(void *stream, int index, void *user, gemmill_error *error) {
+    const gm_bare_read *read = user;
+    gm_operands operands = gm_trial_operands(read->trial, index);
+    gm_buffer *weights = &operands.buffers[GM_B];
+    weights->rows -= read->idle_groups * operands.size.axis[GM_N];
+    return gm_bare_read_launch(read, weights, operands.buffers[GM_D].address, stream, error);
 }

@@ -1,0 +1,73 @@
+/* The baseline of an expert layer, the times of its stages, and their columns. */
+#include "gen/moe/moe.h"
+#include "harness/operations.h"
+
+typedef struct first_stages {
+    const gm_lineup *lineup;
+    int count;
+} first_stages;
+
+static gemmill_status enqueue_stages(void *stream, int index, void *user, gemmill_error *error) {
+    const first_stages *self = user;
+    const gm_operands operands = gm_trial_operands(self->lineup->trial, index);
+    return gm_stages_launch(self->lineup->plan->stages, self->count, &operands, stream, error);
+}
+
+/* Stages overlap, and find their inputs in the L2. So each is timed by what it adds to those
+ * before it. */
+static gemmill_status time_stages(gm_lineup *lineup, gemmill_error *error) {
+    first_stages runs[GM_MOE_STAGES];
+    gm_contender contenders[GM_MOE_STAGES];
+    for (int i = 0; i < GM_MOE_STAGES; i++) {
+        runs[i] = (first_stages){lineup, GM_MOE_STAGES - i}; /* the whole layer is the control */
+        contenders[i] = (gm_contender){.enqueue = enqueue_stages, .user = &runs[i]};
+    }
+    bool disturbed;
+    GM_TRY(gm_time(lineup->rig->context, gm_lineup_timing(lineup), contenders, GM_MOE_STAGES,
+                   &disturbed, error));
+    lineup->bench->disturbed |= disturbed;
+    for (int i = 0; i < GM_MOE_STAGES; i++)
+        lineup->bench->stage_seconds[runs[i].count - 1] =
+            contenders[i].seconds - (i + 1 < GM_MOE_STAGES ? contenders[i + 1].seconds : 0);
+    return GEMMILL_OK;
+}
+
+/* Reads as many experts as are in use. */
+static gemmill_status enqueue_read(void *stream, int index, void *user, gemmill_error *error) {
+    const gm_lineup *lineup = user;
+    const gm_operands operands = gm_trial_operands(lineup->trial, index);
+    static const gm_buffer_id matrices[] = {GM_GATE_UP, GM_DOWN};
+    for (size_t i = 0; i < GM_COUNT(matrices); i++) {
+        gm_buffer weights = operands.buffers[matrices[i]];
+        weights.rows = weights.rows / lineup->plan->problem.router.experts *
+                       (int64_t)lineup->bench->load.groups;
+        GM_TRY(gm_bare_read_launch(&lineup->rig->bare_read, &weights,
+                                   operands.buffers[GM_Y].address, stream, error));
+    }
+    return GEMMILL_OK;
+}
+
+gemmill_status gm_moe_baselines(gm_lineup *lineup, gemmill_error *error) {
+    gm_rig *rig = lineup->rig;
+    if (rig->bare_read.module.handle ||
+        gm_bare_read_open(&rig->bare_read, rig->context, &lineup->bench->refusal) == GEMMILL_OK)
+        gm_lineup_add(lineup, GM_BARE_READ, enqueue_read, lineup);
+    GM_TRY(gm_lineup_time(lineup, error));
+    return time_stages(lineup, error);
+}
+
+const gm_column *gm_moe_columns(const gm_problem *problem) {
+    (void)problem;
+    static const gm_column columns[] = {
+        {.key = "tflops", .heading = "TFLOPS", .width = 6},
+        GM_BANDWIDTH_COLUMNS,
+        {.key = "read_us"},
+        {.key = "read_ratio", .heading = "of read", .width = 7, .unit = "%"},
+        {.key = "route_us", .heading = "route", .width = 7, .decimals = 1},
+        {.key = "gate_up_us", .heading = "gate_up", .width = 7, .decimals = 1},
+        {.key = "down_us", .heading = "down", .width = 7, .decimals = 1},
+        {.key = "combine_us", .heading = "combine", .width = 7, .decimals = 1},
+        {0},
+    };
+    return columns;
+}
