@@ -70,7 +70,8 @@ static gemmill_status time_host(const gemmill_context *context, gm_plan_run *run
 
 gemmill_status gm_bench_plan(gm_rig *rig, const gemmill_plan *plan, const gm_trial *trial,
                              gm_bench *bench, gemmill_error *error) {
-    *bench = (gm_bench){.load = gm_dataset_load(&trial->dataset)};
+    *bench =
+        (gm_bench){.routing = trial->dataset.routing, .load = gm_dataset_load(&trial->dataset)};
     gm_plan_run run = {plan, trial};
     gm_lineup lineup = {rig,        trial,
                         bench,      {{.enqueue = gm_plan_run_enqueue, .user = &run}},

@@ -172,7 +172,7 @@ gemmill_status gm_gemm_baselines(gm_lineup *lineup, gemmill_error *error) {
     {.key = "cusparselt", .heading = (cusparselt), .width = 10}, {.key = "cusparselt_us"},         \
     RATIO("cusparselt_ratio", cusparselt_ratio, 6), {.key = "cusparselt_error"},                   \
     {.key = "read_us", .heading = "read us", .width = 7, .decimals = 1}, {.key = "read_ratio"},    \
-    {.key = "error"}, {.key = "cublaslt_error"}
+    {.key = "error"}, {.key = "cublaslt_error"}, {.key = "routing"}, {.key = "groups_in_use"}
 // clang-format on
 
 const gm_column *gm_gemm_columns(const gm_problem *problem) {

@@ -173,17 +173,33 @@ static bool is_column_major(const gm_buffer *buffer) {
     return buffer->column_stride > 1;
 }
 
-/* To cuBLASLt, a row-major matrix is its own transpose. */
-static gemmill_status describe_matrix(const gm_cublaslt *peer, const gm_buffer *buffer,
+static gemmill_status set_layout(const gm_cublaslt *peer, void *layout, int attribute,
+                                 const void *value, size_t size, gemmill_error *error) {
+    return check(peer, peer->cublasLtMatrixLayoutSetAttribute(layout, attribute, value, size),
+                 error);
+}
+
+/* To cuBLASLt, a row-major matrix is its own transpose. A stack of them is a strided batch. */
+static gemmill_status describe_matrix(const gm_matmul *matmul, const gm_buffer *buffer,
                                       void **layout, gemmill_error *error) {
+    const gm_cublaslt *peer = matmul->peer;
+    const int32_t batch = (int32_t)gm_max(1, matmul->trial->dataset.problem.groups.count);
+    const int64_t rows = buffer->rows / batch;
     const bool as_is = is_column_major(buffer);
-    return check(
-        peer,
-        peer->cublasLtMatrixLayoutCreate(layout, gm_cuda_data_type(buffer->element),
-                                         (uint64_t)(as_is ? buffer->rows : buffer->columns),
-                                         (uint64_t)(as_is ? buffer->columns : buffer->rows),
-                                         as_is ? buffer->column_stride : buffer->row_stride),
-        error);
+    GM_TRY(
+        check(peer,
+              peer->cublasLtMatrixLayoutCreate(layout, gm_cuda_data_type(buffer->element),
+                                               (uint64_t)(as_is ? rows : buffer->columns),
+                                               (uint64_t)(as_is ? buffer->columns : rows),
+                                               as_is ? buffer->column_stride : buffer->row_stride),
+              error));
+    if (batch == 1)
+        return GEMMILL_OK;
+    const int64_t stride = rows * buffer->row_stride;
+    GM_TRY(set_layout(peer, *layout, GM_CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT, &batch, sizeof batch,
+                      error));
+    return set_layout(peer, *layout, GM_CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET, &stride,
+                      sizeof stride, error);
 }
 
 static gemmill_status describe(gm_matmul *matmul, bool tensorwise, gm_activation activation,
@@ -215,9 +231,9 @@ static gemmill_status describe(gm_matmul *matmul, bool tensorwise, gm_activation
         GM_TRY(set_int(matmul, GM_CUBLASLT_MATMUL_DESC_BIAS_DATA_TYPE,
                        gm_cuda_data_type(problem->out), error));
     GM_TRY(point_at_scales_and_bias(matmul, &operands, error));
-    GM_TRY(describe_matrix(peer, &operands.buffers[GM_A], &matmul->a, error));
-    GM_TRY(describe_matrix(peer, &operands.buffers[GM_B], &matmul->b, error));
-    return describe_matrix(peer, &operands.buffers[GM_D], &matmul->d, error);
+    GM_TRY(describe_matrix(matmul, &operands.buffers[GM_A], &matmul->a, error));
+    GM_TRY(describe_matrix(matmul, &operands.buffers[GM_B], &matmul->b, error));
+    return describe_matrix(matmul, &operands.buffers[GM_D], &matmul->d, error);
 }
 
 /* Keeps those of the heuristic's answers that really launch. */
@@ -250,8 +266,11 @@ static gemmill_status list_algorithms(gm_matmul *matmul, gemmill_error *error) {
 bool gm_cublaslt_knows(const gm_problem *problem) {
     const gm_pair_kind kind = gm_pair_kind_of(problem);
     const gm_fusion *fusion = &problem->fusion;
-    if (problem->groups.count || fusion->activation || fusion->expression.hash || fusion->add ||
-        fusion->out_format)
+    /* Its batches are asked only for what needs no scales or bias of each group's own. */
+    if (problem->groups.count &&
+        (problem->groups.grouping != GM_BATCHED || problem->a->scale || problem->bias))
+        return false;
+    if (fusion->activation || fusion->expression.hash || fusion->add || fusion->out_format)
         return false;
     return kind == GM_PLAIN_PAIR || kind == GM_TILE_SCALED_PAIR;
 }

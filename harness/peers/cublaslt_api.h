@@ -29,6 +29,8 @@
     C(CUBLASLT_MATMUL_MATRIX_SCALE_OUTER_VEC_32F, 3)                                               \
     C(CUBLASLT_MATMUL_MATRIX_SCALE_VEC128_32F, 4)                                                  \
     C(CUBLASLT_MATMUL_MATRIX_SCALE_BLK128x128_32F, 5)                                              \
+    C(CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT, 5)                                                       \
+    C(CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET, 6)                                              \
     C(CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, 1)
 
 enum { GM_CUBLASLT_CONSTANTS(GM_VENDOR_CONSTANT) };
@@ -52,6 +54,7 @@ typedef struct gm_lt_heuristic {
     F(int, cublasLtMatmulDescSetAttribute, (void *, int, const void *, size_t))                    \
     F(int, cublasLtMatrixLayoutCreate, (void **, int, uint64_t, uint64_t, int64_t))                \
     F(int, cublasLtMatrixLayoutDestroy, (void *))                                                  \
+    F(int, cublasLtMatrixLayoutSetAttribute, (void *, int, const void *, size_t))                  \
     F(int, cublasLtMatmulPreferenceCreate, (void **))                                              \
     F(int, cublasLtMatmulPreferenceDestroy, (void *))                                              \
     F(int, cublasLtMatmulPreferenceSetAttribute, (void *, int, const void *, size_t))              \

@@ -201,6 +201,7 @@ static gemmill_status race(workbench *self, const gm_order *order, entrant *entr
     for (int i = 0; i < count; i++)
         outcome->seconds[i] = contenders[i].seconds;
     outcome->bench.seconds = contenders[0].seconds;
+    outcome->bench.routing = self->random.dataset.routing;
     outcome->bench.load = gm_dataset_load(&self->random.dataset);
     outcome->bench.spread = contenders[0].spread;
     outcome->bench.megahertz = gm_clock_megahertz(&self->rig.clock);

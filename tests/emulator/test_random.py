@@ -17,6 +17,8 @@ CASES_PER_FAMILY = 40
 # The same with sparse weights, where each target tries each of these kinds of format.
 SPARSE_CASES_PER_FAMILY = 6
 SPARSE_KINDS = ["fp8", "int8", ("bf16", "fp16")]
+# And with groups, where the targets of a family take the groupings in turn.
+GROUPINGS = known("--grouping")
 
 # tests/scaled/ has those with block scales.
 FORMATS = [
@@ -51,9 +53,9 @@ def draw_extent(draw, most):
     return draw.randint(1, most) if kind < 0.6 else 16 * draw.randint(1, most // 16)
 
 
-def draw_problem(draw, arch, a_format, formats):
+def draw_problem(draw, arch, a_format, formats, limits):
     """Not every problem drawn is valid, or suits the family."""
-    shape = [str(draw_extent(draw, most)) for most in (300, 300, 700)]
+    shape = [str(draw_extent(draw, most)) for most in limits]
     if draw.random() < 0.2:
         axis = draw.randrange(3)
         shape[axis] = f"{max(0, int(shape[axis]) - draw.randint(1, 20))}..{shape[axis]}"
@@ -77,9 +79,9 @@ def draw_problem(draw, arch, a_format, formats):
     return arguments
 
 
-def draw_case(draw, family, arch, a_format, formats, options):
+def draw_case(draw, family, arch, a_format, formats, options, limits=(300, 300, 700)):
     for _ in range(200):
-        arguments = draw_problem(draw, arch, a_format, formats) + options
+        arguments = draw_problem(draw, arch, a_format, formats, limits) + options
         choices = configs(arguments, family)
         if choices:
             return [*arguments, "--config", draw.choice(choices)]
@@ -87,6 +89,15 @@ def draw_case(draw, family, arch, a_format, formats, options):
 
 
 class RandomProblems(unittest.TestCase):
+    def check(self, case, seed, stacked=1):
+        result = emulate(*case, GEMMILL_EMULATOR_SEED=str(seed))
+        story = f"GEMMILL_EMULATOR_SEED={seed} gemmill check gemm {' '.join(case)} --emulate"
+        self.assertEqual(result.returncode, 0, f"{story}\n{result.stderr}")
+        self.assertTrue(rows(result), story)
+        halves = 2 if any("glu" in word for word in case) else 1
+        for row in rows(result):
+            self.assertEqual(row["compared"], stacked * row["m"] * row["n"] // halves, story)
+
     def test_every_target_and_family_has_cases(self):
         self.assertEqual({arch for arch, _ in TARGETS}, set(known("--arch")))
         self.assertEqual({family for _, family in TARGETS}, set(FAMILIES))
@@ -108,13 +119,20 @@ def make_test(family, arch, kinds, count, options):
             kind = kinds[index % len(kinds)]
             a_format = draw.choice(kind) if len(kind) > 1 else kind[0]
             case = draw_case(draw, family, arch, a_format, formats, options)
-            result = emulate(*case, GEMMILL_EMULATOR_SEED=str(index))
-            story = f"GEMMILL_EMULATOR_SEED={index} gemmill check gemm {' '.join(case)} --emulate"
-            self.assertEqual(result.returncode, 0, f"{story}\n{result.stderr}")
-            self.assertTrue(rows(result), story)
-            halves = 2 if any("glu" in word for word in case) else 1
-            for row in rows(result):
-                self.assertEqual(row["compared"], row["m"] * row["n"] // halves, story)
+            self.check(case, index)
+
+    return test
+
+
+def make_grouped_test(family, arch, formats, groupings):
+    def test(self):
+        draw = random.Random(f"{SEED} {family} {arch} groups")
+        for index, grouping in enumerate(groupings):
+            groups = draw.randint(2, 7)
+            options = ["--groups", str(groups), "--grouping", grouping]
+            limits = {"offsets": (200, 100, 300), "k": (48, 80, 900)}.get(grouping, (48, 80, 300))
+            case = draw_case(draw, family, arch, draw.choice(formats), formats, options, limits)
+            self.check(case, index, 1 if grouping == "offsets" else groups)
 
     return test
 
@@ -133,6 +151,9 @@ def add_tests():
             count = max(len(kinds), SPARSE_CASES_PER_FAMILY // len(archs))
             test = make_test(family, arch, kinds, count, ["--sparse"])
             setattr(RandomProblems, f"test_sparse_{family}_on_{arch}", test)
+            groupings = GROUPINGS if len(archs) == 1 else [GROUPINGS[len(targets) % len(GROUPINGS)]]
+            test = make_grouped_test(family, arch, formats[arch], groupings)
+            setattr(RandomProblems, f"test_grouped_{family}_on_{arch}", test)
             targets.append((arch, family))
     return targets
 

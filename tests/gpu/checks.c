@@ -94,7 +94,9 @@ static gemmill_status judge_products(const rivals *self, gm_trial *trial) {
 static gemmill_status judge_each(const rivals *self, gm_trial *trial) {
     gm_check check;
     for (int i = 0; i < self->plan_count; i++)
-        if (gm_check_trial_fully(self->plans[i], trial, NULL, &check, &test_error) != GEMMILL_OK)
+        if (gm_check_trial_fully(self->plans[i], trial, NULL, &check, &test_error) != GEMMILL_OK ||
+            (trial->dataset.kind == GM_EXACT_DATA &&
+             gm_check_routings(self->plans[i], trial, &check, &test_error) != GEMMILL_OK))
             return blame(self->plans[i], trial);
     return GEMMILL_OK;
 }
@@ -126,7 +128,7 @@ static void check_kinds(gemmill_context *context, const char *text, const char *
             assert_ok(
                 gm_trial_open(&trial, context, &problem, self.sizes[i], kind, false, &test_error));
             const bool shares_sample = problem.operation == &gm_gemm_op && !problem.fusion.add &&
-                                       !problem.fusion.out_format;
+                                       !problem.fusion.out_format && !problem.groups.count;
             const gemmill_status status =
                 (shares_sample ? judge_products : judge_each)(&self, &trial);
             gm_trial_close(&trial);

@@ -57,6 +57,10 @@ static const option product_options[] = {{"out", WIDE, 8},
                                          BLOCKED,
                                          ALIGN,
                                          {0}};
+static const option group_options[] = {{"grouping", "offsets|masked|batched|k", 7},
+                                       {"expected-m", "1|20|300", 2},
+                                       {"interleaved", "1", 4},
+                                       {0}};
 static const option cast_options[] = {{"format", any_format, 8},
                                       {"in", WIDE, 6},
                                       {"out", WIDE, 2},
@@ -225,6 +229,26 @@ static void draw_problem(test_draw *draw, kind wanted, uint64_t *seed) {
         gm_problem_reverse(&draw->problem, NULL);
 }
 
+/* As many groups as the largest stack can afford. Some formats take none. */
+static void add_groups(test_draw *draw, uint64_t seed) {
+    int64_t largest = 1;
+    for (const gm_size *size = draw->sizes; size < draw->sizes + draw->size_count; size++)
+        for (int axis = 0; axis < GM_AXES; axis++)
+            largest = gm_max(largest, size->axis[axis] * size->axis[(axis + 1) % GM_AXES]);
+    const int64_t groups = gm_min(draw_side(&seed), gm_min(MOST_ELEMENTS / largest, GM_MAX_GROUPS));
+    for (int tries = 0; tries < 8 && groups > 1; tries++) {
+        gm_label text = {""};
+        gm_append(text.text, sizeof text.text, "%s,groups=%d", gm_problem_text(&draw->problem).text,
+                  (int)groups);
+        add_options(&text, group_options, &seed);
+        gm_problem grouped;
+        if (gm_problem_parse(text.text, &grouped, NULL) == GEMMILL_OK) {
+            draw->problem = grouped;
+            return;
+        }
+    }
+}
+
 test_draw test_draw_of(uint64_t seed, const gm_gpu *gpu) {
     test_draw draw = {.size_count = seed % 2 ? TEST_RANGED_SIZES : 1};
     size_t turn = seed / 2;
@@ -234,6 +258,9 @@ test_draw test_draw_of(uint64_t seed, const gm_gpu *gpu) {
         if (is_possible(&draw.problem, gpu))
             break;
     }
+    uint64_t of_groups = ~seed;
+    if (draw.problem.operation == &gm_gemm_op && test_random(&of_groups, 0, 2) == 0)
+        add_groups(&draw, of_groups);
     /* The Hopper kernel takes only aligned rows, and the portable one takes all that is left. */
     if (draw.problem.operation == &gm_gemm_op && test_random(&seed, 0, 1))
         draw.problem.align = GM_MAX_ALIGN;

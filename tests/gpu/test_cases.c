@@ -60,6 +60,7 @@ TEST(the_random_problems_reach_every_operation_format_and_family) {
     unsigned families = 0;
     unsigned activations = 0;
     unsigned out_scalings = 0;
+    unsigned groupings = 0;
     int problems = 0;
     for (const test_draw *draw = draws; draw < draws + TEST_SEEDS; draw++) {
         const gm_problem *problem = &draw->problem;
@@ -77,6 +78,7 @@ TEST(the_random_problems_reach_every_operation_format_and_family) {
         const gm_fusion *fusion = &problem->fusion;
         activations |= 1U << fusion->activation;
         out_scalings |= fusion->out_format ? 1U << fusion->out_format->scaling : 0;
+        groupings |= problem->groups.count ? 1U << problem->groups.grouping : 0;
         problems += draw->size_count;
     }
     for (int i = 0; gm_operations[i]; i++)
@@ -86,6 +88,7 @@ TEST(the_random_problems_reach_every_operation_format_and_family) {
         assert_true(families >> i & 1);
     assert_int_equal(activations, (2U << GM_GATED_CLAMPED) - 1);
     assert_int_equal(out_scalings, 1 << GM_PER_TENSOR | 1 << GM_PER_TILE | 1 << GM_MICROSCALED);
+    assert_int_equal(groupings, (2U << GM_ALONG_K) - 1);
     assert_int_equal(problems, 2000);
 }
 

@@ -17,7 +17,7 @@ static bool peer_agrees(gemmill_context *context, const char *problem) {
     assert_ok(gemmill_plan_create(context, problem, NULL, &plan, &test_error));
     assert_ok(gm_check_plan(plan, gm_shape_largest(&plan->problem.shape), &peer, NULL, &check,
                             &test_error));
-    assert_int_equal(test_peer.bf16_products, 0);
+    assert_true(test_peer.bf16_products == 0 || !plan->problem.a->scale);
     gemmill_plan_destroy(plan);
     return check.peer_error > 0;
 }
@@ -27,6 +27,8 @@ TEST(the_peer_gets_scales_in_its_own_layouts) {
     assert_true(peer_agrees(context, "op=gemm,m=8,n=260,k=656,b=fp8-128x128"));
     assert_true(peer_agrees(context, "op=gemm,m=12,n=40,k=272,b=fp8-1x128"));
     assert_true(peer_agrees(context, "op=gemm,m=12,n=40,k=32,a=fp8-tensor,b=fp8-row"));
+    assert_true(
+        peer_agrees(context, "op=gemm,m=5,n=24,k=32,a=bf16,b=bf16,groups=3,grouping=batched"));
     assert_false(peer_agrees(context, "op=gemm,m=7,n=40,k=272,b=fp8-128x128"));
     gemmill_close(context);
     context = open_emulator("sm_90a");
@@ -153,6 +155,41 @@ TEST(the_roofline_counts_c_and_half_the_columns_as_codes) {
     assert_int_equal(roofline.operations, 2 * 8 * 512 * 64);
 }
 
+TEST(groups_meet_only_the_baselines_that_do_their_work) {
+    assert_int_equal(baselines_of("op=gemm,m=600,n=256,k=256,groups=2"), 0);
+    assert_int_equal(baselines_of("op=gemm,m=600,n=256,k=256,groups=8"), 1 << GM_BARE_READ);
+    assert_int_equal(baselines_of("op=gemm,m=8,n=256,k=256,groups=2,grouping=k"), 0);
+    assert_int_equal(baselines_of("op=gemm,m=132,n=256,k=256,groups=2,grouping=batched,"
+                                  "activation=swiglu,out-format=fp8-1x128"),
+                     1 << GM_OUR_PLAIN);
+}
+
+static gm_roofline roofline_of(const char *keys) {
+    gm_label text = {"op=gemm,n=64,k=256,a=bf16,b=bf16,"};
+    gm_append(text.text, sizeof text.text, "%s", keys);
+    const gm_problem problem = test_problem_of(text.text);
+    const gm_gpu gpu = gm_gpu_default();
+    return gm_roofline_of(&problem, gm_shape_largest(&problem.shape), &gpu);
+}
+
+/* Two rows at random among four groups use 1.75 of them, and four among four use 175/64. */
+TEST(the_roofline_counts_the_rows_and_the_weights_in_use) {
+    enum { ROW = 2 * (256 + 64), WEIGHTS = 2 * 64 * 256, OPERATIONS = 2 * 64 * 256, ENTRIES = 16 };
+    static const struct {
+        const char *keys;
+        int64_t rows, bytes;
+    } cases[] = {
+        {"m=2,groups=4", 2, 2 * ROW + WEIGHTS * 7 / 4 + ENTRIES},
+        {"m=2,groups=4,grouping=batched", 8, 8 * ROW + 4 * WEIGHTS},
+        {"m=2,groups=4,grouping=masked", 8, 8 * ROW + 4 * WEIGHTS + ENTRIES},
+        {"m=2,groups=4,grouping=masked,expected-m=1", 4, 4 * ROW + WEIGHTS * 175 / 64 + ENTRIES},
+        {"m=2,groups=4,grouping=k", 2, 2 * (2 * 256 + 8 * 64) + WEIGHTS + ENTRIES}};
+    for (size_t i = 0; i < GM_COUNT(cases); i++) {
+        assert_int_equal(roofline_of(cases[i].keys).operations, cases[i].rows * OPERATIONS);
+        assert_int_equal(roofline_of(cases[i].keys).bytes, cases[i].bytes);
+    }
+}
+
 TEST(the_second_kernel_compiles_without_spills) {
     static const struct {
         gm_activation activation;
@@ -182,6 +219,8 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_peer_gets_scales_in_its_own_layouts),
         cmocka_unit_test(each_kind_of_gemm_meets_its_baseline),
+        cmocka_unit_test(groups_meet_only_the_baselines_that_do_their_work),
+        cmocka_unit_test(the_roofline_counts_the_rows_and_the_weights_in_use),
         cmocka_unit_test(
             an_activation_meets_cublaslt_with_its_epilogue_or_else_only_with_a_second_kernel),
         cmocka_unit_test(other_fusions_meet_our_own_kernels),

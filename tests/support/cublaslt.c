@@ -13,6 +13,8 @@ test_peer_state test_peer;
 typedef struct matrix {
     const gm_element *element;
     int64_t rows, columns, stride;
+    int32_t batch;
+    int64_t batch_stride;
 } matrix;
 
 /* An operation is two of these, for A and B. */
@@ -64,9 +66,21 @@ static int set_attribute(void *object, int attribute, const void *value, size_t 
 static int create_layout(void **layout, int type, uint64_t rows, uint64_t columns, int64_t stride) {
     assert_true(stride >= (int64_t)rows);
     test_peer.fp8_layouts += type != GM_CUDA_R_16BF;
-    const matrix made = {&gm_elements[type == GM_CUDA_R_16BF ? GM_BF16 : GM_E4M3], (int64_t)rows,
-                         (int64_t)columns, stride};
+    const matrix made = {&gm_elements[type == GM_CUDA_R_16BF ? GM_BF16 : GM_E4M3],
+                         (int64_t)rows,
+                         (int64_t)columns,
+                         stride,
+                         1,
+                         0};
     return (int)gm_duplicate(&made, sizeof made, layout, NULL);
+}
+
+static int set_batch(void *layout, int attribute, const void *value, size_t size) {
+    matrix *self = layout;
+    const bool counts = attribute == GM_CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT;
+    assert_int_equal(size, counts ? sizeof self->batch : sizeof self->batch_stride);
+    memcpy(counts ? (void *)&self->batch : &self->batch_stride, value, size);
+    return 0;
 }
 
 static int suggest(void *handle UNUSED, void *operation UNUSED, void *a UNUSED, void *b UNUSED,
@@ -89,14 +103,15 @@ static double scale_at(const operand *side, const matrix *layout, int64_t k, int
 }
 
 /* Of op(A) or op(B). */
-static double value_at(const operand *side, const matrix *layout, const void *data, int64_t row,
-                       int64_t column) {
+static double value_at(const operand *side, const matrix *layout, const void *data, int64_t batch,
+                       int64_t row, int64_t column) {
     const int64_t down = side->transposed ? column : row;
     const int64_t across = side->transposed ? row : column;
     assert_true(down < layout->rows && across < layout->columns);
     const gm_element *element = layout->element;
-    const double value = gm_decode(element, gm_load_code(element, gm_host_pointer((uintptr_t)data),
-                                                         across * layout->stride + down));
+    const double value = gm_decode(
+        element, gm_load_code(element, gm_host_pointer((uintptr_t)data),
+                              batch * layout->batch_stride + across * layout->stride + down));
     return gm_is_fp8(element) ? value * scale_at(side, layout, down, across) : value;
 }
 
@@ -109,14 +124,17 @@ static int multiply(void *handle UNUSED, void *operation, const void *alpha UNUS
     const matrix *first = a_layout;
     const matrix *result = d_layout;
     test_peer.bf16_products += first->element == &gm_elements[GM_BF16];
-    for (int64_t i = 0; !test_peer.idle && i < result->rows * result->columns; i++) {
+    for (int64_t i = 0; !test_peer.idle && i < result->rows * result->columns * result->batch;
+         i++) {
         const int64_t row = i % result->rows;
-        const int64_t column = i / result->rows;
+        const int64_t column = i / result->rows % result->columns;
+        const int64_t batch = i / result->rows / result->columns;
         double sum = 0;
         for (int64_t k = 0; k < (sides[0].transposed ? first->rows : first->columns); k++)
-            sum +=
-                value_at(&sides[0], first, a, row, k) * value_at(&sides[1], b_layout, b, k, column);
-        gm_store_code(result->element, gm_host_pointer((uintptr_t)d), column * result->stride + row,
+            sum += value_at(&sides[0], first, a, batch, row, k) *
+                   value_at(&sides[1], b_layout, b, batch, k, column);
+        gm_store_code(result->element, gm_host_pointer((uintptr_t)d),
+                      batch * result->batch_stride + column * result->stride + row,
                       gm_encode(result->element, sum));
     }
     return 0;
@@ -135,6 +153,7 @@ gm_cublaslt test_peer_on(const gemmill_context *context) {
                          .cublasLtMatmulDescSetAttribute = set_attribute,
                          .cublasLtMatrixLayoutCreate = create_layout,
                          .cublasLtMatrixLayoutDestroy = destroy,
+                         .cublasLtMatrixLayoutSetAttribute = set_batch,
                          .cublasLtMatmulPreferenceCreate = create_preference,
                          .cublasLtMatmulPreferenceDestroy = destroy,
                          .cublasLtMatmulPreferenceSetAttribute = set_attribute,

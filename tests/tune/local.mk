@@ -9,5 +9,6 @@ unit_tests += tests/tune/test_shipped
 tests_tune_test_shipped_SOURCES = tests/tune/test_shipped.c $(hip_fixture)
 
 script_tests += tests/tune/test_explore.sh tests/tune/test_model.sh tests/tune/test_table.sh \
+	tests/tune/test_groups.sh \
 	tests/tune/test_source.sh tests/tune/test_expert_lists.sh tests/tune/test_tune.sh
 EXTRA_DIST += tests/tune/simulated.sh
