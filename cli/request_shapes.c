@@ -23,7 +23,7 @@ static gm_shape_kind kind_of(const gm_given *given, const gm_request *request) {
 
 /* The option that `groups` in a list stands for. */
 static const char *count_key(const gm_request *request) {
-    return request->shapes.kind == GM_EXPERT_LAYERS ? "experts" : "groups";
+    return takes(request, "experts") ? "experts" : "groups";
 }
 
 /* Whether the problem goes with groups at all. A cast of activations needs them only where its

@@ -30,6 +30,7 @@ unit_tests += tests/test_buffer tests/test_config tests/test_family tests/test_m
 	tests/test_sparse_bench tests/test_invariance tests/test_keys tests/test_timer tests/test_verify \
 	tests/test_cover tests/test_summary tests/test_verify_fused tests/test_expression \
 	tests/test_verify_groups
+unit_tests += tests/test_layer_lists
 tests_test_verify_fused_SOURCES = tests/test_verify_fused.c tests/gpu/checks.c
 script_tests += tests/test_cache.sh tests/test_command.sh tests/test_compiled.sh \
 	tests/test_epilogues_compiled.sh \

@@ -4,7 +4,7 @@
 
 #include "cli/input/shape_cell.h"
 
-enum { MAX_NAMES = 7 };
+enum { MAX_NAMES = 8 };
 
 /* The first is the column's own name. */
 typedef const char *column_names[GM_SHAPE_COLUMNS][MAX_NAMES];
