@@ -8,6 +8,7 @@ libcli_a_SOURCES += \
 	cli/options.c cli/options.h \
 	cli/report.c cli/report.h \
 	cli/request.c cli/request.h cli/request_shapes.c cli/request_shapes.h \
+	cli/request_stages.c cli/request_stages.h \
 	cli/summary.c cli/summary.h \
 	cli/variants.c cli/variants.h
 

@@ -9,24 +9,24 @@
 
 enum {
     CHOOSES = GM_TAKES_PROBLEM | GM_TAKES_UNTUNED,
-    WRITES_KERNELS = CHOOSES | GM_TAKES_CONFIG_LIST | GM_TAKES_OUTPUT
+    WRITES_KERNELS = GM_TAKES_STAGES | CHOOSES | GM_TAKES_CONFIG_LIST | GM_TAKES_OUTPUT
 };
 
 static const gm_command commands[] = {
     {"gen", "Write a kernel's source.", WRITES_KERNELS, .run = gm_run_gen},
     {"compile", "Compile into the cache, or to a file. Needs no GPU.",
      WRITES_KERNELS | GM_TAKES_SOURCE, .run = gm_run_compile},
-    {"configs", "List the configs, best guess first.", CHOOSES | GM_TAKES_EXPLAIN | GM_TAKES_PLOT,
+    {"configs", "List the configs, best guess first.", CHOOSES | GM_TAKES_TUNABLE_STAGES | GM_TAKES_EXPLAIN | GM_TAKES_PLOT,
      .run = gm_run_configs},
     {"check", "Run on the GPU, or with --emulate on the CPU, and compare with the reference.",
      CHOOSES | GM_TAKES_EMULATE | GM_TAKES_SOURCE, .run = gm_run_check},
     {"bench", "Check, then time beside cuBLASLt.",
      CHOOSES | GM_TAKES_CONFIG_LIST | GM_TAKES_PLOT | GM_TAKES_TRIALS | GM_TAKES_SOURCE,
      .run = gm_run_bench},
-    {"tune", "Search the configs, and remember the fastest.", GM_TAKES_PROBLEM | GM_TAKES_SEARCH,
+    {"tune", "Search the configs, and remember the fastest.", GM_TAKES_PROBLEM | GM_TAKES_TUNABLE_STAGES | GM_TAKES_SEARCH,
      .run = gm_run_tune},
     {"export", "Write a C file and header that launch the kernels without gemmill.",
-     CHOOSES | GM_TAKES_FOLDER | GM_TAKES_NAME | GM_TAKES_SOURCE, .run = gm_run_export},
+     CHOOSES | GM_TAKES_STAGES | GM_TAKES_FOLDER | GM_TAKES_NAME | GM_TAKES_SOURCE, .run = gm_run_export},
     {"templates", "Write the templates, to edit.", GM_TAKES_FOLDER, .run = gm_run_templates},
     {"quantize", GM_QUANTIZE_SUMMARY, 0, .run_raw = gm_run_quantize},
     {"roofline", "Estimate what low precision should gain for a layer. Needs no GPU.",

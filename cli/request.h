@@ -77,7 +77,10 @@ enum {
     GM_TAKES_LAYER = 1 << 12,
     GM_TAKES_ESTIMATE = 1 << 13,
     GM_TAKES_PROFILE = 1 << 14,
-    GM_TAKES_SOURCE = 1 << 15
+    GM_TAKES_SOURCE = 1 << 15,
+    /* No options: of a composite, it takes each stage, or each that has a choice of configs. */
+    GM_TAKES_STAGES = 1 << 16,
+    GM_TAKES_TUNABLE_STAGES = 1 << 17
 };
 
 typedef struct gm_command {

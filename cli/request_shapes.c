@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "cli/input/shape_columns.h"
+#include "cli/request_stages.h"
 #include "gen/operations.h"
 #include "gen/pack/weights.h"
 
@@ -142,6 +143,8 @@ static void set_count(gm_settings *keys, const char *name, int count, gm_value *
 gemmill_status gm_request_item_problem(const gm_request *request, const gm_named_shape *item,
                                        const gm_shape *shape, gm_problem *problem,
                                        gemmill_error *error) {
+    if (item->origin.stage)
+        return gm_request_stage_problem(request, item, shape, problem, error);
     const gm_operation *operation = request->problem.operation;
     const gm_experts *own = &item->experts;
     *problem = (gm_problem){.operation = operation, .shape = *shape};

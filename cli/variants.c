@@ -2,7 +2,14 @@
 
 #include <stdlib.h>
 
+#include "gen/core/composite.h"
+
 enum { CHUNK = 512 };
+
+/* A composite's pinned keys are for those of its stages that have configs. */
+static gm_pins pins_for(const gm_request *request, const gm_named_shape *item, const gm_problem *problem) {
+    return item->origin.stage && !gm_has_configs_as_stage(problem) ? (gm_pins){0} : request->pins;
+}
 
 static gemmill_status select_one(gm_variants *self, gm_variant *variant, gemmill_error *error) {
     const gm_request *request = self->request;
@@ -10,7 +17,7 @@ static gemmill_status select_one(gm_variants *self, gm_variant *variant, gemmill
     GM_TRY(gm_request_item_problem(request, variant->item,
                                    request->source.data ? &request->source_shape : &variant->shape,
                                    &problem, error));
-    gm_pins pins = request->pins;
+    gm_pins pins = pins_for(request, variant->item, &problem);
     if (variant->listed)
         GM_TRY(gm_pins_parse(variant->listed->text, &pins, error));
     gm_selector selector = gm_request_selector(request);
@@ -24,7 +31,9 @@ static gemmill_status select_plan(gm_variants *self, const gm_named_shape *item,
                                   gemmill_error *error) {
     gm_problem problem;
     GM_TRY(gm_request_item_problem(self->request, item, &item->shape, &problem, error));
-    const gm_selector selector = gm_request_selector(self->request);
+    const gm_pins pins = pins_for(self->request, item, &problem);
+    gm_selector selector = gm_request_selector(self->request);
+    selector.pins = &pins;
     GM_TRY(gm_roster_select(&self->roster, &selector, &problem, error));
     self->numbers = calloc((size_t)self->roster.kernel_count, sizeof *self->numbers);
     return self->numbers ? GEMMILL_OK : gm_no_memory(error);

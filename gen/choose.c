@@ -188,7 +188,7 @@ gemmill_status gm_check_choice(const gm_problem *problem, const gm_gpu *gpu, con
     gm_composite_of(problem, &composite);
     for (const gm_composite_stage *stage = composite.stages;
          stage < composite.stages + composite.count; stage++)
-        if (gm_stage_has_configs(stage))
+        if (gm_has_configs_as_stage(&stage->problem))
             GM_TRY(gm_choose(&stage->problem, gpu, pins, &kernel, error));
     return GEMMILL_OK;
 }

@@ -14,10 +14,18 @@ typedef struct gm_experts {
     const char *grouping; /* a value of that key */
 } gm_experts;
 
+/* The composite that an item is a stage of. Zero for any other item. */
+typedef struct gm_stage_origin {
+    int stage; /* from 1 */
+    gm_shape shape;
+    gm_experts experts;
+} gm_stage_origin;
+
 typedef struct gm_named_shape {
     char *name; /* valid UTF-8, or NULL if the list gives none */
     gm_shape shape;
     gm_experts experts;
+    gm_stage_origin origin;
 } gm_named_shape;
 
 /* What a list takes of the layers of a preset or a model. */

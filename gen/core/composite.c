@@ -4,9 +4,6 @@
 
 #include "gen/core/text.h"
 
-/* A line of L2, so that no row straddles more of them than it must. */
-enum { REGION_ALIGNMENT = 128 };
-
 static void order_wires(gm_composite_stage *stage) {
     const gm_composite_stage given = *stage;
     for (int i = 0; i < stage->tensors.count; i++) {
@@ -33,7 +30,16 @@ static gm_formula along_m_alone(gm_formula side, const gm_composite_stage *stage
     for (size_t i = 0; i < GM_COUNT(side.counts); i++)
         (side.counts[i].axis == GM_M ? &fixed : &side)->counts[i] = GM_ONE;
     side.times = (int)gm_formula_at(&fixed, gm_shape_largest(&stage->problem.shape));
+    side.times *= side.counts[0].per || side.counts[1].per ? stage->m_times : 1;
     return side;
+}
+
+gm_tensor gm_wired_tensor(const gm_composite_stage *stage, int index) {
+    gm_tensor tensor = stage->tensors.items[index];
+    tensor.id = stage->wires[index].outer;
+    tensor.rows = along_m_alone(tensor.rows, stage);
+    tensor.columns = along_m_alone(tensor.columns, stage);
+    return tensor;
 }
 
 void gm_composite_tensors(const gm_problem *problem, gm_tensors *tensors) {
@@ -42,10 +48,7 @@ void gm_composite_tensors(const gm_problem *problem, gm_tensors *tensors) {
     for (const gm_composite_stage *stage = composite.stages;
          stage < composite.stages + composite.count; stage++) {
         for (int i = 0; i < stage->tensors.count; i++) {
-            gm_tensor tensor = stage->tensors.items[i];
-            tensor.id = stage->wires[i].outer;
-            tensor.rows = along_m_alone(tensor.rows, stage);
-            tensor.columns = along_m_alone(tensor.columns, stage);
+            const gm_tensor tensor = gm_wired_tensor(stage, i);
             if (tensor.id != GM_WORKSPACE && !gm_tensors_find(tensors, tensor.id))
                 gm_tensors_add(tensors, tensor, tensor.written);
         }
@@ -86,7 +89,7 @@ gm_regions gm_regions_at(const gm_composite *composite, gm_size size) {
     gm_regions regions = {.end = 0};
     for (int region = 0; region < GM_MAX_REGIONS; region++) {
         regions.starts[region] = regions.end;
-        regions.end += gm_round_up(bytes[region], REGION_ALIGNMENT);
+        regions.end += gm_round_up(bytes[region], GM_REGION_ALIGNMENT);
     }
     return regions;
 }

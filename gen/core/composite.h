@@ -7,6 +7,9 @@
 
 enum { GM_MAX_STAGES = 4, GM_MAX_WIRES = 12, GM_MAX_REGIONS = 6 };
 
+/* A line of L2, so that no row straddles more of them than it must. */
+enum { GM_REGION_ALIGNMENT = 128 };
+
 /* A stage's buffer is one of the composite's or, if that is GM_WORKSPACE, lies at the start of a
  * region of it. There a matrix has its least strides, and one of scales is column-major. A region
  * is as large as the largest that it holds, so stages may use it one after another. */
@@ -32,12 +35,15 @@ struct gm_composite {
 
 void gm_composite_of(const gm_problem *problem, gm_composite *composite);
 
+/* That tensor of a stage, with its sides as formulas of the composite's M. */
+gm_tensor gm_wired_tensor(const gm_composite_stage *stage, int index);
+
 /* A composite operation's `tensors`: those of its stages that are wired to the outside. */
 void gm_composite_tensors(const gm_problem *problem, gm_tensors *tensors);
 
 /* Whether the stage has a choice of configs, and so takes the composite's pinned keys. */
-static inline bool gm_stage_has_configs(const gm_composite_stage *stage) {
-    return stage->problem.operation->varies_with_m;
+static inline bool gm_has_configs_as_stage(const gm_problem *problem) {
+    return problem->operation->varies_with_m;
 }
 
 /* `size` is the composite's, here and below. */

@@ -32,6 +32,12 @@ static int route_shared_bytes(void) {
     return 4 * (FEW_PAIRS + GM_MAX_TOP_K + ROUTE_THREADS / 32);
 }
 
+/* Of the gather, on an SM. Each waits for its rows before it stores, so the more the better. */
+static int resident_blocks(const gm_problem *problem) {
+    const int64_t vectors = gm_ceil_div(problem->shape.axis[GM_N].high, (int64_t)ROUTE_THREADS * VECTOR);
+    return problem->router.weight_input || vectors > 4 ? 1 : vectors > 2 ? 4 : 6;
+}
+
 static void compose_common(const gm_kernel *kernel, int threads, gm_composition *composition) {
     const gm_problem *problem = &kernel->problem;
     const gm_router *router = &problem->router;
@@ -70,6 +76,7 @@ static void compose_route(const gm_kernel *kernel, gm_composition *composition) 
         {"FIRST_EXPERT", problem->router.first_expert},
         {"FEW_PAIRS", FEW_PAIRS},
         {"MAX_TOP_K", GM_MAX_TOP_K},
+        {"MIN_BLOCKS", resident_blocks(problem)},
         {"SORTS", may_sort(problem)},
         {"ROW_SCALES", a->scaling == GM_PER_ROW},
         {"Q_ALIGN", gm_row_alignment(problem->align, problem->shape.axis[GM_N], a->element)},

@@ -3,6 +3,10 @@
  *
 GM_FOR_EACH(«GM_SHAPES», « *     m4_format(«%-28s», $1) rows aligned to bytes:$2»)
  *
+GM_IF(GM_COMPOSITE)
+ * Compile and link the C file of each stage too. The extents m, n and k are the three of such a shape.
+ *
+GM_END
  * A function that can fail returns NULL, or else a message, which is static. */
 #ifndef NAME_H_INCLUDED
 #define NAME_H_INCLUDED

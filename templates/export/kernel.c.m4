@@ -16,6 +16,6 @@ static const struct kernel kernel_«»GM_INDEX = {
     image_«»GM_INDEX, describe_«»GM_INDEX, fill_params_«»GM_INDEX, GM_STEP_COUNT, {
 GM_FOR_EACH(«GM_STEPS», «        {.function = "$1", .threads = $2, .shared_bytes = $3, .cluster_blocks = $4,
          .span = {$5}, .pad = {$6}, .splits = $9, .spare_spans = $10,
-         .max_clusters = $7, .pdl = $8},»)
+         .extra_spans = $11, .least_rows = $12, .max_clusters = $7, .pdl = $8},»)
     }};
 

@@ -221,12 +221,15 @@ GM_END
 
 /* The size of the grid: 0 if there is nothing to do, and -1 if it is too large. */
 static int64_t count_blocks(const struct step *step, const int64_t *extents) {
+    if (extents[0] < step->least_rows)
+        return 0;
     int64_t clusters = step->splits;
     for (int axis = 0; axis < AXES; axis++)
         if (step->span[axis])
             clusters = min(clusters, INT64_C(1) << 31) *
                        (ceil_div(round_up(extents[axis], step->pad[axis]), step->span[axis]) +
                         (axis == 0 ? min(step->spare_spans, extents[0]) : 0));
+    clusters += step->extra_spans;
     if (clusters > INT32_MAX / step->cluster_blocks)
         return -1;
     return (step->max_clusters ? min(clusters, step->max_clusters) : clusters) * step->cluster_blocks;

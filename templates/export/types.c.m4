@@ -37,6 +37,8 @@ struct step {
     int64_t pad[AXES];  /* unless 0, the grid covers the extent rounded up to a multiple of this */
     int64_t splits;     /* the clusters that one span takes */
     int64_t spare_spans; /* more along the rows, since a group may end within one */
+    int64_t extra_spans; /* more at every size */
+    int64_t least_rows;  /* a launch with fewer leaves the step out */
     int64_t max_clusters;
     bool pdl; /* programmatic dependent launch: it may start before its predecessor ends */
 };

@@ -27,7 +27,7 @@ DEVICE void count_rows(const Params &params, u32 token) {
     }
 }
 
-KERNEL(THREADS, 1) gemmill_route(const Params params) {
+KERNEL(THREADS, GM_MIN_BLOCKS) gemmill_route(const Params params) {
 GM_AWAIT_PREVIOUS_KERNEL
     const bool few = params.rows <= FEW_TOKENS;
     if (block_index() < OFFSET_BLOCKS) {

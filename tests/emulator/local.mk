@@ -8,5 +8,6 @@ script_tests += \
 	tests/emulator/test_hopper_packed.py \
 	tests/emulator/test_instructions.py \
 	tests/emulator/test_mfma.py \
+	tests/emulator/test_moe.py \
 	tests/emulator/test_random.py
 EXTRA_DIST += tests/emulator/command.py

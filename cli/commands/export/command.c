@@ -3,8 +3,9 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "cli/commands/export/package.h"
+#include "cli/commands/export/composite.h"
 #include "cli/variants.h"
+#include "gen/core/composite.h"
 #include "gen/core/file.h"
 #include "gen/core/prune.h"
 
@@ -48,21 +49,29 @@ static gemmill_status write_file(const gm_request *request, const char *suffix, 
     return gm_write_status(file.text, fault, error);
 }
 
-static gemmill_status write_package(const gm_request *request, const gm_package *package,
-                                    gemmill_error *error) {
+/* `composite` is NULL unless the package is the launcher of one. */
+static gemmill_status write_package(const gm_request *request, gm_package *package,
+                                    const gm_problem *composite, gemmill_error *error) {
     gm_text header = {0};
     gm_text source = {0};
-    if (package->count == 0)
-        return gm_invalid(error, "this shard has no shape, so there is nothing to export");
+    const gm_label title = gm_job_title(request);
     gemmill_status status =
-        gm_package_print(package, gm_job_title(request).text, &header, &source, error);
+        composite ? gm_package_print_composite(package, composite, &request->gpu, title.text, &header, &source, error)
+                  : gm_package_print(package, title.text, &header, &source, error);
     if (status == GEMMILL_OK)
         status = write_file(request, ".c", &source, error);
     if (status == GEMMILL_OK)
         status = write_file(request, ".h", &header, error);
+    if (status == GEMMILL_OK)
+        fprintf(stderr, "Wrote %s and %s\n", path_of(request, ".c").text, path_of(request, ".h").text);
     gm_text_free(&header);
     gm_text_free(&source);
     return status;
+}
+
+static gemmill_status check_files(const gm_request *request, gemmill_error *error) {
+    GM_TRY(gm_check_replaceable(path_of(request, ".c").text, mark, error));
+    return gm_check_replaceable(path_of(request, ".h").text, mark, error);
 }
 
 static gemmill_status check_request(const gm_request *request, gemmill_error *error) {
@@ -80,26 +89,74 @@ static gemmill_status check_request(const gm_request *request, gemmill_error *er
             error,
             "each shard would write the same %s.c; give each its own, as with --name part%zu", name,
             request->shard.index + 1);
-    GM_TRY(gm_check_replaceable(path_of(request, ".c").text, mark, error));
-    return gm_check_replaceable(path_of(request, ".h").text, mark, error);
+    if (request->shapes.count == 0)
+        return gm_invalid(error, "this shard has no shape, so there is nothing to export");
+    return check_files(request, error);
+}
+
+/* Exports the job's request, and prints its own errors. */
+static gemmill_status export_package(gm_job *job, const gm_problem *composite) {
+    gemmill_error error;
+    gm_package package;
+    if (gm_package_open(&package, name_of(job->request), &error) != GEMMILL_OK)
+        return gm_complain(&error);
+    gemmill_status status = composite ? GEMMILL_OK : gm_variants_build(job, false, false, add_kernel, &package);
+    if (status != GEMMILL_OK)
+        fputs("gemmill: nothing was exported\n", stderr);
+    else if (write_package(job->request, &package, composite, &error) != GEMMILL_OK)
+        status = gm_complain(&error);
+    gm_package_free(&package);
+    return status;
+}
+
+/* A request for one stage alone. `name` must last as long. */
+static gm_request request_of_stage(const gm_request *request, const gm_composite *composite, int stage, gm_label *name) {
+    gm_request own = *request;
+    *name = (gm_label){""};
+    gm_append(name->text, sizeof name->text, "%s_%s", name_of(request), composite->stages[stage].name);
+    own.name = name->text;
+    own.shapes.items += stage;
+    own.shapes.count = 1;
+    return own;
+}
+
+static gemmill_status read_composite(const gm_request *request, gm_problem *whole, gm_composite *composite, gemmill_error *error) {
+    const gm_stage_origin *origin = &request->shapes.items->origin;
+    GM_TRY(gm_request_item_problem(request, &(gm_named_shape){.experts = origin->experts}, &origin->shape, whole, error));
+    gm_composite_of(whole, composite);
+    if (request->shapes.count != (size_t)composite->count)
+        return gm_invalid(error, "an export of %s holds one shape, whose first extent may be a range; export each under a --name of its own", whole->operation->name);
+    for (int i = 0; i < composite->count; i++) {
+        gm_label name;
+        const gm_request own = request_of_stage(request, composite, i, &name);
+        GM_TRY(check_files(&own, error));
+    }
+    return GEMMILL_OK;
+}
+
+static gemmill_status export_composite(gm_job *job) {
+    const gm_request *request = job->request;
+    gemmill_error error;
+    gm_problem whole;
+    gm_composite composite;
+    if (read_composite(request, &whole, &composite, &error) != GEMMILL_OK)
+        return gm_complain(&error);
+    for (int i = 0; i < composite.count; i++) {
+        gm_label name;
+        const gm_request own = request_of_stage(request, &composite, i, &name);
+        job->request = &own;
+        const gemmill_status status = export_package(job, NULL);
+        job->request = request;
+        GM_TRY(status);
+    }
+    return export_package(job, &whole);
 }
 
 gemmill_status gm_run_export(const gm_request *request) {
     gemmill_error error;
-    gm_package package;
-    if (check_request(request, &error) != GEMMILL_OK ||
-        gm_package_open(&package, name_of(request), &error) != GEMMILL_OK)
+    if (check_request(request, &error) != GEMMILL_OK)
         return gm_complain(&error);
     gm_job job;
     gm_job_begin(&job, request, columns);
-    gemmill_status status = gm_variants_build(&job, false, false, add_kernel, &package);
-    if (status != GEMMILL_OK)
-        fputs("gemmill: nothing was exported\n", stderr);
-    else if (write_package(request, &package, &error) != GEMMILL_OK)
-        status = gm_complain(&error);
-    else
-        fprintf(stderr, "Wrote %s and %s\n", path_of(request, ".c").text,
-                path_of(request, ".h").text);
-    gm_package_free(&package);
-    return status;
+    return request->problem.operation->stages ? export_composite(&job) : export_package(&job, NULL);
 }

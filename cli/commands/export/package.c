@@ -10,8 +10,7 @@
 
 enum { BYTES_A_LINE = 24 };
 
-/* Defines the extents as parameters and as arguments. It frees the composition. */
-static gemmill_status expand(const gm_package *package, gm_composition *composition, gm_text *out,
+gemmill_status gm_package_expand(const gm_package *package, gm_composition *composition, gm_text *out,
                              gemmill_error *error) {
     const int axes = gm_shape_axes(&package->first.problem.shape);
     gm_text parameters = {0};
@@ -31,8 +30,7 @@ static gemmill_status expand(const gm_package *package, gm_composition *composit
     return gm_text_status(out, error);
 }
 
-/* A buffer's name as a member of a struct, such as a_scale. */
-static gm_label member_name(gm_buffer_id id) {
+gm_label gm_member_name(gm_buffer_id id) {
     gm_label name = {""};
     for (const char *at = gm_buffer_names[id]; *at; at++)
         gm_append(name.text, sizeof name.text, "%c", *at == '.' ? '_' : *at);
@@ -43,7 +41,7 @@ static gm_label member_name(gm_buffer_id id) {
 static gm_label call_member(gm_buffer_id id) {
     gm_label name = {""};
     gm_append(name.text, sizeof name.text, "%s%s", gm_is_arg(id) ? "arg_" : "",
-              member_name(id).text);
+              gm_member_name(id).text);
     return name;
 }
 
@@ -133,11 +131,11 @@ static void define_steps(gm_composition *composition, const gm_launch *launch, i
             span.axis[axis] = step->span[axis];
             pad.axis[axis] = step->pad[axis];
         }
-        gm_text_printf(&list, "GM_ITEM(%s, %d, %d, %d, «%s», «%s», %d, %s, %d, %d)", step->kernel,
+        gm_text_printf(&list, "GM_ITEM(%s, %d, %d, %d, «%s», «%s», %d, %s, %d, %d, %d, %d)", step->kernel,
                        step->threads, step->shared_bytes, step->cluster_blocks,
                        for_axes(span, axes).text, for_axes(pad, axes).text, step->max_clusters,
                        boolean(step->dependent_launch), (int)gm_max(1, step->splits),
-                       step->spare_spans);
+                       step->spare_spans, step->extra_spans, step->least_m);
     }
     gm_define_built(composition, "STEPS", &list);
     gm_define_number(composition, "STEP_COUNT", launch->step_count);
@@ -153,7 +151,7 @@ void gm_package_add_shape(gm_package *package, const gm_shape *shape) {
     for (const gm_tensor *each = tensors.items; each < tensors.items + tensors.count; each++) {
         const gm_buffer buffer = gm_tensor_at(each, gm_shape_largest(shape));
         if (gm_buffer_bytes(&buffer) > 0 && !each->strided)
-            gm_text_printf(shapes, " %s %d", member_name(each->id).text, each->alignment);
+            gm_text_printf(shapes, " %s %d", gm_member_name(each->id).text, each->alignment);
     }
     gm_text_printf(shapes, "»)");
 }
@@ -203,7 +201,7 @@ gemmill_status gm_package_add_kernel(gm_package *package, int number, const gm_k
     define_matrices(&composition, &tensors, &launch.workspace, axes);
     package->has_tensor_maps |= define_arguments(&composition, &tensors, &launch);
     define_steps(&composition, &launch, axes);
-    return expand(package, &composition, &package->kernels, error);
+    return gm_package_expand(package, &composition, &package->kernels, error);
 }
 
 /* The buffers but for the workspace, each with the comment that the header gives it and its member
@@ -213,7 +211,7 @@ static void define_buffers(gm_composition *composition, const gm_problem *proble
     const gm_tensors tensors = gm_problem_tensors(problem);
     gm_text list = {0};
     for (const gm_tensor *each = tensors.items; each < tensors.items + tensors.count; each++) {
-        gm_text_printf(&list, "GM_ITEM(%s, «%s, %s by %s", member_name(each->id).text,
+        gm_text_printf(&list, "GM_ITEM(%s, «%s, %s by %s", gm_member_name(each->id).text,
                        each->element->name, gm_formula_text(&each->rows, axes).text,
                        gm_formula_text(&each->columns, axes).text);
         if (each->layout->tag)
@@ -232,6 +230,7 @@ static gemmill_status add_piece(const gm_package *package, const char *piece, gm
         {"KERNEL_COUNT", package->count},
         {"HAS_TENSOR_MAPS", package->has_tensor_maps},
         {"ADDS", package->first.problem.fusion.add},
+        {"COMPOSITE", package->first.problem.operation->stages != NULL},
         {"MAX_ALIGN", GM_MAX_ALIGN},
         {"MAX_PARAMS_BYTES", GM_MAX_PARAMS_BYTES},
         {"MAX_PARTS", GM_MAX_PARTS},
@@ -240,11 +239,18 @@ static gemmill_status add_piece(const gm_package *package, const char *piece, gm
     gm_composition composition = {0};
     GM_USE(&composition, piece);
     gm_define_numbers(&composition, parameters, GM_COUNT(parameters));
-    gm_define_text(&composition, "INDICES", package->indices.data);
-    gm_define_text(&composition, "ROUTES", package->routes.data);
+    gm_define_text(&composition, "INDICES", package->count ? package->indices.data : "");
+    gm_define_text(&composition, "ROUTES", package->count ? package->routes.data : "");
     gm_define_text(&composition, "SHAPES", package->shapes.data);
     define_buffers(&composition, &package->first.problem);
-    return expand(package, &composition, out, error);
+    return gm_package_expand(package, &composition, out, error);
+}
+
+gemmill_status gm_package_print_header(const gm_package *package, const char *title, gm_text *header, gemmill_error *error) {
+    GM_TRY(gm_text_status(&package->shapes, error));
+    gm_text_printf(header, "/* Written by gemmill %s: %s (%s). */\n\n", gemmill_version(), title,
+                   package->first.gpu.arch);
+    return add_piece(package, "export/header", header, error);
 }
 
 gemmill_status gm_package_print(const gm_package *package, const char *title, gm_text *header,
@@ -252,11 +258,8 @@ gemmill_status gm_package_print(const gm_package *package, const char *title, gm
     const gm_gpu *gpu = &package->first.gpu;
     GM_TRY(gm_text_status(&package->indices, error));
     GM_TRY(gm_text_status(&package->routes, error));
-    GM_TRY(gm_text_status(&package->shapes, error));
     GM_TRY(gm_text_status(&package->images, error));
-    gm_text_printf(header, "/* Written by gemmill %s: %s (%s). */\n\n", gemmill_version(), title,
-                   gpu->arch);
-    GM_TRY(add_piece(package, "export/header", header, error));
+    GM_TRY(gm_package_print_header(package, title, header, error));
 
     gm_text_printf(source, "/* Written by gemmill %s. */\n\n", gemmill_version());
     GM_TRY(add_piece(package, "export/types", source, error));

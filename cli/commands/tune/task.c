@@ -37,7 +37,7 @@ static gemmill_status add_interval(gm_task_list *list, gm_interval interval, gem
 static gemmill_status add_shape(gm_task_list *list, const gm_named_shape *item,
                                 gemmill_error *error) {
     gm_problem problem;
-    if (gm_request_problem(list->request, &item->shape, &problem, NULL) != GEMMILL_OK)
+    if (gm_request_item_problem(list->request, item, &item->shape, &problem, NULL) != GEMMILL_OK)
         return add_interval(list, (gm_interval){item, item->shape.axis[GM_M], .share = 1}, error);
     const size_t first = list->total;
     for (gm_extent rest = item->shape.axis[GM_M]; rest.low <= rest.high;) {
@@ -186,7 +186,7 @@ bool gm_task_next(gm_task_list *list, const gm_tuner *tools, gm_task *task) {
         gm_shape shape = interval->item->shape;
         shape.axis[GM_M] = interval->m;
         const bool valid =
-            gm_request_problem(request, &shape, &task->problem, &task->error) == GEMMILL_OK;
+            gm_request_item_problem(request, interval->item, &shape, &task->problem, &task->error) == GEMMILL_OK;
         if (interval->item == list->spent)
             task->state = GM_OUT_OF_TIME;
         else if (!valid || open_task(list, &interval->untuned, task, &task->error) != GEMMILL_OK)
