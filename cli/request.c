@@ -244,7 +244,9 @@ static gemmill_status read_work(const gm_command *command, gm_given *given, gm_r
             gm_parse_count("--sms", gm_option_text(given, SMS), 1, INT_MAX, &request->sms, error));
     request->gpu = gm_gpu_part(&request->gpu, request->sms);
     if (command->takes & (GM_TAKES_STAGES | GM_TAKES_TUNABLE_STAGES))
-        GM_TRY(gm_request_list_stages(request, command->takes & GM_TAKES_TUNABLE_STAGES || request->configs.count > 0, error));
+        GM_TRY(gm_request_list_stages(
+            request, command->takes & GM_TAKES_TUNABLE_STAGES || request->configs.count > 0,
+            error));
     if (request->source.data)
         GM_TRY(gm_source_file_check(request, error));
     if (request->plot)

@@ -22,9 +22,10 @@ static gemmill_status add_stages(const gm_request *request, const gm_named_shape
         gm_text_printf(&name, "%s%s%s", item->name ? item->name : "",
                        item->name && stage ? "." : "", stage ? stage->name : "");
         const gemmill_status added =
-            name.failed ? gm_no_memory(error)
-                        : gm_shape_list_add(list, name.data, stage ? &stage->problem.shape : &item->shape,
-                                            (gm_experts){0}, error);
+            name.failed
+                ? gm_no_memory(error)
+                : gm_shape_list_add(list, name.data, stage ? &stage->problem.shape : &item->shape,
+                                    (gm_experts){0}, error);
         gm_text_free(&name);
         GM_TRY(added);
         list->items[list->count - 1].origin = (gm_stage_origin){i + 1, item->shape, item->experts};
@@ -32,7 +33,8 @@ static gemmill_status add_stages(const gm_request *request, const gm_named_shape
     return GEMMILL_OK;
 }
 
-gemmill_status gm_request_list_stages(gm_request *request, bool only_configs, gemmill_error *error) {
+gemmill_status gm_request_list_stages(gm_request *request, bool only_configs,
+                                      gemmill_error *error) {
     if (!request->problem.operation->stages)
         return GEMMILL_OK;
     gm_shape_list stages = request->shapes; /* with the keys that it gives */

@@ -7,7 +7,8 @@
 enum { CHUNK = 512 };
 
 /* A composite's pinned keys are for those of its stages that have configs. */
-static gm_pins pins_for(const gm_request *request, const gm_named_shape *item, const gm_problem *problem) {
+static gm_pins pins_for(const gm_request *request, const gm_named_shape *item,
+                        const gm_problem *problem) {
     return item->origin.stage && !gm_has_configs_as_stage(problem) ? (gm_pins){0} : request->pins;
 }
 

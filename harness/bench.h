@@ -28,10 +28,10 @@ extern const gm_baseline_name gm_baseline_names[GM_BASELINES];
 
 typedef struct gm_bench {
     double seconds, spread;
-    gm_routing routing;                    /* of a GEMM that has one */
-    gm_load load;                          /* under it */
-    double baseline_seconds[GM_BASELINES]; /* 0 for one that did not run */
-    double stage_seconds[GM_MAX_STAGES];   /* what each stage of a composite adds */
+    gm_routing routing;                            /* of a GEMM that has one */
+    gm_load load;                                  /* under it */
+    double baseline_seconds[GM_BASELINES];         /* 0 for one that did not run */
+    double stage_seconds[GM_MAX_COMPOSITE_STAGES]; /* what each stage of a composite adds */
     gemmill_error refusal;   /* why one that should have run did not; else its status is OK */
     char cusparselt[8];      /* "ok", "absent" or "refused"; empty unless the weights are sparse */
     double cusparselt_error; /* relative, in the L2 norm */

@@ -150,10 +150,10 @@ void gemmill_plan_destroy(gemmill_plan *plan);
 const char *gemmill_plan_problem(const gemmill_plan *plan);
 
 /* Below, `extents` has one value for each range in the problem, in the order m, n, k, or rows,
- * cols. */
+ * cols. Those of op=moe are tokens, hidden and width. */
 
 /* The config of the kernel that serves these extents when it is given its workspace, valid as long
- * as the plan. */
+ * as the plan. For op=moe, it is that of the first GEMM. */
 gemmill_status gemmill_plan_config(const gemmill_plan *plan, const int64_t *extents,
                                    size_t extent_count, const char **config, gemmill_error *error);
 
@@ -181,7 +181,7 @@ gemmill_status gemmill_read_verdict(const gemmill_plan *plan, const void *verdic
                                     gemmill_error *error);
 
 /* The source of one kernel that serves the whole problem on `gpu` ("h100" if NULL). Needs m4 but no
- * GPU. Release `*source` with gemmill_free. */
+ * GPU. Release `*source` with gemmill_free. For op=moe, the refusal names the stages to ask for. */
 gemmill_status gemmill_source(const char *problem, const char *config, const char *gpu,
                               char **source, gemmill_error *error);
 

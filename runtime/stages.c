@@ -13,7 +13,8 @@ gemmill_status gm_stage_plans_create(gemmill_context *context, const gm_problem 
     gm_composite_of(problem, &self->composite);
     for (int i = 0; i < self->composite.count; i++) {
         const gm_composite_stage *stage = &self->composite.stages[i];
-        GM_TRY(gm_plan_create(context, &stage->problem, gm_has_configs_as_stage(&stage->problem) ? config : NULL,
+        GM_TRY(gm_plan_create(context, &stage->problem,
+                              gm_has_configs_as_stage(&stage->problem) ? config : NULL,
                               &self->plans[i], error));
     }
     return GEMMILL_OK;

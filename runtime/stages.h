@@ -6,7 +6,7 @@
 
 typedef struct gm_stage_plans {
     gm_composite composite;
-    gemmill_plan *plans[GM_MAX_STAGES];
+    gemmill_plan *plans[GM_MAX_COMPOSITE_STAGES];
 } gm_stage_plans;
 
 /* Destroy `*stages` after a failure too. */

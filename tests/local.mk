@@ -44,6 +44,7 @@ include tests/gpu/local.mk
 include tests/hip/local.mk
 include tests/failures/local.mk
 include tests/layer/local.mk
+include tests/moe/local.mk
 include tests/packed/local.mk
 include tests/portable/local.mk
 include tests/prologue/local.mk

@@ -43,7 +43,7 @@ static void add_times(json_t *row, const gm_bench *bench, const gm_kernel *kerne
         gm_row_real(row, "tflops", 1e-12 * roofline.operations / bench->seconds);
     gm_row_real(row, "gbps", 1e-9 * roofline.bytes / bench->seconds);
     gm_row_real(row, "roofline_share", roofline.seconds / bench->seconds);
-    if (gm_is_routed_gemm(&kernel->problem)) {
+    if (gm_has_routing(&kernel->problem)) {
         gm_row_text(row, "routing", bench->routing == GM_SKEWED_ROUTING ? "skewed" : "uniform");
         gm_row_integer(row, "groups_in_use", (int64_t)bench->load.groups);
     }
@@ -221,12 +221,12 @@ static gemmill_status run_in_worker(const gm_request *request, const gm_column *
 
 /* A list may give groups to only some of its GEMMs. */
 static gemmill_status check_skewed(const gm_request *request, gemmill_error *error) {
-    if (!request->skewed || gm_is_routed_gemm(&request->problem) ||
+    if (!request->skewed || gm_has_routing(&request->problem) ||
         (request->from_list && request->problem.operation == &gm_gemm_op))
         return GEMMILL_OK;
-    return gm_invalid(error,
-                      "--skewed applies to a GEMM that has offsets or counts; add --groups E "
-                      "with any grouping but batched, or leave it out");
+    return gm_invalid(
+        error, "--skewed applies to moe, and to a GEMM that has offsets or counts; add --groups E "
+               "with any grouping but batched, or leave it out");
 }
 
 gemmill_status gm_run_bench(const gm_request *request) {

@@ -5,7 +5,7 @@
 
 #include "gen/core/operation.h"
 
-enum { GM_MAX_STAGES = 4, GM_MAX_WIRES = 12, GM_MAX_REGIONS = 6 };
+enum { GM_MAX_COMPOSITE_STAGES = 4, GM_MAX_WIRES = 12, GM_MAX_REGIONS = 6 };
 
 /* A line of L2, so that no row straddles more of them than it must. */
 enum { GM_REGION_ALIGNMENT = 128 };
@@ -29,7 +29,7 @@ typedef struct gm_composite_stage {
 
 struct gm_composite {
     int count;
-    gm_composite_stage stages[GM_MAX_STAGES];
+    gm_composite_stage stages[GM_MAX_COMPOSITE_STAGES];
     int main; /* the stage whose config stands for the whole */
 };
 

@@ -34,7 +34,8 @@ static int route_shared_bytes(void) {
 
 /* Of the gather, on an SM. Each waits for its rows before it stores, so the more the better. */
 static int resident_blocks(const gm_problem *problem) {
-    const int64_t vectors = gm_ceil_div(problem->shape.axis[GM_N].high, (int64_t)ROUTE_THREADS * VECTOR);
+    const int64_t vectors =
+        gm_ceil_div(problem->shape.axis[GM_N].high, (int64_t)ROUTE_THREADS * VECTOR);
     return problem->router.weight_input || vectors > 4 ? 1 : vectors > 2 ? 4 : 6;
 }
 

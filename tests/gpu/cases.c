@@ -43,6 +43,7 @@ void test_cases_list(const gm_gpu *gpu, test_cases *cases) {
     test_list_products(&found);
     test_list_fused_probes(&found);
     test_list_grouped(&found);
+    test_list_expert_layers(&found);
     test_list_invariance(&found);
     test_list_random(&found);
     for (size_t rank = 0; rank <= GM_COUNT(first_groups); rank++)

@@ -32,6 +32,7 @@ void test_cases_add_probes(test_cases *cases, const char *problem);
 void test_list_products(test_cases *cases);
 void test_list_fused_probes(test_cases *cases);
 void test_list_grouped(test_cases *cases);
+void test_list_expert_layers(test_cases *cases);
 void test_list_invariance(test_cases *cases);
 void test_list_casts(test_cases *cases);
 void test_list_sparse_preparation(test_cases *cases);

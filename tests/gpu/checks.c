@@ -45,6 +45,8 @@ static void add_plan(rivals *self, gemmill_context *context, const gm_problem *p
     gemmill_plan *plan;
     assert_ok(gm_plan_create(context, problem, config, &plan, &test_error));
     self->plans[self->plan_count++] = plan;
+    if (plan->stages)
+        add_sizes(self, &problem->shape);
     for (int i = 0; i < plan->part_count; i++) {
         gm_shape shape = problem->shape;
         shape.axis[GM_M] = plan->parts[i].m;

@@ -12,6 +12,7 @@ gpu_cases = tests/gpu/cases.c tests/gpu/cases.h tests/gpu/casts.c tests/gpu/chec
 	tests/gpu/checks.h tests/gpu/gemms.c tests/gpu/random.c tests/gpu/random.h \
 	tests/gpu/fused_gemms.c tests/gpu/grouped_gemms.c tests/gpu/invariant_gemms.c $(gpu_invariance) \
 	tests/gpu/same_bits.c tests/gpu/sparse.c tests/scaled/checks.c tests/scaled/rounding.c \
+	tests/gpu/expert_layers.c tests/moe/checks.c \
 	tests/gpu/packed.c tests/packed/checks.c tests/sparse/checks.c
 tests_test_invariance_SOURCES = tests/test_invariance.c $(gpu_invariance)
 tests_gpu_test_cases_SOURCES = tests/gpu/test_cases.c $(gpu_cases)

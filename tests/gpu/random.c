@@ -200,9 +200,9 @@ static bool is_possible(const gm_problem *problem, const gm_gpu *gpu) {
 
 static void draw_problem(test_draw *draw, kind wanted, uint64_t *seed) {
     int64_t last = 0;
-    while (gm_operations[last + 1])
+    while (gm_operations[last + 1] != &gm_moe_op)
         last++;
-    /* The GEMM and the cast come first. */
+    /* The GEMM and the cast come first, and the operations of expert layers last. */
     const gm_operation *operation = wanted == OTHER  ? gm_operations[test_random(seed, 2, last)]
                                     : wanted >= CAST ? &gm_cast_op
                                                      : &gm_gemm_op;

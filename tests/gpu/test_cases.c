@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "gen/core/text.h"
+#include "gen/moe/family.h"
 #include "gen/operations.h"
 #include "runtime/roster.h"
 #include "tests/gpu/cases.h"
@@ -15,6 +16,10 @@ static void assert_has_kernels(const gm_problem *problem, const char *config, co
     gm_pins pins;
     gm_roster roster;
     assert_ok(gm_pins_parse(config, &pins, &test_error));
+    if (problem->operation->stages) {
+        assert_ok(gm_check_choice(problem, gpu, &pins, &test_error));
+        return;
+    }
     const gm_selector selector = {.gpu = gpu, .pins = &pins};
     const gemmill_status status = gm_roster_select(&roster, &selector, problem, &test_error);
     gm_roster_free(&roster);
@@ -81,10 +86,11 @@ TEST(the_random_problems_reach_every_operation_format_and_family) {
         groupings |= problem->groups.count ? 1U << problem->groups.grouping : 0;
         problems += draw->size_count;
     }
-    for (int i = 0; gm_operations[i]; i++)
+    /* Expert layers have cases of their own. */
+    for (int i = 0; gm_operations[i] != &gm_moe_op; i++)
         assert_true(operations >> i & 1);
     assert_int_equal(formats, (1U << GM_FORMATS) - 1);
-    for (int i = 0; gm_families[i]; i++)
+    for (int i = 0; gm_families[i] != &gm_route_family; i++)
         assert_true(families >> i & 1);
     assert_int_equal(activations, (2U << GM_GATED_CLAMPED) - 1);
     assert_int_equal(out_scalings, 1 << GM_PER_TENSOR | 1 << GM_PER_TILE | 1 << GM_MICROSCALED);

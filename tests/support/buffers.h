@@ -27,7 +27,8 @@ static inline gemmill_status test_bind(const gm_problem *problem, gm_size size,
                                        gm_operands *operands, gemmill_error *error) {
     const gm_tensors tensors = gm_problem_tensors(problem);
     const gm_workspace workspace = test_workspace(problem);
-    return gm_operands_bind(problem, &tensors, &workspace, size, given, count, operands, error);
+    return gm_operands_bind(problem, &tensors, gm_workspace_at(&workspace, size).columns, size,
+                            given, count, operands, error);
 }
 
 #endif

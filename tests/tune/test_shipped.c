@@ -99,13 +99,17 @@ TEST(a_plan_takes_the_users_entry_and_warns_of_the_damaged_and_the_invalid) {
 
 /* All that the driver is told of each launch, as text. */
 static gm_text transcript;
-static const gm_launch *expected;
+static const gm_launch *expected[GM_MAX_COMPOSITE_STAGES]; /* that of each stage */
+static int stage;
 static int launches, fallbacks;
 
 static void transcribe(const stand_in_launch *launch) {
-    const gm_step *step = expected->steps;
+    const gm_step *step = expected[stage]->steps;
     while (strcmp(step->kernel, launch->kernel) != 0)
         step++;
+    /* Every stage ends with its last step. */
+    stage += stage + 1 < GM_MAX_COMPOSITE_STAGES && expected[stage + 1] &&
+             step + 1 == expected[stage]->steps + expected[stage]->step_count;
     launches++;
     gm_text_printf(&transcript, "%s in %d: %u %u %u %u %d:", launch->kernel, launch->context,
                    launch->blocks, launch->threads, launch->shared_bytes, launch->cluster_blocks,
@@ -140,8 +144,9 @@ static exported export(const gemmill_plan *plan) {
     static int count;
     char path[32] = "";
     gm_append(path, sizeof path, "./%d.so", ++count);
-    run("\"$GEMMILL\" export %s --gpu %s --name it -o out >rows 2>&1 && ${CC:-cc} -std=c11 -Wall "
-        "-Wextra -pedantic -Werror -shared -fPIC out/it.c -o %s",
+    run("rm -rf out && \"$GEMMILL\" export %s --gpu %s --name it -o out >rows 2>&1 && ${CC:-cc} "
+        "-std=c11 -Wall "
+        "-Wextra -pedantic -Werror -shared -fPIC out/*.c -o %s",
         gm_problem_arguments(&plan->problem).text, plan->context->gpu.name, path);
     exported self = {.library = dlopen(path, RTLD_NOW)};
     assert_non_null(self.library);
@@ -172,11 +177,17 @@ static const char *launch_exported(const exported *self, const gm_operands *oper
 
 static void compare_transcripts(const gemmill_plan *plan, const exported *launcher,
                                 const gm_module *module, const gm_operands *operands) {
-    expected = &module->launch;
+    memset(expected, 0, sizeof expected);
+    expected[stage = 0] = &module->launch;
+    for (int i = 0; plan->stages && i < plan->stages->composite.count; i++) {
+        const gm_size size = gm_stage_size(&plan->stages->composite.stages[i], operands->size);
+        expected[i] = &gm_plan_part_for(plan->stages->plans[i], size.axis[GM_M])->module->launch;
+    }
     gm_text_printf(&transcript, "launches:");
     assert_ok(gm_plan_launch_on(plan, operands, NULL, &test_error));
     gm_text library = transcript;
     transcript = (gm_text){0};
+    stage = 0;
     gm_text_printf(&transcript, "launches:");
     assert_null(launch_exported(launcher, operands));
     assert_string_equal(transcript.data, library.data);
@@ -204,7 +215,7 @@ static void compare_launches(const gemmill_plan *plan, const exported *launcher,
         workspace.bytes);
     const gm_plan_part *part = gm_plan_part_for(plan, size.axis[GM_M]);
     compare_transcripts(plan, launcher, part->module, &operands);
-    if (part->fallback) {
+    if (part->fallback && !plan->stages) {
         gm_operands bare = operands;
         bare.buffers[GM_WORKSPACE].address = 0;
         compare_transcripts(plan, launcher, part->fallback, &bare);
@@ -272,6 +283,8 @@ TEST(an_exported_launcher_tells_cuda_just_what_the_library_does) {
                          "op=pack,rows=0..300,cols=0..300,a=fp8-row,b=mxfp4",
                          "op=gemm,m=1..8,n=1..200,k=0..600,b=int4-g32-zp,packed=1,align=16",
                          "op=gemm,m=1..16,n=64,k=64,groups=9,bias=1",
+                         "op=moe,tokens=0..4,hidden=256,width=128,experts=9,top-k=2,bias=1",
+                         "op=route,rows=0..600,cols=64,experts=9,top-k=8",
                          "op=gemm,m=1..32,n=64,k=16388,a=bf16,b=bf16", NULL});
     assert_true(fallbacks > 0);
 }

@@ -55,15 +55,17 @@ static gemmill_status write_package(const gm_request *request, gm_package *packa
     gm_text header = {0};
     gm_text source = {0};
     const gm_label title = gm_job_title(request);
-    gemmill_status status =
-        composite ? gm_package_print_composite(package, composite, &request->gpu, title.text, &header, &source, error)
-                  : gm_package_print(package, title.text, &header, &source, error);
+    gemmill_status status = composite
+                                ? gm_package_print_composite(package, composite, &request->gpu,
+                                                             title.text, &header, &source, error)
+                                : gm_package_print(package, title.text, &header, &source, error);
     if (status == GEMMILL_OK)
         status = write_file(request, ".c", &source, error);
     if (status == GEMMILL_OK)
         status = write_file(request, ".h", &header, error);
     if (status == GEMMILL_OK)
-        fprintf(stderr, "Wrote %s and %s\n", path_of(request, ".c").text, path_of(request, ".h").text);
+        fprintf(stderr, "Wrote %s and %s\n", path_of(request, ".c").text,
+                path_of(request, ".h").text);
     gm_text_free(&header);
     gm_text_free(&source);
     return status;
@@ -100,7 +102,8 @@ static gemmill_status export_package(gm_job *job, const gm_problem *composite) {
     gm_package package;
     if (gm_package_open(&package, name_of(job->request), &error) != GEMMILL_OK)
         return gm_complain(&error);
-    gemmill_status status = composite ? GEMMILL_OK : gm_variants_build(job, false, false, add_kernel, &package);
+    gemmill_status status =
+        composite ? GEMMILL_OK : gm_variants_build(job, false, false, add_kernel, &package);
     if (status != GEMMILL_OK)
         fputs("gemmill: nothing was exported\n", stderr);
     else if (write_package(job->request, &package, composite, &error) != GEMMILL_OK)
@@ -110,22 +113,29 @@ static gemmill_status export_package(gm_job *job, const gm_problem *composite) {
 }
 
 /* A request for one stage alone. `name` must last as long. */
-static gm_request request_of_stage(const gm_request *request, const gm_composite *composite, int stage, gm_label *name) {
+static gm_request request_of_stage(const gm_request *request, const gm_composite *composite,
+                                   int stage, gm_label *name) {
     gm_request own = *request;
     *name = (gm_label){""};
-    gm_append(name->text, sizeof name->text, "%s_%s", name_of(request), composite->stages[stage].name);
+    gm_append(name->text, sizeof name->text, "%s_%s", name_of(request),
+              composite->stages[stage].name);
     own.name = name->text;
     own.shapes.items += stage;
     own.shapes.count = 1;
     return own;
 }
 
-static gemmill_status read_composite(const gm_request *request, gm_problem *whole, gm_composite *composite, gemmill_error *error) {
+static gemmill_status read_composite(const gm_request *request, gm_problem *whole,
+                                     gm_composite *composite, gemmill_error *error) {
     const gm_stage_origin *origin = &request->shapes.items->origin;
-    GM_TRY(gm_request_item_problem(request, &(gm_named_shape){.experts = origin->experts}, &origin->shape, whole, error));
+    GM_TRY(gm_request_item_problem(request, &(gm_named_shape){.experts = origin->experts},
+                                   &origin->shape, whole, error));
     gm_composite_of(whole, composite);
     if (request->shapes.count != (size_t)composite->count)
-        return gm_invalid(error, "an export of %s holds one shape, whose first extent may be a range; export each under a --name of its own", whole->operation->name);
+        return gm_invalid(error,
+                          "an export of %s holds one shape, whose first extent may be a range; "
+                          "export each under a --name of its own",
+                          whole->operation->name);
     for (int i = 0; i < composite->count; i++) {
         gm_label name;
         const gm_request own = request_of_stage(request, composite, i, &name);

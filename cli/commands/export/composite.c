@@ -4,8 +4,10 @@
 
 #include "gen/core/composite.h"
 
-/* Appends the initializer of one of a stage's buffers, and lists what the stage puts in a region. */
-static void add_wire(const gm_composite_stage *stage, int index, gm_text *stages, gm_text *contents) {
+/* Appends the initializer of one of a stage's buffers, and lists what the stage puts in a region.
+ */
+static void add_wire(const gm_composite_stage *stage, int index, gm_text *stages,
+                     gm_text *contents) {
     const gm_wire *wire = &stage->wires[index];
     const gm_tensor tensor = gm_wired_tensor(stage, index);
     gm_text_printf(stages, "\n            .%s = ", gm_member_name(wire->inner).text);
@@ -20,8 +22,9 @@ static void add_wire(const gm_composite_stage *stage, int index, gm_text *stages
     else
         gm_text_printf(stages, "{REGION(%d, %" PRId64 ", 1)},", wire->region, row_stride);
     if (tensor.written)
-        gm_text_printf(contents, "GM_ITEM(%d, «%s», %" PRId64 ", %s of %s)", wire->region, rows.text,
-                       row_stride * tensor.element->bytes, gm_buffer_names[wire->inner], stage->name);
+        gm_text_printf(contents, "GM_ITEM(%d, «%s», %" PRId64 ", %s of %s)", wire->region,
+                       rows.text, row_stride * tensor.element->bytes, gm_buffer_names[wire->inner],
+                       stage->name);
 }
 
 static void define_stages(const gm_composite *composite, gm_composition *composition) {
@@ -45,7 +48,8 @@ static void define_stages(const gm_composite *composite, gm_composition *composi
 
 static void define_shape(const gm_shape *shape, gm_composition *composition) {
     gm_text test = {0};
-    gm_text_printf(&test, "m >= %" PRId64 " && m <= %" PRId64, shape->axis[GM_M].low, shape->axis[GM_M].high);
+    gm_text_printf(&test, "m >= %" PRId64 " && m <= %" PRId64, shape->axis[GM_M].low,
+                   shape->axis[GM_M].high);
     for (int axis = GM_N; axis < gm_shape_axes(shape); axis++)
         gm_text_printf(&test, " && %s == %" PRId64, gm_axis_names[axis], shape->axis[axis].high);
     gm_define_built(composition, "SERVES", &test);

@@ -10,8 +10,8 @@
 
 enum { BYTES_A_LINE = 24 };
 
-gemmill_status gm_package_expand(const gm_package *package, gm_composition *composition, gm_text *out,
-                             gemmill_error *error) {
+gemmill_status gm_package_expand(const gm_package *package, gm_composition *composition,
+                                 gm_text *out, gemmill_error *error) {
     const int axes = gm_shape_axes(&package->first.problem.shape);
     gm_text parameters = {0};
     gm_text arguments = {0};
@@ -131,8 +131,8 @@ static void define_steps(gm_composition *composition, const gm_launch *launch, i
             span.axis[axis] = step->span[axis];
             pad.axis[axis] = step->pad[axis];
         }
-        gm_text_printf(&list, "GM_ITEM(%s, %d, %d, %d, «%s», «%s», %d, %s, %d, %d, %d, %d)", step->kernel,
-                       step->threads, step->shared_bytes, step->cluster_blocks,
+        gm_text_printf(&list, "GM_ITEM(%s, %d, %d, %d, «%s», «%s», %d, %s, %d, %d, %d, %d)",
+                       step->kernel, step->threads, step->shared_bytes, step->cluster_blocks,
                        for_axes(span, axes).text, for_axes(pad, axes).text, step->max_clusters,
                        boolean(step->dependent_launch), (int)gm_max(1, step->splits),
                        step->spare_spans, step->extra_spans, step->least_m);
@@ -246,7 +246,8 @@ static gemmill_status add_piece(const gm_package *package, const char *piece, gm
     return gm_package_expand(package, &composition, out, error);
 }
 
-gemmill_status gm_package_print_header(const gm_package *package, const char *title, gm_text *header, gemmill_error *error) {
+gemmill_status gm_package_print_header(const gm_package *package, const char *title,
+                                       gm_text *header, gemmill_error *error) {
     GM_TRY(gm_text_status(&package->shapes, error));
     gm_text_printf(header, "/* Written by gemmill %s: %s (%s). */\n\n", gemmill_version(), title,
                    package->first.gpu.arch);

@@ -36,10 +36,12 @@ gemmill_status gm_package_print(const gm_package *package, const char *title, gm
                                 gm_text *source, gemmill_error *error);
 
 /* Its first half. */
-gemmill_status gm_package_print_header(const gm_package *package, const char *title, gm_text *header, gemmill_error *error);
+gemmill_status gm_package_print_header(const gm_package *package, const char *title,
+                                       gm_text *header, gemmill_error *error);
 
 /* Appends a piece, given the extents as parameters and as arguments. It frees the composition. */
-gemmill_status gm_package_expand(const gm_package *package, gm_composition *composition, gm_text *out, gemmill_error *error);
+gemmill_status gm_package_expand(const gm_package *package, gm_composition *composition,
+                                 gm_text *out, gemmill_error *error);
 
 /* A buffer's name as a member of a struct, such as a_scale. */
 gm_label gm_member_name(gm_buffer_id id);

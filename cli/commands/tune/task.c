@@ -185,8 +185,8 @@ bool gm_task_next(gm_task_list *list, const gm_tuner *tools, gm_task *task) {
         *task = (gm_task){.item = interval->item, .share = interval->share, .tuner = *tools};
         gm_shape shape = interval->item->shape;
         shape.axis[GM_M] = interval->m;
-        const bool valid =
-            gm_request_item_problem(request, interval->item, &shape, &task->problem, &task->error) == GEMMILL_OK;
+        const bool valid = gm_request_item_problem(request, interval->item, &shape, &task->problem,
+                                                   &task->error) == GEMMILL_OK;
         if (interval->item == list->spent)
             task->state = GM_OUT_OF_TIME;
         else if (!valid || open_task(list, &interval->untuned, task, &task->error) != GEMMILL_OK)
