@@ -7,8 +7,10 @@
 /* The library does without libm. */
 static double power(double base, int64_t exponent) {
     double result = 1;
-    for (; exponent > 0; exponent /= 2, base *= base)
+    for (; exponent > 0; exponent /= 2) {
         result *= exponent % 2 ? base : 1;
+        base *= base;
+    }
     return result;
 }
 

@@ -72,8 +72,7 @@ void test_list_grouped(test_cases *cases) {
         "m=8,n=256,k=512,a=fp8-tensor,b=fp8-tensor,groups=1024",
         "m=133,n=264,k=272,a=fp16,b=fp16,out=fp16,groups=3,grouping=batched,bias=1,add=1",
         "m=128,n=136,k=1024,a=bf16,b=int4-g128-zp,packed=1,groups=33",
-        "m=300,n=288,k=576,a=bf16,b=mxfp4,packed=1,groups=8,bias=1,activation=swiglu-clamped,"
-        "interleaved=1",
+        "m=300,n=288,k=576,b=mxfp4,packed=1,groups=8,bias=1,activation=swiglu,interleaved=1",
         "m=40,n=200,k=512,a=fp8-row,b=mxfp4,packed=1,groups=6,grouping=masked"};
     for (size_t i = 0; i < GM_COUNT(others); i++)
         add(cases, "grouped", test_check_both, others[i]);

@@ -1,8 +1,11 @@
 #include "cli/commands/explore/facts.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 #include "gen/choose.h"
+#include "gen/gemm/groups.h"
+#include "gen/operations.h"
 
 enum { THREADS_PER_SM = 2048 };
 
@@ -48,12 +51,23 @@ double gm_predicted_microseconds(const gm_kernel *kernel, gm_size size) {
     return microseconds;
 }
 
+/* The grid of ragged groups is for the worst routing. This counts the tiles of a uniform one. */
+static int64_t count_work_tiles(const gm_problem *problem, gm_step step, gm_size size) {
+    if (problem->operation != &gm_gemm_op || !gm_has_ragged_groups(problem) || !step.span[GM_M])
+        return gm_step_spans(&step, size);
+    const gm_mean_group group = gm_mean_group_of(problem, size, step.span[GM_M]);
+    step.span[GM_M] = 0;
+    if (problem->groups.grouping == GM_MASKED)
+        step.splits /= problem->groups.count;
+    return llround(group.in_use * group.spans * (double)gm_step_spans(&step, size));
+}
+
 gm_facts gm_facts_of(const gm_kernel *kernel, gm_size size) {
     gm_facts facts = {.step = gm_main_step(kernel), .resident = resident_clusters(kernel)};
     uint32_t blocks;
     if (gm_step_blocks(&facts.step, size, &blocks, NULL) == GEMMILL_OK)
         facts.blocks = blocks;
-    facts.work_tiles = gm_step_spans(&facts.step, size);
+    facts.work_tiles = count_work_tiles(&kernel->problem, facts.step, size);
     facts.waves = (double)facts.work_tiles / (double)facts.resident;
     return facts;
 }
