@@ -98,9 +98,7 @@ gemmill_status __wrap_gm_module_launch(const gemmill_context *context, const gm_
         fprintf(log, "%s\n", module->config_text.text);
         fclose(log);
     }
-    const bool checked = poisoned;
-    poisoned = false;
-    if (!checked || named("SIMULATED_WRONG", module))
+    if (!poisoned || named("SIMULATED_WRONG", module))
         return GEMMILL_OK;
     GM_TRY(compile_in_place(context, module->handle, error));
     gm_emulator_confine(context->device, operands);
@@ -115,6 +113,12 @@ static gemmill_status launch(gm_device *device, void *function, const gm_step *s
         return gm_emulator_backend.launch(device, function, step, blocks, arguments, NULL, error);
     *(double *)stream += 100e-6;
     return GEMMILL_OK;
+}
+
+static gemmill_status download(gm_device *device, void *to, uint64_t from, size_t bytes,
+                               gemmill_error *error) {
+    poisoned = false;
+    return gm_emulator_backend.download(device, to, from, bytes, error);
 }
 
 static gemmill_status fill(gm_device *device, uint64_t to, unsigned char byte, size_t bytes,
@@ -162,6 +166,7 @@ __attribute__((constructor)) static void set_up(void) {
     simulated.compile = compile;
     simulated.launch = launch;
     simulated.fill = fill;
+    simulated.download = download;
     simulated.synchronize = synchronize;
 }
 
