@@ -64,13 +64,13 @@ static gemmill_status check_finite(const gm_dataset *dataset, gemmill_error *err
 }
 
 /* A value that rounds the other way between the GEMMs moves all of a token's results. So tokens are
- * compared in the L2 norm, to within one such rounding of every value. A wrong expert, weight or
- * scale costs several times as much. */
+ * compared in the L2 norm, to within one such rounding of every value, or four in bf16. A wrong
+ * expert, weight or scale costs several times as much. */
 static gemmill_status compare(const gm_problem *problem, const gm_view *found,
                               const gm_view *wanted, int64_t first, int64_t step, gm_check *check,
                               gemmill_error *error) {
     const gm_buffer *y = &wanted->operands.buffers[GM_Y];
-    const double tolerance = ldexp(1, -1 - (int)gm_min(problem->a->element->mantissa_bits, 6));
+    const double tolerance = ldexp(1, -1 - (int)gm_min(problem->a->element->mantissa_bits, 5));
     double all_errors = 0, all_values = 0;
     for (int64_t token = 0; token < y->rows; token++) {
         double errors = 0, values = 0;

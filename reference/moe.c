@@ -141,7 +141,9 @@ gemmill_status gm_reference_moe(const gm_problem *problem, const gm_operands *op
         const gm_composite_stage *stage = &composite.stages[i];
         gm_operands own;
         gm_stage_operands(stage, &regions, operands, &own);
-        void *own_data[GM_BUFFERS] = {0};
+        void *own_data[GM_BUFFERS];
+        for (gm_buffer_id id = 0; id < GM_BUFFERS; id++)
+            own_data[id] = workspace;
         for (const gm_wire *wire = stage->wires; wire < stage->wires + stage->tensors.count; wire++)
             own_data[wire->inner] = wire->outer == GM_WORKSPACE
                                         ? workspace + regions.starts[wire->region]

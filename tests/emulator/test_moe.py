@@ -12,7 +12,9 @@ CASES = {
     "many_pairs_are_sorted_in_chunks": (
         "route 30x20 --experts 5 --top-k 70 --a fp8-1x128 --index-dtype int64 --first-expert 3"
     ),
-    "a_ragged_row_spans_several_tiles": "route 4x4101 --experts 2 --top-k 2 --a fp8-1x128 --arch sm_80",
+    "a_ragged_row_spans_several_tiles": (
+        "route 4x4101 --experts 2 --top-k 2 --a fp8-1x128 --arch sm_80"
+    ),
     "each_pair_has_its_weighted_cast": (
         "route 5x70 --experts 9 --top-k 2 --a fp8-row-fnuz --weight-input --weight-dtype fp16 "
         "--out-dtype fp16 --arch gfx942"
