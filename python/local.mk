@@ -16,6 +16,8 @@ python_sources = python/gemmill/py.typed \
 	python/gemmill/_torch/dequantizing.py \
 	python/gemmill/_torch/device.py \
 	python/gemmill/_torch/epilogues.py \
+	python/gemmill/_torch/expert_weights.py \
+	python/gemmill/_torch/experts.py \
 	python/gemmill/_torch/formats.py \
 	python/gemmill/_torch/functional.py \
 	python/gemmill/_torch/fused_gemm.py \
@@ -27,6 +29,7 @@ python_sources = python/gemmill/py.typed \
 	python/gemmill/_torch/loading.py \
 	python/gemmill/_torch/marks.py \
 	python/gemmill/_torch/modules.py \
+	python/gemmill/_torch/moe.py \
 	python/gemmill/_torch/padding.py \
 	python/gemmill/_torch/prologues.py \
 	python/gemmill/_torch/quantized.py \

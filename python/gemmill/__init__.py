@@ -14,6 +14,7 @@ from ._tools import Estimate, gen, roofline, tune
 # Importing PyTorch takes seconds, so it waits until one of these names is wanted.
 if TYPE_CHECKING or sys.modules.get("torch"):
     from ._torch import (
+        Experts,
         Linear,
         Quantized,
         cast,
@@ -51,6 +52,7 @@ else:
 __version__ = _version()
 __all__ = [
     "Estimate",
+    "Experts",
     "Linear",
     "Quantized",
     "cast",

@@ -5,6 +5,7 @@ import torch
 from .casts import cast, cast_both
 from .converting import convert
 from .dequantizing import dequantize
+from .experts import Experts
 from .functional import linear
 from .grouped_gemm import grouped_mm
 from .loading import load
@@ -18,9 +19,12 @@ from .weights import fold, pack, sparsify
 
 # What torch.save stores, which must outlive these files' names.
 Linear.__module__ = Quantized.__module__ = "gemmill"
+Experts.__module__ = Experts.Weights.__module__ = "gemmill"
+Experts.Weights.__qualname__ = "Experts.Weights"
 torch.serialization.add_safe_globals([Quantized])
 
 __all__ = [
+    "Experts",
     "Linear",
     "Quantized",
     "cast",

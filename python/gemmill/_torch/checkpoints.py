@@ -119,9 +119,9 @@ def _take_marked(checkpoint: Checkpoint, prefix: str) -> None:
     parts: dict[str, Any] = {key: mark[key] for key in ("scale_layout", "tag", "indices_tag")}
     for part in ("scale", "scale_2", "zero", "indices"):
         parts[part] = plain.pop(f"{name}_{part}", None)
-    checkpoint.quantized[name] = Quantized(
-        mark["format"], tuple(mark["shape"]), plain.pop(name).squeeze(0), **parts
-    )
+    shape, codes = tuple(mark["shape"]), plain.pop(name).squeeze(0)
+    stacked = len(shape) == 3
+    checkpoint.quantized[name] = Quantized(mark["format"], shape, codes, stacked=stacked, **parts)
     checkpoint.activations[name] = mark["activations"]
 
 

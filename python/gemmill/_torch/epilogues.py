@@ -16,7 +16,7 @@ from .registry import refuse_gradient, refuse_gradient_now
 from .shortcut import shortcut
 
 
-def _check_activation(activation: str | None, swiglu_beta: float | None) -> None:
+def check_activation(activation: str | None, swiglu_beta: float | None) -> None:
     """The library checks the rest."""
     if not isinstance(activation, str | None):
         raise TypeError(f"activation is {activation!r}, but must be a name, such as 'gelu'")
@@ -96,7 +96,7 @@ def _call_op(
     """Returns the result; or with `out_format`, its codes and any new scales; or with `out`, []."""
     a, b = as_quantized("input", input), as_quantized("weight", weight)
     leading = tuple(a.shape[:-1])
-    _check_activation(activation, beta)
+    check_activation(activation, beta)
     _check_out_format(out_format, out_scale, out)
     if not isinstance(epilogue, str | None):
         raise TypeError(f"epilogue is {epilogue!r}, but must be the text of a C expression")

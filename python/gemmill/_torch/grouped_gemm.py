@@ -33,7 +33,7 @@ from .shortcut import shortcut
 
 def _describe(*arguments: Any) -> Request:
     *tensors, bias, vector, options, groups, grouping, expected_m = arguments
-    unbiased = *tensors, None, *options
+    unbiased: tuple[Any, ...] = *tensors, None, *options
     keys, given, *_ = describe_gemm(*unbiased)
     operands = [each._replace(argument=each.argument.replace("weight", "mat2")) for each in given]
     if bias is not None:

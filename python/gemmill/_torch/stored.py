@@ -1,4 +1,4 @@
-"""The weight of a Linear: how it is held, moved, saved and loaded.
+"""The weights of a Linear or of Experts: how they are held, moved, saved and loaded.
 
 A GPU holds 4-bit weights only packed. Whatever leaves the GPU or is saved is unpacked first, since
 a packed layout suits one maker's GPUs, and nothing else could open it.
@@ -32,7 +32,7 @@ _FP4 = torch.float4_e2m1fn_x2  # A state may have its codes in this dtype, where
 
 def from_buffers(
     format: str,
-    shape: tuple[int, int],
+    shape: tuple[int, ...],
     layouts: tuple[str, str, str],
     packing: tuple[str, str, str],
     codes: Tensor,
@@ -49,12 +49,16 @@ def from_buffers(
         zero=zero,
         scale_tag=scale_tag,
         packed_for=packed_for,
+        stacked=len(shape) == 3,
     )
 
 
 def _to_buffers(q: Quantized) -> dict[str, Tensor | None]:
     """Scales become contiguous, since safetensors takes no others."""
-    codes = q.codes[None, None] if q.packed_for else q.codes[None] if needs_mark(q) else q.codes
+    if needs_mark(q):
+        codes = q.codes[None, None] if q.packed_for else q.codes[None]
+    else:
+        codes = q.codes.view(q.shape)
     parts = {f"weight_{name}": getattr(q, name) for name in _PARTS}
     return {"weight": codes} | {
         name: None if each is None else each.contiguous() for name, each in parts.items()
@@ -81,7 +85,7 @@ def usual_dtype(q: Quantized, bias: Tensor | None) -> torch.dtype:
 
 
 class StoredWeight(nn.Module):
-    """The part of Linear that does not compute. Its buffer `weight` has the codes."""
+    """The part of a layer that does not compute. Its buffer `weight` has the codes."""
 
     name: str  # in its model, for messages
     format: str
@@ -100,11 +104,15 @@ class StoredWeight(nn.Module):
     def _codes(self) -> Tensor:
         return self._buffers["weight"]  # type: ignore[return-value]
 
+    @property
+    def _shape(self) -> tuple[int, ...]:
+        return self.out_features, self.in_features
+
     def _weight_arguments(self) -> tuple[Any, ...]:
         """Those of from_buffers."""
         return (
             self.format,
-            (self.out_features, self.in_features),
+            self._shape,
             self._layouts,
             self._packing,
             self._codes,
@@ -127,10 +135,12 @@ class StoredWeight(nn.Module):
     @property
     def activations(self) -> str:
         """The format that it runs with. `pack` may have overruled the request."""
-        q = self.packed
         if self.requested_activations:
-            return q.packed_for or self.requested_activations
-        return usual_activations(q.format, q.is_folded, self.weight_dtype)
+            return self.packed.packed_for or self.requested_activations
+        return self._usual_activations()
+
+    def _usual_activations(self) -> str:
+        return usual_activations(self.format, self.packed.is_folded, self.weight_dtype)
 
     @property
     def _title(self) -> str:
@@ -151,7 +161,7 @@ class StoredWeight(nn.Module):
                 self._buffers[name] = tensor.detach()
 
     def _hold(self, q: Quantized) -> None:
-        self.out_features, self.in_features = q.shape
+        self.out_features, self.in_features = q.shape[-2:]
         self._layouts = q.scale_layout, "" if q.packed_for else q.tag, q.indices_tag
         self._packing = (q.tag, q.scale_tag, q.packed_for) if q.packed_for else ("", "", "")
         self._set_buffers(**_to_buffers(q))
@@ -214,7 +224,7 @@ class StoredWeight(nn.Module):
 
     def __getstate__(self) -> dict[str, Any]:
         """`module` has PyTorch's attributes and the public ones, but none of our private ones."""
-        twin = StoredWeight()
+        twin = type(self).__new__(type(self))
         vars(twin).update(super().__getstate__(), _buffers=self._buffers.copy())  # type: ignore[no-untyped-call]
         twin._unpack()
         module = vars(twin)
@@ -223,7 +233,7 @@ class StoredWeight(nn.Module):
         return {"version": LAYER_VERSION, "module": module, "layouts": self._layouts}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        check_version("a gemmill.Linear", state, LAYER_VERSION)
+        check_version(f"a gemmill.{type(self).__qualname__}", state, LAYER_VERSION)
         super().__setstate__(state["module"])  # type: ignore[no-untyped-call]
         self._layouts, self._packing = state["layouts"], ("", "", "")
         if "requested_activations" not in vars(self):

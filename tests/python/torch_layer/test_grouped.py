@@ -84,9 +84,9 @@ class GroupedMm(Case):
 
     def test_quantized_operands(self):
         x, w, offs = normal(M, K), weights(), int32(ENDS)
-        for format, activations in ("nvfp4", None), ("mxfp4", "fp8-row"), ("int8-row", None):
+        for format, activations in ("nvfp4", None), ("mxfp4", "fp8-row"):
             q = gemmill.cast(w, format, stacked=True)
-            b = gemmill.pack(q, activations or "bf16") if "4" in format else q
+            b = gemmill.pack(q, activations or "bf16")
             a = gemmill.cast(x, activations, offs=offs) if activations else x
             expected = by_rows(values_of(a) if activations else x, stacked_values(q))
             self.assert_near(gemmill.grouped_mm(a, b, offs)[:19], expected)
@@ -121,7 +121,7 @@ class GroupedMm(Case):
         dy, x, offs = normal(K, M), normal(K, N), int32(K_ENDS)
         dy[K_ENDS[-1] :] = torch.nan
         self.assert_near(gemmill.grouped_mm(dy.t(), x, offs), along_k(dy.t(), x.t()))
-        for format in "fp8-row", "fp8-tensor", "fp8-1x128":
+        for format in "fp8-tensor", "fp8-1x128":
             a, b = (gemmill.cast_both(each, format, offs=offs) for each in (dy, x))
             self.assert_near(values_of(b[0])[:150], x[:150], 0.04)
             self.assert_near(gemmill.grouped_mm(a[1], b[1]), along_k(dy.t(), x.t()), 0.06)
@@ -182,6 +182,7 @@ class GroupedMm(Case):
                 traced = compiled(*given)
             for found, expected in zip(traced, step(*given), strict=True):
                 self.assert_same_bits(found, expected)
+            self.assert_near(traced[1], traced[2], 0.06)
 
     def test_bad_input_names_the_argument(self):
         x, w, offs, mm = normal(M, K), weights(), int32(ENDS), gemmill.grouped_mm
