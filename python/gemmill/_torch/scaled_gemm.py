@@ -14,7 +14,7 @@ from .registry import refuse_gradient, refuse_gradient_now, register
 from .shortcut import shortcut
 
 # What one fp32 scale covers in input and in mat2, in the order in which they are tried.
-_BLOCK_PAIRS = [
+BLOCK_PAIRS = [
     ((0, 0), (0, 0)),
     ((1, 0), (1, 0)),
     ((0, 0), (1, 0)),
@@ -71,7 +71,7 @@ def _readings(
 def _infer(a: Tensor, b: Tensor, scale_a: Tensor, scale_b: Tensor, k: int) -> list[_Reading]:
     of_a = _readings(("input", "scale_a"), a, scale_a, k)
     of_b = _readings(("mat2", "scale_b"), b, scale_b, k)
-    for first, second in _BLOCK_PAIRS:
+    for first, second in BLOCK_PAIRS:
         if first in of_a and second in of_b:
             return [of_a[first], of_b[second]]
     m, n, blocks = a.shape[0], b.shape[0], ceil_div(k, 128)

@@ -9,6 +9,7 @@ from torch import Tensor
 from .formats import DTYPES, FORMATS, ceil_div
 from .grouped_gemm import find_grouping, multiply_groups
 from .quantized import Quantized, require_offsets, require_unquantized
+from .scaled_gemm import BLOCK_PAIRS
 from .shortcut import shortcut
 
 # By the dtype of the codes, and by what one fp32 scale covers.
@@ -18,22 +19,11 @@ _FORMATS = {
     if each.scale == "fp32"
 }
 
-# Of input and of mat2, in the order in which they are tried.
-_BLOCK_PAIRS = [
-    ((1, 0), (1, 0)),
-    ((0, 0), (0, 0)),
-    ((0, 0), (1, 0)),
-    ((1, 0), (0, 0)),
-    ((1, 128), (128, 128)),
-    ((1, 128), (1, 128)),
-    ((1, 128), (1, 0)),
-    ((1, 128), (0, 0)),
-]
-
 _Shape = tuple[int, ...]
+_Shapes = dict[tuple[int, int], list[_Shape]]
 
 
-def _scale_shapes(shape: _Shape, groups: int) -> dict[tuple[int, int], list[_Shape]]:
+def _scale_shapes(shape: _Shape, groups: int) -> _Shapes:
     """By block, those that the scales of codes may have, if K is the last dimension of both.
 
     `groups` is the number of groups that cut K, or else 0.
@@ -50,9 +40,10 @@ def _scale_shapes(shape: _Shape, groups: int) -> dict[tuple[int, int], list[_Sha
     }
 
 
-def _fits(codes: Tensor, scale: Tensor, block: tuple[int, int], shapes: list[_Shape]) -> bool:
-    has_format = (codes.dtype, block) in _FORMATS
-    return has_format and any([scale.dim() == len(each) and scale.shape == each for each in shapes])
+def _fits(codes: Tensor, scale: Tensor, block: tuple[int, int], shapes: _Shapes) -> bool:
+    if (codes.dtype, block) not in _FORMATS:
+        return False
+    return any([scale.dim() == len(each) and scale.shape == each for each in shapes[block]])
 
 
 def _quantized(codes: Tensor, scale: Tensor, block: tuple[int, int], groups: int) -> Quantized:
@@ -85,8 +76,8 @@ def _infer(
     b = mat2.transpose(-2, -1)
     b_scale = scale_b.transpose(-2, -1) if scale_b.dim() == b.dim() else scale_b
     of_a, of_b = _scale_shapes(tuple(a.shape), groups), _scale_shapes(tuple(b.shape), groups)
-    for first, second in _BLOCK_PAIRS:
-        if _fits(a, scale_a, first, of_a[first]) and _fits(b, b_scale, second, of_b[second]):
+    for first, second in BLOCK_PAIRS:
+        if _fits(a, scale_a, first, of_a) and _fits(b, b_scale, second, of_b):
             return _quantized(a, scale_a, first, groups), _quantized(b, b_scale, second, groups)
     *stack, rows, blocks = of_b[(1, 128) if groups else (128, 128)][0]
     raise ValueError(
