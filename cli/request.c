@@ -230,10 +230,7 @@ static gemmill_status read_work(const gm_command *command, gm_given *given, gm_r
     if (gm_option_text(given, SOURCE))
         GM_TRY(read_source(command, given, request, error));
     GM_TRY(read_configs(command, given, request, error));
-    request->shapes.ungrouped = searches;
     GM_TRY(read_shapes_and_problem(given, request, error));
-    if (searches && request->shapes.first_grouped.count)
-        return gm_invalid(error, "tune takes groups and experts as options, not from a list");
     if (request->source.data && request->shapes.first_grouped.count)
         return gm_invalid(error, "a source has its groups compiled in; give shapes without any");
     if (!searches)

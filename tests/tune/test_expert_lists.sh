@@ -81,6 +81,20 @@ test_a_file_gives_each_row_its_groups() {
     expect_equal "$(grep -o -e '--groups [0-9]*' stdout | xargs)" "--groups 8 --groups 2 --groups 4"
 }
 
+test_the_stages_of_a_models_layer_have_its_experts() {
+    model gpt_oss
+    headings moe --model . --tokens 16 --ep 4
+    expect_equal "$(grep -c -e 'gen gemm 64x.* --bias.* --groups 32' stdout)" 2
+}
+
+test_tune_searches_each_row_with_its_groups() {
+    printf 'm,n,k,groups\n16,64,128,2\n16,64,128,\n' >list.csv
+    GEMMILL=$BUILD_DIR/tests/tune/simulated GEMMILL_CACHE=cache expect_exit 0 \
+        gemmill tune gemm --shapes list.csv --format bf16 -o table \
+        --config family=portable,tile=32x32x32,warps=1x1,schedule=persistent,group=1,stages=2
+    expect_equal "$(grep -c groups=2 table) of $(grep -c op=gemm table)" "1 of 2"
+}
+
 test_bad_groups_are_refused() {
     local cells wanted
     while read -r cells wanted; do
