@@ -29,6 +29,10 @@ PLAIN_SCALES = Baseline("plain_scales_ratio", "Plain scales")
 DEEPGEMM = Baseline("deepgemm_ratio", "DeepGEMM")
 HUMMING = Baseline("humming_ratio", "Humming")
 OUR_FP8 = Baseline("fp8_ratio", "Our FP8 weights")
+LAYER = Baseline("layer_ratio", "The layer, over `torch._grouped_mm`")
+LAYER_READ = Baseline("read_ratio", "The layer, over a bare read")
+GROUPED = Baseline("torch_ratio", "The GEMMs, over `torch._grouped_mm`")
+GROUPED_PEERS = Baseline("peer_ratio", "The GEMMs, over DeepGEMM or Humming")
 VENDORS = (CUBLASLT, TENSORWISE, BF16, CUSPARSELT)
 
 

@@ -12,11 +12,10 @@ import sys
 from dataclasses import dataclass, replace
 from functools import partial
 from importlib.metadata import distributions
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import gemmill
-import torch
+from humming_layers import FOLDER, humming_layer, prefer_the_package
 from race import (
     Case,
     RefusedError,
@@ -28,8 +27,6 @@ from race import (
     random_matrices,
 )
 from torch import Tensor
-
-FOLDER = Path(__file__).resolve().parent
 
 
 class Pair(NamedTuple):
@@ -44,20 +41,6 @@ PAIRS = {
     "nvfp4": Pair("bf16", "nvfp4"),
     "mxfp4-fp8": Pair("fp8-row", "mxfp4"),
     "mxfp4-fp8-fast": Pair("fp8-row", "mxfp4", fast=True),
-}
-
-# Our formats in Humming's words.
-SCHEMAS: dict[str, dict[str, object]] = {
-    "bf16": {"dtype": "bfloat16"},
-    "fp8-row": {"dtype": "float8e4m3"},
-    "int4-g128": {"dtype": "uint4", "group_size": 128},
-    "mxfp4": {"dtype": "float4e2m1", "group_size": 32, "scale_dtype": "float8e8m0"},
-    "nvfp4": {
-        "dtype": "float4e2m1",
-        "group_size": 16,
-        "scale_dtype": "float8e4m3",
-        "scale_2_type": "tensor",
-    },
 }
 
 # What Humming raises for a case that it has no kernel for.
@@ -109,26 +92,6 @@ class Inputs:
         return result
 
 
-def humming_layer(pair: Pair, b: gemmill.Quantized) -> Any:
-    """Before it packs them, it stores codes as a cast of ours does, eight to an int32."""
-    from humming.layer import HummingLayer  # type: ignore[import-not-found]
-
-    layer = HummingLayer(
-        shape_n=b.shape[0],
-        shape_k=b.shape[1],
-        weight_config=dict(SCHEMAS[pair.b]),
-        input_config=dict(SCHEMAS[pair.a]),
-        torch_dtype=torch.bfloat16,
-    ).to(b.codes.device)
-    ours = {"weight": b.codes, "weight_scale": b.scale, "weight_scale_2": b.scale_2}
-    for name, parameter in layer.named_parameters():
-        tensor = ours[name]
-        assert tensor is not None
-        parameter.data.view(torch.uint8).flatten().copy_(tensor.view(torch.uint8).flatten())
-    layer.transform()
-    return layer
-
-
 def random_inputs(pair: Pair, shape: Shape) -> Inputs:
     from humming.tune import get_heuristics_config  # type: ignore[import-not-found]
 
@@ -137,7 +100,7 @@ def random_inputs(pair: Pair, shape: Shape) -> Inputs:
     b = gemmill.cast(wide_b, pair.b)
     product = (a if isinstance(a, Tensor) else gemmill.dequantize(a)) @ gemmill.dequantize(b).t()
     try:
-        layer = humming_layer(pair, b)
+        layer = humming_layer(pair.a, b)
         config = get_heuristics_config(layer.humming_config, shape_m=shape.m)
     except REFUSALS as error:
         raise RefusedError(repr(error)) from error
@@ -155,8 +118,7 @@ def main() -> int:
     shapes = given.shapes or listed_shapes(f"--shapes={FOLDER / '4-bit.csv'}")
     if not any(distributions(name="humming-kernels")):
         sys.exit("humming.py: Humming is missing; run: pip install humming-kernels")
-    # This script has the name of Humming's package, which must be found first.
-    sys.path.sort(key=lambda folder: Path(folder).resolve() == FOLDER)
+    prefer_the_package()
     lists = {
         name: [Case(shape, partial(random_inputs, PAIRS[name])) for shape in shapes]
         for name in given.pair or PAIRS

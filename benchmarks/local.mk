@@ -3,6 +3,7 @@ EXTRA_DIST += benchmarks/casts.csv benchmarks/held-out.csv benchmarks/measured.j
 	benchmarks/plots.py benchmarks/records.py benchmarks/render.py benchmarks/runs.py \
 	benchmarks/4-bit.csv benchmarks/gate-up.csv \
 	benchmarks/deepgemm.py benchmarks/humming.py benchmarks/race.py \
+	benchmarks/humming_layers.py benchmarks/moe.py benchmarks/moe_inputs.py benchmarks/moe_sides.py \
 	benchmarks/tables.py benchmarks/README.md benchmarks/compare.py benchmarks/targets.csv \
 	benchmarks/targets.py benchmarks/cost_model/fit.py benchmarks/cost_model/model.c \
 	benchmarks/cost_model/sample.py

@@ -60,7 +60,8 @@ class Machine:
             if part != "cusparselt" or "--sparse" in run.command:
                 names.append(f"{title} {self.require(part).split(',')[0]}")
         for package, title in PACKAGES.items():
-            if run.command.startswith("python3") and title.lower() in ("pytorch", run.name):
+            is_used = title.lower() in ("pytorch", run.name) or "moe.py" in run.command
+            if run.command.startswith("python3") and is_used:
                 try:
                     names.append(f"{title} {importlib.metadata.version(package)}")
                 except importlib.metadata.PackageNotFoundError:

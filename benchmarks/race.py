@@ -1,4 +1,4 @@
-"""Times gemmill.linear beside a peer that is called from PyTorch."""
+"""Times gemmill beside peers that are called from PyTorch."""
 
 import argparse
 import json
@@ -9,8 +9,9 @@ import re
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager
 from dataclasses import fields, replace
 from functools import partial
 from statistics import geometric_mean, median, quantiles
@@ -53,6 +54,7 @@ class RefusedError(Exception):
     """The peer has no kernel for a case."""
 
 
+Launch = Callable[[], object]
 Contender = Callable[[Inputs], Tensor]
 CONTENDERS: dict[str, Contender] = {
     "gemmill": lambda inputs: inputs.ours(),
@@ -98,22 +100,24 @@ def wrong_contenders(inputs: Inputs) -> list[str]:
     ]
 
 
+def rotation_size() -> int:
+    """The bytes after which inputs may come round again: three times the L2."""
+    return 3 * int(torch.cuda.get_device_properties(0).L2_cache_size)
+
+
 def rotation(shape: Shape, inputs: Inputs) -> list[Inputs]:
-    """The inputs of each launch of a graph. They come round again after three times the L2."""
+    """The inputs of each launch of a graph."""
     size = inputs.size()
-    l2_size = torch.cuda.get_device_properties(0).L2_cache_size
-    copies = [inputs.copy() for _ in range(math.ceil(3 * l2_size / size))]
+    copies = [inputs.copy() for _ in range(math.ceil(rotation_size() / size))]
     seconds = max(2 * math.prod(shape) / 1.2e15, size / 3e12, 8e-6)  # about an H100's
     return copies * math.ceil(max(4, ROUND_SECONDS / seconds) / len(copies))
 
 
-def capture(
-    contender: Contender, launches: list[Inputs], between: Tensor | None
-) -> torch.cuda.CUDAGraph:
+def capture(launches: Sequence[Launch], between: Tensor | None) -> torch.cuda.CUDAGraph:
     graph = torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph):
-        for inputs in launches:
-            contender(inputs)
+        for launch in launches:
+            launch()
             if between is not None:
                 between.add_(1)
     return graph
@@ -140,16 +144,25 @@ def spread_of(times: list[list[float]]) -> float:
     return max((high - low) / middle for low, middle, high in map(quantiles, times))
 
 
+def time_launches(
+    contenders: Sequence[Sequence[Launch]], as_called: bool, most_rounds: int = MOST_ROUNDS
+) -> tuple[list[float], float]:
+    """The median µs of a launch of each contender, and the spread."""
+    between = torch.zeros(4096, device="cuda").add_(1) if as_called else None
+    graphs = [capture(launches, between) for launches in contenders]
+    times = time_rounds(graphs)
+    while spread_of(times) > MOST_SPREAD and len(times[0]) < most_rounds:
+        times = [some + more for some, more in zip(times, time_rounds(graphs), strict=True)]
+    pairs = zip(times, contenders, strict=True)
+    return [1000 * median(each) / len(launches) for each, launches in pairs], spread_of(times)
+
+
 def race(peer: str, case: Case, as_called: bool) -> Row:
     launches = rotation(case.shape, case.inputs_for(case.shape))
     if wrong := wrong_contenders(launches[0]):
         return {"status": "wrong", "message": f"wrong results from {', '.join(wrong)}"}
-    between = torch.zeros(4096, device="cuda").add_(1) if as_called else None
-    graphs = [capture(contender, launches, between) for contender in CONTENDERS.values()]
-    times = time_rounds(graphs)
-    while spread_of(times) > MOST_SPREAD and len(times[0]) < MOST_ROUNDS:
-        times = [some + more for some, more in zip(times, time_rounds(graphs), strict=True)]
-    us, without_pdl, with_pdl = (1000 * median(each) / len(launches) for each in times)
+    calls = [[partial(each, inputs) for inputs in launches] for each in CONTENDERS.values()]
+    (us, without_pdl, with_pdl), spread = time_launches(calls, as_called)
     best = min(without_pdl, with_pdl)
     key = peer.lower()
     return {
@@ -158,7 +171,7 @@ def race(peer: str, case: Case, as_called: bool) -> Row:
         f"{key}_us": best,
         f"{key}_pdl": with_pdl < without_pdl,
         f"{key}_ratio": best / us,
-        "spread": spread_of(times),
+        "spread": spread,
     }
 
 
@@ -192,12 +205,22 @@ def race_list(
     return bool(ratios) and all(row["status"] != "wrong" for row in rows)
 
 
-def race_lists(peer: str, lists: dict[str, list[Case]], given: argparse.Namespace) -> int:
-    """Returns an exit status."""
+def require_hopper(what: str) -> None:
     if not torch.cuda.is_available() or torch.cuda.get_device_capability() != (9, 0):
-        sys.exit(f"The race against {peer} needs a Hopper GPU, such as an H100.")
+        sys.exit(f"{what} needs a Hopper GPU, such as an H100.")
+
+
+@contextmanager
+def untuned() -> Iterator[None]:
     with tempfile.NamedTemporaryFile() as empty_table:
         os.environ["GEMMILL_TUNING"] = empty_table.name
+        yield
+
+
+def race_lists(peer: str, lists: dict[str, list[Case]], given: argparse.Namespace) -> int:
+    """Returns an exit status."""
+    require_hopper(f"The race against {peer}")
+    with untuned():
         cases = list(dict.fromkeys(case for each in lists.values() for case in each))
         workers = min(len(cases), len(os.sched_getaffinity(0)), 16)  # Each has a CUDA context.
         with ProcessPoolExecutor(workers, multiprocessing.get_context("spawn")) as pool:
@@ -207,13 +230,19 @@ def race_lists(peer: str, lists: dict[str, list[Case]], given: argparse.Namespac
     return 0 if all(passed) else 1
 
 
-def listed_shapes(option: str) -> list[Shape]:
-    """Those of an option of the gemmill command, such as --preset=decode."""
-    command = ["gemmill", "roofline", "--gpu=h100", "--json", option]
-    done = subprocess.run([sys.executable, "-m", *command], capture_output=True, text=True)
+def command_rows(*arguments: str) -> list[Row]:
+    """What the gemmill command prints. If it fails, so does this program."""
+    command = [sys.executable, "-m", "gemmill", *arguments, "--json"]
+    done = subprocess.run(command, capture_output=True, text=True)
     if done.returncode:
         sys.exit(done.stderr.strip())
-    return [Shape(row["m"], row["n"], row["k"]) for row in json_rows(done.stdout)]
+    return json_rows(done.stdout)
+
+
+def listed_shapes(option: str) -> list[Shape]:
+    """Those of an option of the gemmill command, such as --preset=decode."""
+    rows = command_rows("roofline", "--gpu=h100", option)
+    return [Shape(row["m"], row["n"], row["k"]) for row in rows]
 
 
 def parse_shape(text: str) -> Shape:

@@ -53,17 +53,21 @@ class Record(NamedTuple):
     def where(self, condition: str) -> "Record":
         """With only the rows that meet a condition such as "m=129..1024", "m=1025.." or "name=x".
 
-        An empty condition keeps all.
+        A space joins conditions that must all hold. An empty one keeps all rows.
         """
         if not condition:
             return self
-        key, wanted = condition.split("=")
+        first, _, others = condition.partition(" ")
+        key, wanted = first.split("=")
         low, ranged, high = wanted.partition("..")
 
         def meets(value: Any) -> bool:
-            return bool(int(low) <= value <= float(high or "inf") if ranged else value == wanted)
+            if ranged:
+                return bool(int(low) <= value <= float(high or "inf"))
+            return str(value) == wanted
 
-        return self._replace(rows=[row for row in self.rows if key in row and meets(row[key])])
+        rows = [row for row in self.rows if key in row and meets(row[key])]
+        return self._replace(rows=rows).where(others)
 
     def text(self) -> str:
         heading = {key: getattr(self, key) for key in ("command", "gpu", "versions", "maxima")}

@@ -20,7 +20,7 @@ MARKED = re.compile(r"^(<!-- figures: (\S+) -->\n).*?^(<!-- end -->)$", re.MULTI
 
 # Of a row's keys, the source tree keeps these, and the baselines' times and ratios.
 KEPT = re.compile(
-    r"name|[mnk]|rows|cols|tile|swap|cluster|split|schedule|us|tflops|gbps|error|cusparselt_error"
+    r"name|model|[mnk]|rows|cols|tile|swap|cluster|split|schedule|us|tflops|gbps|error|cusparselt_error"
     r"|kernels|wall_seconds|row|side|tokens|speedup|estimated_speedup|(?!host|predicted).*_us|.*_ratio"
 )
 # Of these figures, it keeps only the greatest.

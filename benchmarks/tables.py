@@ -1,4 +1,4 @@
-"""The tables of docs/benchmarks.md, and that of 4-bit weights."""
+"""The tables of docs/benchmarks.md, and those of 4-bit weights and of experts."""
 
 from collections.abc import Callable
 from functools import partial
@@ -10,7 +10,11 @@ from cells import (
     BF16,
     CUBLASLT,
     DEEPGEMM,
+    GROUPED,
+    GROUPED_PEERS,
     HUMMING,
+    LAYER,
+    LAYER_READ,
     NOT_MEASURED,
     OUR_DENSE,
     OUR_FP8,
@@ -29,7 +33,7 @@ from cells import (
     table,
 )
 from records import Record, Records, Row, beside_fp8
-from runs import PRESETS
+from runs import MIXTURE_TOKENS, PRESETS
 
 RANGES_OF_M = {"M to 128": "m=1..128", "129 to 1024": "m=129..1024", "Above": "m=1025.."}
 
@@ -130,6 +134,28 @@ def four_bit(records: Records) -> str:
         if record.values(baseline.key)
     ]
     return table(["Formats", "Baseline", "GPU", *ranges], lines, [], labels=3)
+
+
+def experts(records: Records) -> str:
+    pairs = {
+        "fp8-row": "`fp8-row`",
+        "fp8-block": "`fp8-128x128`",
+        "int4": "`int4-g128` by bf16",
+        "mxfp4": "`mxfp4` by bf16",
+        "mxfp4-fp8": "`mxfp4` by `fp8-row`",
+        "bf16": "`bf16`",
+    }
+    lines = [
+        [pair, baseline.title, routing, record.gpu]
+        + [spread(record.where(f"name={name} tokens={each}"), baseline) for each in MIXTURE_TOKENS]
+        for name, pair in pairs.items()
+        for baseline in (LAYER, LAYER_READ, GROUPED if name == "bf16" else GROUPED_PEERS)
+        for run, routing in (("moe", "uniform"), ("moe-skewed", "skewed"))
+        for record in on_each_gpu(records, run)
+        if record.where(f"name={name}").values(baseline.key)
+    ]
+    tokens = [f"{each} tokens" if each > 1 else "1 token" for each in MIXTURE_TOKENS]
+    return table(["Formats", "Speedup of", "Routing", "GPU", *tokens], lines, [], labels=4)
 
 
 def invariance(records: Records) -> str:

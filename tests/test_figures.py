@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import runpy
 import shutil
 import subprocess
 import sys
@@ -192,6 +193,19 @@ class Figures(unittest.TestCase):
         )
         covered = {line.split()[-1] for line in self.figures("list", "cover-*").splitlines()}
         self.assertEqual(covered, {f"1..16384x{row['n']}x{row['k']}" for row in rows})
+
+    def test_the_raced_mixtures_are_those_of_the_preset(self) -> None:
+        runs = runpy.run_path(str(SOURCE / "benchmarks/runs.py"))
+        command = [os.environ["GEMMILL"], "configs", "gemm", "--preset=moe", "--gpu=h100"]
+        output = subprocess.check_output([*command, "--explain", "--json"])
+        keys = "name", "groups", "m", "n", "k"
+        listed = [tuple(json.loads(line)[key] for key in keys) for line in output.splitlines()]
+        raced = [
+            (f"{name}-down", experts, tokens * top_k, hidden, width)
+            for name, (experts, top_k, hidden, width) in runs["MIXTURES"].items()
+            for tokens in runs["MIXTURE_TOKENS"]
+        ]
+        self.assertEqual(listed[1::2], raced)
 
     def test_what_cannot_work_is_refused_before_any_run(self) -> None:
         self.assertIn("no run is named rows", self.figures("measure", "out", "rows", status=2))
