@@ -15,6 +15,7 @@ PAGES: dict[str, dict[str, Callable[[Records], str]]] = {
     "README.md": headlines.TABLES,
     "docs/benchmarks.md": tables.TABLES,
     "docs/4-bit-weights.md": {"4-bit": tables.four_bit},
+    "docs/experts.md": {"experts": tables.experts},
 }
 MARKED = re.compile(r"^(<!-- figures: (\S+) -->\n).*?^(<!-- end -->)$", re.MULTILINE | re.DOTALL)
 

@@ -316,11 +316,6 @@ void gm_request_free(gm_request *request) {
     free(request->tuning);
 }
 
-gemmill_status gm_request_problem(const gm_request *request, const gm_shape *shape,
-                                  gm_problem *problem, gemmill_error *error) {
-    return gm_problem_make(request->problem.operation, *shape, &request->keys, problem, error);
-}
-
 gm_selector gm_request_selector(const gm_request *request) {
     return (gm_selector){request->tuning, &request->gpu, &request->pins, gm_print_warning, NULL};
 }

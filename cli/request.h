@@ -28,7 +28,7 @@ static inline bool gm_profile_is_estimated(const gm_layer_request *request) {
 }
 
 typedef struct gm_request {
-    gm_problem problem; /* all but the shape; see gm_request_problem */
+    gm_problem problem; /* all but the shape; see gm_request_item_problem */
     gm_settings keys;   /* those that made it */
     gm_shape_list shapes;
     bool from_list;
@@ -97,12 +97,8 @@ gemmill_status gm_request_parse(const gm_command *command, int argc, char **argv
                                 gm_request *request, gemmill_error *error);
 void gm_request_free(gm_request *request);
 
-/* The problem at that shape. Its keys are checked again, since some do not go with every shape. A
- * problem that is refused still has the shape. */
-gemmill_status gm_request_problem(const gm_request *request, const gm_shape *shape,
-                                  gm_problem *problem, gemmill_error *error);
-
-/* The same for an item of the list, whose groups it has. `shape` is the item's, or a part of it. */
+/* The problem of an item of the list, at its shape or a part of that. Its keys are checked again,
+ * since some do not go with every shape. A problem that is refused still has the shape. */
 gemmill_status gm_request_item_problem(const gm_request *request, const gm_named_shape *item,
                                        const gm_shape *shape, gm_problem *problem,
                                        gemmill_error *error);

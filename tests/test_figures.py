@@ -12,7 +12,13 @@ import unittest
 from pathlib import Path
 
 SOURCE = Path(os.environ["SOURCE_DIR"])
-PAGES = ("README.md", "docs/benchmarks.md", "docs/4-bit-weights.md", "benchmarks/measured.jsonl")
+PAGES = (
+    "README.md",
+    "docs/benchmarks.md",
+    "docs/4-bit-weights.md",
+    "docs/experts.md",
+    "benchmarks/measured.jsonl",
+)
 
 STAND_IN = r"""#!/bin/sh
 echo "$*" >>"$(dirname "$0")/calls"
@@ -129,6 +135,21 @@ class Figures(unittest.TestCase):
         self.assertIn("| Formats | Baseline | GPU | 64 and 128 |", page)
         for baseline, ratio in (("cuBLAS bf16", 3), ("Our FP8 weights", 1.5), ("Humming", 1.25)):
             self.assertIn(f"| `nvfp4` by bf16 | {baseline} | Z9 | {ratio:.3f} |", page)
+
+    def test_expert_layers_have_a_mean_over_the_models(self) -> None:
+        self.need_gnuplot()
+        lines = [
+            {"command": "python3", "gpu": "Z9", "versions": "", "maxima": {}, "version": 2},
+            {"name": "mxfp4", "tokens": 16, "layer_ratio": 2},
+            {"name": "mxfp4", "tokens": 16, "layer_ratio": 8},
+            {"name": "mxfp4", "tokens": 256, "layer_ratio": 3},
+        ]
+        text = "\n".join(json.dumps({"run": "moe"} | line) for line in lines)
+        (self.tree / "measured.jsonl").write_text(text)
+        self.figures("render", ".")
+        page = self.text("docs/experts.md")
+        self.assertIn("| GPU | 16 tokens | 256 tokens |", page)
+        self.assertIn("| uniform | Z9 | 4.000 (2.00–8.00) | 3.000 |", page)
 
     def test_deepgemm_has_a_figure_for_each_list(self) -> None:
         self.need_gnuplot()

@@ -230,6 +230,7 @@ static void charge(tune_job *self, const gm_task *task, double seconds) {
 static void run_task(tune_job *self, gm_task *task) {
     const double start = gm_seconds();
     self->job.name = task->item->name;
+    self->job.experts = task->item->experts;
     self->present = task;
     self->rejected = 0;
     size_t winner = 0;
@@ -274,8 +275,9 @@ static gemmill_status open_job(tune_job *self, gm_request *request, gemmill_erro
         return gm_fail(error, "there is no tuning table, because HOME is not set; give -o FILE");
     /* A request that is invalid is named even with no GPU. */
     if (!request->from_list) {
+        const gm_named_shape *item = request->shapes.items;
         gm_problem only;
-        GM_TRY(gm_request_problem(request, &request->shapes.items->shape, &only, error));
+        GM_TRY(gm_request_item_problem(request, item, &item->shape, &only, error));
         GM_TRY(gm_choose(&only, &request->gpu, &request->pins, &(gm_kernel){0}, error));
     }
     GM_TRY(gm_request_take_gpu(request, error));
