@@ -19,7 +19,7 @@
     {0}
 // clang-format on
 
-enum { GM_MAX_COLUMNS = 64 };
+enum { GM_MAX_COLUMNS = 96 };
 
 /* Must not move once begun. */
 typedef struct gm_job {

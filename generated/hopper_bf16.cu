@@ -614,7 +614,7 @@ DEVICE void multiply_atom(MmaAccumulator (&d)[MMA_COLS / 2], u64 stage, u32 atom
 struct MainLoop {
     Place place;
 
-    DEVICE MainLoop(const Params &, Work, Place place) : place(place) {}
+    DEVICE MainLoop(const Scheduler &, Place place) : place(place) {}
 
     DEVICE void run(Accumulators &acc, Pipeline &pipeline, Output &output, const Scheduler &scheduler) {
         const Work work = scheduler.work();
@@ -708,7 +708,7 @@ DEVICE void apply_epilogue(Results &results, const Scheduler &scheduler, Place p
 
 // ==== The epilogue-load warp: what is too small or too loosely aligned for TMA ====
 
-DEVICE void load_scales_and_bias(const Params &params, Scheduler scheduler, Place place) {
+DEVICE void load_scales_and_bias([[maybe_unused]] const Params &params, Scheduler scheduler, Place place) {
     Pipeline pipeline;
     do {
         const u32 lane = fixed_here(place.lane); // this warp has no registers for hoisted addresses
@@ -723,7 +723,7 @@ DEVICE void load_scales_and_bias(const Params &params, Scheduler scheduler, Plac
 DEVICE void consume(const Params &params, Scheduler scheduler, Place place) {
     Pipeline pipeline;
     Output output = {params, place};
-    MainLoop main_loop(params, scheduler.work(), place);
+    MainLoop main_loop(scheduler, place);
     do {
         Accumulators acc = {};
         main_loop.run(acc, pipeline, output, scheduler);
@@ -766,7 +766,7 @@ DEVICE void set_up(const Params &params, const Scheduler &scheduler, Place place
 // loads any scales and bias.
 KERNEL(320, 1) gemmill_gemm(const __grid_constant__ Params params) {
     const Place place;
-    const Scheduler scheduler = {params};
+    Scheduler scheduler = {params};
     set_up(params, scheduler, place);
     await_previous_kernel();
 

@@ -404,8 +404,9 @@ struct ClusterPlace {
 
     // The block's share of its cluster's work.
     DEVICE Work share_of(Work work) const {
-        work.k_begin = work.k_end * split / SPLITS;
-        work.k_end = work.k_end * (split + 1) / SPLITS;
+        const u32 k_blocks = work.k_end - work.k_begin;
+        work.k_end = work.k_begin + k_blocks * (split + 1) / SPLITS;
+        work.k_begin += k_blocks * split / SPLITS;
         return work;
     }
 };
@@ -690,7 +691,7 @@ struct Chunk {
 struct MainLoop {
     Place place;
 
-    DEVICE MainLoop(const Params &, Work, Place place) : place(place) {}
+    DEVICE MainLoop(const Scheduler &, Place place) : place(place) {}
 
     template <u32 K_BLOCKS> DEVICE void multiply(Accumulators &acc, Pipeline &pipeline) {
         Chunk chunks[2];
@@ -803,7 +804,7 @@ DEVICE void apply_epilogue(Results &results, const Scheduler &scheduler, Place p
 
 // ==== The epilogue-load warp: what is too small or too loosely aligned for TMA ====
 
-DEVICE void load_scales_and_bias(const Params &params, Scheduler scheduler, Place place) {
+DEVICE void load_scales_and_bias([[maybe_unused]] const Params &params, Scheduler scheduler, Place place) {
     Pipeline pipeline;
     do {
         const u32 lane = fixed_here(place.lane); // this warp has no registers for hoisted addresses
@@ -842,7 +843,7 @@ DEVICE void prefetch_operands(const Scheduler &scheduler) {
 DEVICE void consume(const Params &params, Scheduler scheduler, Place place) {
     Pipeline pipeline;
     Output output = {params, place};
-    MainLoop main_loop(params, scheduler.work(), place);
+    MainLoop main_loop(scheduler, place);
     do {
         Accumulators acc = {};
         main_loop.run(acc, pipeline, output, scheduler);
@@ -888,7 +889,7 @@ DEVICE void set_up(const Params &params, const Scheduler &scheduler, Place place
 // loads any scales and bias.
 KERNEL(192, 2) gemmill_gemm(const __grid_constant__ Params params) {
     const Place place;
-    const Scheduler scheduler = {params};
+    Scheduler scheduler = {params};
     set_up(params, scheduler, place);
     await_previous_results();
 

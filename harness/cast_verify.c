@@ -63,7 +63,7 @@ static void make_table(const gm_element *element, bool scales, uint32_t *table) 
             element == &gm_elements[GM_E8M0]
                 ? 120 + (uint32_t)i % 8
                 : gm_encode(element, scales ? (0.5 + gm_uniform(i)) / 64 : spread * gm_normal(i));
-        if (gm_is_packed(element))
+        if (gm_is_4_bit(element))
             table[i] |= table[i / 2] % 16 << 4;
     }
 }

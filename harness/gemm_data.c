@@ -62,7 +62,7 @@ static void fill(const gm_dataset *dataset, gm_buffer_id id, double unit) {
                                                       ? unit * exact_value(dataset, id, entry)
                                                       : random_value(dataset, id, entry));
     /* A byte gets a second code, even where that only pads a row. An odd factor permutes. */
-    for (int entry = 0; gm_is_packed(buffer->element) && entry < TABLE_SIZE; entry++)
+    for (int entry = 0; gm_is_4_bit(buffer->element) && entry < TABLE_SIZE; entry++)
         codes[entry] |= codes[(entry * 1237 + 5) % TABLE_SIZE] % 16 << 4;
     const gm_element element = *buffer->element;
     void *data = dataset->data[id];

@@ -165,7 +165,7 @@ static uint32_t code_of(const gm_element *element, double largest, float value, 
 /* Columns must come in order: an even one clears the nibble beside it, which pads an odd row. */
 static void put_code(const view *self, int64_t row, int64_t column, uint32_t code) {
     uint8_t *codes = self->quantized->codes + row * self->quantized->code_stride;
-    if (!gm_is_packed(self->cast->format->element))
+    if (!gm_is_4_bit(self->cast->format->element))
         codes[column] = (uint8_t)code;
     else
         codes[column / 2] = (uint8_t)(column % 2 ? codes[column / 2] | code << 4 : code);
@@ -173,8 +173,8 @@ static void put_code(const view *self, int64_t row, int64_t column, uint32_t cod
 
 static uint32_t get_code(const view *self, int64_t row, int64_t column) {
     const uint8_t *codes = self->quantized->codes + row * self->quantized->code_stride;
-    return gm_is_packed(self->cast->format->element) ? codes[column / 2] >> (column % 2 * 4) & 0xF
-                                                     : codes[column];
+    return gm_is_4_bit(self->cast->format->element) ? codes[column / 2] >> (column % 2 * 4) & 0xF
+                                                    : codes[column];
 }
 
 static void cast_block(const view *self, int64_t scale_row, int64_t scale_column) {

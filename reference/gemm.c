@@ -11,7 +11,7 @@
 static const double dequantize_slack = 0x1p-133;
 
 static double *decode_all(const gm_element *element) {
-    const uint32_t codes = UINT32_C(1) << (gm_is_packed(element) ? 4 : 8 * element->bytes);
+    const uint32_t codes = UINT32_C(1) << (gm_is_4_bit(element) ? 4 : 8 * element->bytes);
     double *values = malloc(codes * sizeof *values);
     for (uint32_t code = 0; values && code < codes; code++)
         values[code] = gm_decode(element, code);
@@ -157,7 +157,7 @@ static void decode_run(const gm_operand *operand, const double *values, int64_t 
                        int64_t count, double run[RUN]) {
     const gm_element *element = operand->format->element;
     const int64_t start = row * operand->codes.row_stride + first;
-    if (gm_is_packed(element))
+    if (gm_is_4_bit(element))
         for (int64_t i = 0; i < count; i++)
             run[i] = values[gm_operand_code(operand, row, first + i)];
     else if (element->bytes == 1)
@@ -204,7 +204,7 @@ static void dequantize(const gm_reference *reference, int64_t row, int64_t first
 static void decode_weights(const gm_reference *reference, int64_t row, int64_t first, int64_t count,
                            double run[RUN]) {
     const bool rounds = rounds_weights(reference->problem);
-    const bool by_table = rounds && gm_is_packed(reference->b.format->element);
+    const bool by_table = rounds && gm_is_4_bit(reference->b.format->element);
     double table[16];
     if (by_table)
         dequantize(reference, row, first, reference->b_values, GM_COUNT(table), table);

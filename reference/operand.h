@@ -25,7 +25,7 @@ static inline uint32_t gm_operand_code(const gm_operand *self, int64_t row, int6
     const int64_t start = row * self->codes.row_stride;
     if (self->packing)
         return gm_packed_code(self->packing, (const uint8_t *)self->code_data + start, column);
-    if (gm_is_packed(element))
+    if (gm_is_4_bit(element))
         return gm_load_code(element, self->code_data, start + column / 2) >> (column % 2 * 4) & 0xF;
     return gm_load_code(element, self->code_data, start + column);
 }

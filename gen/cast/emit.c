@@ -134,8 +134,8 @@ static void use_format(const gm_cast_lowering *lowering, bool cuda, gm_compositi
                   [GM_1D_BLOCK_SCALES] = {"cast/scales/plain", "cast/quantizer/block_1d"},
                   [GM_2D_BLOCK_SCALES] = {"cast/scales/plain", "cast/quantizer/block_2d"}};
     const gm_cast *cast = &lowering->problem->cast;
-    const bool pairs = cuda && lowering->rule == GM_MX_RULE &&
-                       gm_is_packed(cast->format->element) && cast->wide->class == GM_CLASS_BF16;
+    const bool pairs = cuda && lowering->rule == GM_MX_RULE && gm_is_4_bit(cast->format->element) &&
+                       cast->wide->class == GM_CLASS_BF16;
     gm_define_number(composition, "BRANCHES_ON_NAN",
                      cuda && lowering->global_amax == GM_LINE_AMAX && !lowering->saves_statistics);
     GM_USE(composition, rules[lowering->rule], "cast/codes",

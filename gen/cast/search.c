@@ -46,7 +46,7 @@ static double predict(const gm_search *self, const gm_cast_lowering *lowering,
                              size.axis[GM_N] % 256 == 0 && rows * columns >= 1 << 24;
     /* Codes of half a byte need a wide fragment, or both orientations store in slivers. */
     const bool large_fragments =
-        layout->light || (lowering->regular && cast->both && gm_is_packed(cast->format->element) &&
+        layout->light || (lowering->regular && cast->both && gm_is_4_bit(cast->format->element) &&
                           lowering->rule == GM_MX_RULE && cast->wide->class == GM_CLASS_BF16 &&
                           strcmp(self->gpu->arch, "sm_90a") == 0);
     double cost = 1 + (config->schedule == GM_PERSISTENT ? 0.04 : 0);

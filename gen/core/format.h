@@ -79,7 +79,7 @@ enum { GM_FORMATS = 29 };
 extern const gm_format gm_formats[GM_FORMATS];
 
 /* Whether two codes share a byte, the even index in the low nibble. */
-static inline bool gm_is_packed(const gm_element *element) {
+static inline bool gm_is_4_bit(const gm_element *element) {
     return 1 + element->exponent_bits + element->mantissa_bits == 4;
 }
 
@@ -95,7 +95,7 @@ static inline bool gm_has_negative_zero(const gm_element *element) {
 
 /* The bytes that hold `count` codes in a row. */
 static inline int64_t gm_code_bytes(const gm_element *element, int64_t count) {
-    return gm_is_packed(element) ? gm_ceil_div(count, 2) : count * element->bytes;
+    return gm_is_4_bit(element) ? gm_ceil_div(count, 2) : count * element->bytes;
 }
 
 static inline bool gm_has_tensor_scale(const gm_format *format) {

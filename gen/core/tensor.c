@@ -108,7 +108,7 @@ gm_label gm_formula_text(const gm_formula *side, int axes) {
 gm_tensor gm_tensor_in(const gm_layout *layout, gm_buffer_id id, const gm_element *element,
                        gm_count rows, gm_count columns, int alignment) {
     const gm_count down = gm_blocks_in(rows, layout->tile_rows);
-    const gm_count across = gm_blocks_in(columns, layout->tile_columns << gm_is_packed(element));
+    const gm_count across = gm_blocks_in(columns, layout->tile_columns << gm_is_4_bit(element));
     return (gm_tensor){
         .id = id,
         .element = element,

@@ -101,7 +101,7 @@ static void define_operand(const char *side, const char *operand, const gm_forma
         {"SCALE_K", format->block_columns},
         {"SCALE_ROWS", format->scaling == GM_PER_TILE ? format->block_rows : 0},
         {"IS_FP8", gm_is_fp8(element)},
-        {"IS_PACKED", gm_is_packed(element)},
+        {"IS_4_BIT", gm_is_4_bit(element)},
         {"IS_MX", format->scale == &gm_elements[GM_E8M0]},
         {"IS_INT4", gm_is_int4(format)},
         {"HAS_BLOCK_SCALES", has_block_scales(format)},

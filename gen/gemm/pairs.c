@@ -25,7 +25,7 @@ const gm_format *gm_multiplied_a(const gm_problem *problem) {
 }
 
 const gm_format *gm_usual_a(const gm_format *b) {
-    if (gm_is_packed(b->element))
+    if (gm_is_4_bit(b->element))
         return gm_format_with(&gm_elements[GM_BF16], GM_UNSCALED);
     return b->scaling == GM_PER_TILE ? gm_format_with(b->element, GM_PER_TILE) : b;
 }
@@ -35,7 +35,7 @@ static bool is_plain_fp8(const gm_format *a) {
 }
 
 static bool is_mxfp4(const gm_format *b) {
-    return b->scaling == GM_MICROSCALED && gm_is_packed(b->element);
+    return b->scaling == GM_MICROSCALED && gm_is_4_bit(b->element);
 }
 
 /* NULL if the pair has a kernel. */
@@ -74,7 +74,7 @@ static gemmill_status check_packing(const gm_problem *problem, gemmill_error *er
                                 "a=bf16",
                                 a->name)
                    : GEMMILL_OK;
-    if (!gm_is_packed(b->element))
+    if (!gm_is_4_bit(b->element))
         return gm_invalid(error,
                           "packed=1 applies to 4-bit weights, not to b=%s; leave it out, or try "
                           "b=int4-g128, mxfp4 or nvfp4",
@@ -94,7 +94,7 @@ static gemmill_status check_folding(const gm_format *a, const gm_format *b, gemm
     if (a->scaling == GM_MICROSCALED && b->scaling == GM_MICROSCALED)
         return GEMMILL_OK;
     const char *nearest_b = b->scaling == GM_MICROSCALED ? b->name
-                            : gm_is_packed(b->element)   ? "mxfp4"
+                            : gm_is_4_bit(b->element)    ? "mxfp4"
                                                          : "mxfp8";
     return gm_invalid(error,
                       "mx=folded needs both operands in MX, not a=%s with b=%s; leave it out, or "

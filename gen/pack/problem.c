@@ -29,7 +29,7 @@ static bool has_layout_for(const gm_format *a, const gm_format *b) {
 static gemmill_status check_4_bits(const gm_problem *problem, gemmill_error *error) {
     const gm_format *b = problem->b;
     const bool could_fold = b->scaling == GM_MICROSCALED && problem->operation == &gm_pack_op;
-    if (!gm_is_packed(b->element))
+    if (!gm_is_4_bit(b->element))
         return gm_invalid(error,
                           "there is nothing to %s: only 4-bit weights, and MX weights with "
                           "mx=folded, are packed, and other GEMMs read b=%s as its cast wrote it; "

@@ -59,7 +59,7 @@ static double moving_seconds(const double *figures, double bytes) {
 }
 
 static gm_figure peak_of(const gm_format *format) {
-    return gm_is_packed(format->element) ? GM_FP4_TFLOPS : GM_FP8_TFLOPS;
+    return gm_is_4_bit(format->element) ? GM_FP4_TFLOPS : GM_FP8_TFLOPS;
 }
 
 /* Of a GEMM that sums along `k`; in bf16 if `format` is NULL. */
@@ -67,7 +67,7 @@ static double one_gemm_seconds(const double *figures, const gm_format *format, i
                                int64_t k) {
     const int64_t read = (m + n) * k;
     const int64_t scales = format && gm_has_byte_scales(format) ? read / MX_BLOCK : 0;
-    const double element_bytes = !format ? BF16_BYTES : gm_is_packed(format->element) ? 0.5 : 1;
+    const double element_bytes = !format ? BF16_BYTES : gm_is_4_bit(format->element) ? 0.5 : 1;
     const double results = (double)(m * n);
     const double rate = format ? figures[peak_of(format)] * figures[GM_LOWP_SHARE]
                                : figures[GM_BF16_TFLOPS] * figures[GM_BF16_SHARE];
@@ -122,7 +122,7 @@ gemmill_status gm_torchao_estimate(const gm_layer *layer, const gm_gpu_spec *spe
     const gm_format *format = gm_layer_format(layer, GM_AS_WEIGHT, false);
     if (figures[peak_of(format)] == 0)
         return gm_invalid(error, "the %s has no %s peak, which %s needs; try the b200, or give %s",
-                          spec->gpu.name, gm_is_packed(format->element) ? "FP4" : "FP8",
+                          spec->gpu.name, gm_is_4_bit(format->element) ? "FP4" : "FP8",
                           recipe->name, gm_figure_keys[peak_of(format)]);
     if (spec->given[GM_FP4_TFLOPS] == 0 && spec->gpu.fp4_tflops == 0 && gm_has_byte_scales(format))
         estimate->warning = "the torchao estimator assumes MX instructions, which this GPU lacks; "

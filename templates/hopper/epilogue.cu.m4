@@ -67,4 +67,5 @@ GM_FOR_EACH(«GM_EPILOGUE_VECTORS», «            inputs.$1 = $2_entry(SHARED($
         }
     barrier_arrive(epilogue_empty());
 }
+GM_APPEND(«GM_ON_ACCUMULATORS», apply_epilogue(results, scheduler, place))
 

@@ -1,5 +1,6 @@
 // ==== Scheduler for groups: the tiles of the first group, then those of the second, and so on ====
 m4_dnl Tokens are the rows of A and D, and lie along the tile's rows or, if it is swapped, its columns.
+m4_define(«GM_TOKEN_SIDE», m4_ifelse(GM_SWAP, 1, col, row))m4_define(«GM_WEIGHT_SIDE», m4_ifelse(GM_SWAP, 1, row, col))m4_dnl
 m4_define(«GM_BY_SIDE», «m4_ifelse(GM_SWAP, 1, «$2, $1», «$1, $2»)»)m4_dnl
 
 constexpr u32 TOKEN_SPAN = GM_SPAN«»_«»m4_ifelse(GM_SWAP, 1, COLS, ROWS), WEIGHT_SPAN = GM_SPAN«»_«»m4_ifelse(GM_SWAP, 1, ROWS, COLS);
@@ -90,4 +91,12 @@ GM_IF(GM_GROUP_TABLE)
 GM_END
     return scheduler.locate();
 }
+GM_APPEND(«GM_BEFORE_ROLES», if (!find_first_tile(scheduler, place))
+        return)
 
+m4_dnl As in hopper/scheduler. A consumer's `view` is of the group whose tile it is finishing.
+m4_define(«GM_VIEW», «$2.view()»)m4_define(«GM_RESULT_PARAMS», view)m4_dnl
+m4_define(«GM_OUTPUT_PARAMS», m4_ifelse(GM_STAGED, 1, params, view))m4_dnl
+m4_define(«GM_LOADED_TILE», scheduler.loaded())m4_define(«GM_STORED», «m4_ifelse(GM_STAGED, 1, «scheduler.stored($1)», «$1»)»)m4_dnl
+GM_APPEND(«GM_CONSUMER_LOCALS», [[maybe_unused]] Params view = params)
+GM_APPEND(«GM_BEFORE_EPILOGUE», view = scheduler.view())

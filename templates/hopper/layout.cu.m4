@@ -71,10 +71,3 @@ m4_define(«GM_X_BOX», «GM_X_ROW(row, $1)»)m4_dnl
 m4_dnl The tile of D, and its columns, where a gate leaves fewer than the tile has.
 m4_define(«GM_RESULT_TILE», m4_ifelse(GM_Y_GATED, 1, «result_tile(scheduler.work())», «scheduler.work()»))m4_dnl
 m4_define(«GM_RESULT_COLS», m4_ifelse(GM_Y_GATED, 1, RESULT_COLS, TILE_COLS))m4_dnl
-m4_dnl With groups: a scheduler's own Params, and its tile where TMA loads it. GM_STORED(tile) is where TMA stores one.
-m4_define(«GM_VIEW», «m4_ifelse(GM_GROUPS, 0, «$1», «$2.view()»)»)m4_dnl
-m4_define(«GM_LOADED_TILE», m4_ifelse(GM_GROUPS, 0, «scheduler.work()», «scheduler.loaded()»))m4_dnl
-m4_define(«GM_STORED», «m4_ifelse(m4_eval(GM_GROUPS && GM_STAGED), 1, «scheduler.stored($1)», «$1»)»)m4_dnl
-m4_define(«GM_TOKEN_SIDE», m4_ifelse(GM_SWAP, 1, col, row))m4_define(«GM_WEIGHT_SIDE», m4_ifelse(GM_SWAP, 1, row, col))m4_dnl
-m4_dnl The Params in which the epilogue finds C, D and the expression's arguments.
-m4_define(«GM_RESULT_PARAMS», m4_ifelse(GM_GROUPS, 0, params, view))m4_dnl

@@ -49,3 +49,7 @@ GM_ELSE
 GM_END
 };
 
+m4_dnl Every scheduler says: in which Params a tile finds its scales, and its results; where TMA loads it; and where
+m4_dnl TMA stores one. Only groups make these differ.
+m4_define(«GM_VIEW», «$1»)m4_define(«GM_RESULT_PARAMS», params)m4_define(«GM_OUTPUT_PARAMS», params)m4_dnl
+m4_define(«GM_LOADED_TILE», scheduler.work())m4_define(«GM_STORED», «$1»)m4_dnl

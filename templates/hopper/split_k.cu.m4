@@ -81,4 +81,5 @@ DEVICE bool reduce(Accumulators &acc, const Scheduler &scheduler, Place place) {
         send(acc, split, owner, parity, place);
     return owner == split;
 }
+GM_APPEND(«GM_BEFORE_EPILOGUE», const bool owner = reduce(acc, scheduler, place))
 

@@ -77,7 +77,7 @@ static inline void release(expected *result) {
 }
 
 static inline uint32_t code_at(const gm_element *element, const uint8_t *row, int64_t column) {
-    return gm_is_packed(element) ? row[column / 2] >> (column % 2 * 4) & 0xF : row[column];
+    return gm_is_4_bit(element) ? row[column / 2] >> (column % 2 * 4) & 0xF : row[column];
 }
 
 #endif

@@ -247,7 +247,7 @@ static void summarize(checkpoint *self) {
     if (self->conversion.compressed_tensors)
         fprintf(
             stderr, "It is a compressed-tensors checkpoint, for vLLM and %s.\n",
-            gm_is_packed(self->conversion.cast.format->element)
+            gm_is_4_bit(self->conversion.cast.format->element)
                 ? "for some models in transformers, which fails to load 4 bits for others, such "
                   "as T5, Falcon and Gemma 3"
                 : "transformers");

@@ -142,8 +142,8 @@ gm_obstacle gm_find_obstacle(const gm_shards *shards, const gm_conversion *conve
 
 static json_t *arguments_of(const gm_format *format, const char *strategy, bool dynamic) {
     json_t *arguments =
-        json_pack("{s:i,s:s,s:b,s:b,s:s}", "num_bits", gm_is_packed(format->element) ? 4 : 8,
-                  "type", format->element->exponent_bits ? "float" : "int", "symmetric",
+        json_pack("{s:i,s:s,s:b,s:b,s:s}", "num_bits", gm_is_4_bit(format->element) ? 4 : 8, "type",
+                  format->element->exponent_bits ? "float" : "int", "symmetric",
                   !format->zero_points, "dynamic", dynamic, "strategy", strategy);
     if (scheme_for(format)->scale_dtype)
         gm_json_set(arguments, "scale_dtype", json_string(scheme_for(format)->scale_dtype));

@@ -169,7 +169,7 @@ GM_INLINE void encode_run(const work *self, float *run, int64_t row, int64_t lef
     uint8_t *result =
         chunk->codes + row * gm_code_bytes(element, chunk->columns) + gm_code_bytes(element, left);
     uint8_t unpacked[GM_RUN + 1];
-    uint8_t *codes = gm_is_packed(element) ? unpacked : result;
+    uint8_t *codes = gm_is_4_bit(element) ? unpacked : result;
     gm_scale_blocks(run, count, width, multipliers);
     narrow(self, run, count, codes);
     for (int first = 0; first < count; first += width)
@@ -177,7 +177,7 @@ GM_INLINE void encode_run(const work *self, float *run, int64_t row, int64_t lef
             memset(codes + first, GM_CODE_UNDER_NAN, (size_t)min32(width, count - first));
     if (chunk->cast->given_scale && !gm_amax_is_finite(*chunk->amax))
         mark_nonfinite(chunk, row * chunk->columns + left, count, codes);
-    if (gm_is_packed(element))
+    if (gm_is_4_bit(element))
         gm_pack_nibbles(unpacked, count, result);
 }
 

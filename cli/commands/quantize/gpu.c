@@ -120,7 +120,7 @@ static void take_results(const gm_gpu_caster *self, const gm_buffer *buffers, gm
     for (int64_t row = 0; row < chunk->rows; row++) {
         uint8_t *codes = chunk->codes + row * shape.row_bytes;
         memcpy(codes, on_host(self, &buffers[GM_Q], row), (size_t)shape.row_bytes);
-        if (gm_is_packed(format->element) && chunk->columns % 2)
+        if (gm_is_4_bit(format->element) && chunk->columns % 2)
             codes[shape.row_bytes - 1] &= 0xF; /* an added column's code */
     }
     if (format->zero_points)

@@ -81,7 +81,7 @@ GM_INLINE void decode_run(const gm_chunk *chunk, const decoding *known, int64_t 
     const uint8_t *codes = chunk->codes + row * gm_code_bytes(format->element, chunk->columns) +
                            gm_code_bytes(format->element, left);
     uint8_t unpacked[GM_RUN];
-    if (gm_is_packed(format->element)) {
+    if (gm_is_4_bit(format->element)) {
         /* Static analysis cannot see that the loop fills it. */
         memset(unpacked, 0, sizeof unpacked);
 #pragma omp simd

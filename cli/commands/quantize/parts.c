@@ -56,7 +56,7 @@ static description codes_of(const gm_conversion *conversion, gm_cast_shape shape
     if (gm_is_int4(format))
         return (description){
             "_packed", gm_dtype_named("I32"), 2, {shape.rows, gm_packed_words(shape.columns)}};
-    const bool renamed = conversion->compressed_tensors && gm_is_packed(format->element);
+    const bool renamed = conversion->compressed_tensors && gm_is_4_bit(format->element);
     const int64_t columns = conversion->sparsity ? gm_kept_columns(shape.columns) : shape.row_bytes;
     return (description){
         renamed ? "_packed" : "", gm_dtype_of(format->element), 2, {shape.rows, columns}};

@@ -71,14 +71,14 @@ static const char *decoder_of(const gm_element *element) {
     if (element->exponent_bits > 0)
         return gm_is_fp8(element) ? "hopper/dequantize/fp8_codes"
                                   : "hopper/dequantize/narrow_codes";
-    return gm_is_packed(element) ? "hopper/dequantize/int4_codes" : "hopper/dequantize/int8_codes";
+    return gm_is_4_bit(element) ? "hopper/dequantize/int4_codes" : "hopper/dequantize/int8_codes";
 }
 
 void gm_hopper_use_dequantizing(const gm_lowering *gemm, const gm_hopper_layout *layout,
                                 gm_composition *composition) {
     const gm_format *weights = gemm->b.format;
     gm_define_number(composition, "HELD_SCALES", layout->held_scales);
-    gm_define_text(composition, "CODE_PAIR", gm_is_packed(weights->element) ? "u8" : "u16");
+    gm_define_text(composition, "CODE_PAIR", gm_is_4_bit(weights->element) ? "u8" : "u16");
     GM_USE(composition, "prelude/pairs", "hopper/dequantize/codes", decoder_of(weights->element));
     if (gm_has_byte_scales(weights))
         use_byte_scales(gemm, layout, composition);

@@ -254,7 +254,7 @@ void gm_hopper_compose(const gm_kernel *kernel, gm_composition *composition) {
     GM_USE(composition, layout.slices > 1 ? "hopper/slices" : NULL,
            has_epilogue ? "hopper/epilogue" : NULL,
            has_epilogue || has_stage_scales(gemm) ? "hopper/scale_loader" : NULL,
-           prefetched ? "hopper/prefetch" : NULL, "hopper/kernel");
+           prefetched ? "hopper/prefetch" : NULL, "hopper/consumer", "hopper/kernel");
     if (gemm->prepass.kernel)
         gm_prepass_compose(&gemm->prepass, composition);
 }

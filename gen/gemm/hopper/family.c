@@ -35,7 +35,7 @@ static gemmill_status accepts(const gm_problem *problem, const gm_gpu *gpu, gemm
                           "align=16 (--align 16)",
                           gm_extent_text(problem->shape.axis[GM_K]).text,
                           problem->sparse ? "of B's kept values, which are half as long," : "B",
-                          alignment, GM_MAX_ALIGN, GM_MAX_ALIGN / b->bytes * (1 + gm_is_packed(b)));
+                          alignment, GM_MAX_ALIGN, GM_MAX_ALIGN / b->bytes * (1 + gm_is_4_bit(b)));
     return GEMMILL_OK;
 }
 

@@ -6,7 +6,7 @@ constexpr u32 REBIAS = 128 - (1 << (EXPONENT_BITS - 1));
 
 DEVICE u32 decode_pair(CodePair codes) {
     constexpr u32 MAGNITUDE = (1 << (EXPONENT_BITS + MANTISSA_BITS)) - 1;
-GM_IF(GM_X_IS_PACKED)
+GM_IF(GM_X_IS_4_BIT)
     const u32 halves = codes * 0x1001u; // a code at the bottom of each half; the masks drop the rest
 GM_ELSE
     const u32 halves = (codes & 0xFFu) | (codes & 0xFF00u) << 8;
