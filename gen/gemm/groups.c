@@ -134,16 +134,17 @@ static void cover_random_count(double mean, int span, double *spans, double *in_
     const double negligible = 1e-4;
     const int64_t mode = (int64_t)mean;
     double total = 0, covered = 0, empty = 0, term = 1;
-    for (int64_t count = mode; count >= 0 && term > negligible; term *= (double)count-- / mean) {
+    for (int64_t count = mode; count >= 0 && term > negligible; count--) {
         total += term;
         covered += term * (double)gm_ceil_div(count, span);
         empty += count == 0 ? term : 0;
+        term *= (double)count / mean;
     }
     term = mean / (double)(mode + 1);
-    for (int64_t count = mode + 1; count == 1 || term > negligible;
-         term *= mean / (double)++count) {
+    for (int64_t count = mode + 1; count == 1 || term > negligible; count++) {
         total += term;
         covered += term * (double)gm_ceil_div(count, span);
+        term *= mean / (double)(count + 1);
     }
     *in_use = 1 - empty / total;
     *spans = covered / (total - empty);

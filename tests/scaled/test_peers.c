@@ -94,6 +94,7 @@ static unsigned baselines_of(const char *problem) {
                             GM_RANDOM_DATA, true, &test_error));
     assert_ok(gm_bench_plan(&rig, plan, &trial, &bench, &test_error));
     assert_int_equal(bench.refusal.status, GEMMILL_OK);
+    gm_bare_read_close(&rig.bare_read);
     gm_trial_close(&trial);
     gemmill_plan_destroy(plan);
     gemmill_close(context);

@@ -158,7 +158,7 @@ int gm_hopper_pace(const gm_lowering *gemm, const gm_config *config,
 
 /* The cost model: microseconds for one launch among many. */
 double gm_hopper_predict(const gm_lowering *gemm, const gm_gpu *gpu, const gm_config *config,
-                         const gm_hopper_layout *layout, gm_size size);
+                         const gm_hopper_layout *layout, gm_size given);
 
 /* Appends the members of the kernel's SharedStorage, a line each. */
 void gm_hopper_declare_storage(const gm_lowering *gemm, const gm_config *config,
