@@ -404,9 +404,8 @@ struct ClusterPlace {
 
     // The block's share of its cluster's work.
     DEVICE Work share_of(Work work) const {
-        const u32 k_blocks = work.k_end - work.k_begin;
-        work.k_end = work.k_begin + k_blocks * (split + 1) / SPLITS;
-        work.k_begin += k_blocks * split / SPLITS;
+        work.k_begin = work.k_end * split / SPLITS;
+        work.k_end = work.k_end * (split + 1) / SPLITS;
         return work;
     }
 };

@@ -540,8 +540,10 @@ struct Scheduler {
 
     DEVICE Work work() const {
         const Group own = group();
-        Work work = {tile.row * TILE_ROWS, tile.col * TILE_COLS, own.rows, params.n,
-                     ceil_div(own.k_begin, TILE_K), ceil_div(own.k_end, TILE_K)};
+        const u32 first = ceil_div(own.k_begin, TILE_K), k_blocks = ceil_div(own.k_end, TILE_K) - first;
+        Work work = {tile.row * TILE_ROWS, tile.col * TILE_COLS, own.rows, params.n, 0, k_blocks};
+        work.k_begin += first;
+        work.k_end += first;
         // The last tile of weights is pulled in, or it would load the next group's.
         work.col = min_u32(work.col, max_u32(params.n, 256) - 256);
         return work;

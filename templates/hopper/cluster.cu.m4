@@ -26,9 +26,8 @@ GM_IF(GM_MULTICAST)
         work.col += col * TILE_COLS;
 GM_END
 GM_IF(GM_SPLITS > 1)
-        const u32 k_blocks = work.k_end - work.k_begin;
-        work.k_end = work.k_begin + k_blocks * (split + 1) / SPLITS;
-        work.k_begin += k_blocks * split / SPLITS;
+        work.k_begin = work.k_end * split / SPLITS;
+        work.k_end = work.k_end * (split + 1) / SPLITS;
 GM_END
         return work;
     }

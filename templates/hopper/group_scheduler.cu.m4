@@ -38,11 +38,13 @@ struct Scheduler {
 
     DEVICE Work work() const {
         const Group own = group();
-        Work work = {tile.row * GM_SPAN«»_ROWS, tile.col * GM_SPAN«»_COLS, GM_BY_SIDE(own.rows, params.n),
-                     ceil_div(own.k_begin, TILE_K), ceil_div(own.k_end, TILE_K)};
+        const u32 first = ceil_div(own.k_begin, TILE_K), k_blocks = ceil_div(own.k_end, TILE_K) - first;
+        Work work = {tile.row * GM_SPAN«»_ROWS, tile.col * GM_SPAN«»_COLS, GM_BY_SIDE(own.rows, params.n), 0, k_blocks};
 GM_IF(GM_CLUSTERED)
         work = ClusterPlace().share_of(work);
 GM_END
+        work.k_begin += first;
+        work.k_end += first;
 GM_IF(GM_PULLS_ROWS_IN || GM_PULLS_COLS_IN)
         // The last tile of weights is pulled in, or it would load the next group's.
         work.GM_WEIGHT_SIDE = min_u32(work.GM_WEIGHT_SIDE, max_u32(params.n, GM_B_TILE) - GM_B_TILE);
