@@ -331,6 +331,18 @@ DEVICE Tile place_in_strips(u32 index, u32 down, u32 across) {
 // The word of the lane whose index differs from this one's in `bits`. The whole warp must call it.
 DEVICE u32 lane_xor(u32 word, u32 bits) { return __shfl_xor_sync(~0u, word, bits); }
 
+// Combines the values of the lanes before this one.
+template <u32 LANES, class F> DEVICE u32 before_in_warp(u32 value, u32 lane, F combine) {
+    u32 before = 0;
+#pragma unroll
+    for (u32 bit = 1; bit < LANES; bit *= 2) {
+        const u32 other = lane_xor(value, bit);
+        before = lane & bit ? combine(before, other) : before;
+        value = combine(value, other);
+    }
+    return before;
+}
+
 // ==== Groups: each is a GEMM of its own, on a view of the buffers ====
 
 constexpr u32 GROUPS = 128;
@@ -353,18 +365,6 @@ DEVICE Params params_of(Params params, Group group) {
 }
 
 // ==== Group table: every block works out for itself where the groups and their tiles lie ====
-
-// Combines the values of the lanes before this one.
-template <u32 LANES, class F> DEVICE u32 before_in_warp(u32 value, u32 lane, F combine) {
-    u32 before = 0;
-#pragma unroll
-    for (u32 bit = 1; bit < LANES; bit *= 2) {
-        const u32 other = lane_xor(value, bit);
-        before = lane & bit ? combine(before, other) : before;
-        value = combine(value, other);
-    }
-    return before;
-}
 
 // For each group, shared memory has its sanitized offset or count, and how many spans there are up to its
 // end. A span is SPAN rows of a group: what one tile, or one cluster of them, covers.

@@ -1,17 +1,5 @@
 // ==== Group table: every block works out for itself where the groups and their tiles lie ====
 
-// Combines the values of the lanes before this one.
-template <u32 LANES, class F> DEVICE u32 before_in_warp(u32 value, u32 lane, F combine) {
-    u32 before = 0;
-#pragma unroll
-    for (u32 bit = 1; bit < LANES; bit *= 2) {
-        const u32 other = lane_xor(value, bit);
-        before = lane & bit ? combine(before, other) : before;
-        value = combine(value, other);
-    }
-    return before;
-}
-
 // For each group, shared memory has its sanitized offset or count, and how many spans there are up to its
 // end. A span is SPAN rows of a group: what one tile, or one cluster of them, covers.
 template <u32 SPAN> struct GroupTable {

@@ -177,3 +177,15 @@ GM_END
 // The sigmoid of alpha x.
 DEVICE float sigmoid(float x, float alpha = 1) { return quick_reciprocal(1 + quick_exp2(x * (alpha * -1.44269504f))); }
 
+// Combines the values of the lanes before this one.
+template <u32 LANES, class F> DEVICE u32 before_in_warp(u32 value, u32 lane, F combine) {
+    u32 before = 0;
+#pragma unroll
+    for (u32 bit = 1; bit < LANES; bit *= 2) {
+        const u32 other = lane_xor(value, bit);
+        before = lane & bit ? combine(before, other) : before;
+        value = combine(value, other);
+    }
+    return before;
+}
+

@@ -25,18 +25,13 @@ template <class O> DEVICE Coord padded_extents(const Params &params) {
 DEVICE u32 bands_before(const Params &all, u32 group) {
     constexpr u32 RUN = (GROUPS + LANES - 1) / LANES;
     const u32 lane = thread_index() % LANES;
-    u32 ends[RUN], largest = 0, begin = 0, bands = 0;
+    u32 ends[RUN], largest = 0, bands = 0;
 #pragma unroll
     for (u32 i = 0; i < RUN; i++) {
         ends[i] = lane * RUN + i < group ? clamped_offset(all, lane * RUN + i) : 0;
         largest = max_u32(largest, ends[i]);
     }
-#pragma unroll
-    for (u32 bit = 1; bit < LANES; bit *= 2) {
-        const u32 other = lane_xor(largest, bit);
-        begin = lane & bit ? max_u32(begin, other) : begin;
-        largest = max_u32(largest, other);
-    }
+    u32 begin = before_in_warp<LANES>(largest, lane, [](u32 a, u32 b) { return max_u32(a, b); });
 #pragma unroll
     for (const u32 end : ends) {
         bands += ceil_div(max_u32(end, begin) - begin, BAND_ROWS);
