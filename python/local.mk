@@ -12,6 +12,7 @@ python_sources = python/gemmill/py.typed \
 	python/gemmill/_torch/casts.py \
 	python/gemmill/_torch/checkpoint_tensors.py \
 	python/gemmill/_torch/checkpoints.py \
+	python/gemmill/_torch/choosing.py \
 	python/gemmill/_torch/converting.py \
 	python/gemmill/_torch/dequantizing.py \
 	python/gemmill/_torch/device.py \
@@ -23,6 +24,10 @@ python_sources = python/gemmill/py.typed \
 	python/gemmill/_torch/fused_gemm.py \
 	python/gemmill/_torch/gemm.py \
 	python/gemmill/_torch/grouped_gemm.py \
+	python/gemmill/_torch/hf/__init__.py \
+	python/gemmill/_torch/hf/activations.py \
+	python/gemmill/_torch/hf/classes.py \
+	python/gemmill/_torch/hf/experts.py \
 	python/gemmill/_torch/integers.py \
 	python/gemmill/_torch/internals.py \
 	python/gemmill/_torch/launch.py \
@@ -34,6 +39,7 @@ python_sources = python/gemmill/py.typed \
 	python/gemmill/_torch/prologues.py \
 	python/gemmill/_torch/quantized.py \
 	python/gemmill/_torch/registry.py \
+	python/gemmill/_torch/restoring.py \
 	python/gemmill/_torch/scaled_gemm.py \
 	python/gemmill/_torch/scaled_grouped_gemm.py \
 	python/gemmill/_torch/schemes/__init__.py \

@@ -1,20 +1,25 @@
-"""Putting Linear layers in place of a model's own."""
+"""Putting our layers in place of a model's own."""
 
-import fnmatch
 import warnings
-from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 
 import torch
 from torch import nn
 
-from .._library import api, c_text
-from .formats import check_pair, find_format, usual_activations
-from .modules import Linear
-
-# A smaller share of the weights is not worth a warning.
-_NOTABLE_SHARE = 0.01
+from .choosing import (
+    choose_layers,
+    count_weights,
+    is_conv1d,
+    is_linear,
+    some,
+    unreachable,
+    weight_of,
+)
+from .experts import Experts
+from .formats import FORMATS, check_pair, find_format, usual_activations
+from .hf.experts import describe_experts, route_sparsely
+from .modules import Linear, replace_layer
+from .restoring import keep_outline, restore_if_dense
 
 
 def _leave_fused_paths(model: nn.Module) -> None:
@@ -34,10 +39,6 @@ def _forget_quantization_config(model: nn.Module) -> None:
             vars(config).pop("quantization_config", None)
 
 
-def some(names: list[str]) -> str:
-    return ", ".join(names[:3]) + (f" and {len(names) - 3} more" if len(names) > 3 else "")
-
-
 def check_model(model: nn.Module) -> None:
     if not isinstance(model, nn.Module):
         raise TypeError(f"model is a {type(model).__name__}, but must be an nn.Module")
@@ -48,9 +49,9 @@ def check_model(model: nn.Module) -> None:
         )
 
 
-def check_layer(name: str, layer: nn.Linear) -> None:
+def check_layer(name: str, layer: nn.Module) -> None:
     """The new layer gets this one's hooks, so none of them may be what makes its weights."""
-    if not hasattr(layer, "weight") or layer.weight.dtype.itemsize == 1:
+    if not hasattr(layer, "weight") or weight_of(layer).dtype.itemsize == 1:
         raise ValueError(f"{name} is already quantized; start from the model that it was made from")
     if not {"weight", "bias"} <= layer._parameters.keys() | layer._buffers.keys():
         raise ValueError(
@@ -59,8 +60,22 @@ def check_layer(name: str, layer: nn.Linear) -> None:
         )
 
 
-def swap_layers(model: nn.Module, layers: Mapping[nn.Module, Linear]) -> None:
-    """Also freezes the model: nothing before these layers could get a gradient."""
+def finish(model: nn.Module, *, warn: bool = True) -> None:
+    """What a model needs once our layers are in it, with their weights.
+
+    It is frozen, as it is for inference. With `warn`, a warning gives the share out of our reach.
+    """
+    if warn and (reason := unreachable(model)):
+        warnings.warn(f"{reason}; convert leaves them as they are", stacklevel=3)
+    _leave_fused_paths(model)
+    route_sparsely(model)
+    model.requires_grad_(False)
+
+
+def swap_layers(
+    model: nn.Module, layers: Mapping[nn.Module, Linear | Experts], *, warn: bool = False
+) -> None:
+    """Puts each new layer wherever the model has the old one, and then calls `finish`."""
     places = [pair for pair in model.named_modules(remove_duplicate=False) if pair[1] in layers]
     wrapped = [name for name, old in places if "forward" in vars(old)]
     if wrapped:
@@ -69,67 +84,47 @@ def swap_layers(model: nn.Module, layers: Mapping[nn.Module, Linear]) -> None:
         )
     for name, old in places:
         layers[old].name = layers[old].name or name
-        layers[old]._replace(model, name)
-    _leave_fused_paths(model)
+        replace_layer(model, name, layers[old])
     if layers:
         _forget_quantization_config(model)
-    model.requires_grad_(False)
+    finish(model, warn=warn)
 
 
-def _matching(
-    argument: str, patterns: Sequence[str], named: Mapping[str, nn.Linear]
-) -> set[nn.Linear]:
-    layers: set[nn.Linear] = set()
-    for pattern in [patterns] if isinstance(patterns, str) else patterns:
-        matches = fnmatch.filter(named, pattern)
-        if not matches:
-            raise ValueError(f"{argument} has {pattern!r}, which is the name of no nn.Linear")
-        layers.update(named[name] for name in matches)
-    return layers
+def convert_layer(
+    name: str,
+    layer: nn.Module,
+    format: str,
+    activations: str | None = None,
+    sparse: bool = False,
+    prune: bool = False,
+    mx: str = "exact",
+) -> Linear | Experts:
+    """Ours, for one that `choose_layers` chose and that has its weights."""
+    layout = describe_experts(layer)
+    if layout is None:
+        check_layer(name, layer)
+        how = activations, format, sparse, prune, mx
+        return Linear._from_dense(name, weight_of(layer), layer.bias, *how)  # type: ignore[arg-type]
+    (gate_up, down), biases = layout.weights(layer), layout.biases(layer)
+    try:
+        return layout.build(
+            gate_up, down, *biases, format=format, activations=activations, name=name
+        )
+    except (TypeError, ValueError) as refusal:
+        raise type(refusal)(f"{name}: {refusal}") from None
 
 
-def _role(name: str) -> bytes | None:
-    """Here the types tell what is a table, so lying in an `embedding_model` counts for nothing."""
-    role: bytes | None = api.gemmill_weight_role(c_text(name))
-    if role == b"embedding":
-        role = api.gemmill_weight_role(c_text(".".join(["", *name.split(".")[-2:]])))
-    return role
+def _parent(model: nn.Module, name: str) -> nn.Module:
+    return model.get_submodule(name.rpartition(".")[0])
 
 
-def _heads_and_tied(model: nn.Module, named: Mapping[str, nn.Linear]) -> set[nn.Module]:
-    owners = Counter(id(each) for module in model.modules() for each in module.parameters(False))
-    layers: set[nn.Module] = {
-        layer
-        for name, layer in named.items()
-        if _role(f"{name}.weight") in (b"lm_head", b"head")
-        or owners[id(getattr(layer, "weight", None))] > 1
-    }
-    for module in model.modules():
-        with suppress(AttributeError, NotImplementedError):  # Only transformers' may have a head.
-            layers.update(module.get_output_embeddings().modules())  # type: ignore[operator]
-    return layers
-
-
-def _count_weights(model: nn.Module) -> int:
-    return sum(each.numel() for each in model.parameters()) + sum(
-        each.in_features * each.out_features for each in model.modules() if type(each) is Linear
-    )
-
-
-def _unreachable(model: nn.Module, total: int) -> str | None:
-    """Says which weights belong to no nn.Linear, if they are a notable share of the model's."""
-    names, sizes = defaultdict(list), Counter[str]()
-    for name, weight in model.named_parameters():
-        owner = type(model.get_submodule(name.rpartition(".")[0]))
-        multiplies = weight.dim() > 1 and not (name.endswith("bias") or _role(name))
-        is_table = issubclass(owner, nn.Embedding | nn.EmbeddingBag)
-        if multiplies and not is_table and owner is not nn.Linear:
-            names[owner.__name__].append(name)
-            sizes[owner.__name__] += weight.numel()
-    if not total or sizes.total() < _NOTABLE_SHARE * total:
-        return None
-    kinds = some([f"{kind} (as {names[kind][0]})" for kind, _ in sizes.most_common()])
-    return f"{sizes.total() / total:.0%} of the model's weights are in no nn.Linear, but in {kinds}"
+def _obstacle(layer: nn.Module, format: str, sparse: bool, mx: str) -> str | None:
+    """Why a layer stays as it is, though others take that format."""
+    if is_conv1d(layer) and not (FORMATS[format].scale or sparse):
+        return f"a Conv1D's state in {format} could not be told from its transpose"
+    if not is_linear(layer) and (sparse or mx != "exact"):
+        return "experts have no kernel for sparse or folded weights"
+    return None
 
 
 def convert(
@@ -143,7 +138,7 @@ def convert(
     exclude: Sequence[str] = (),
     include: Sequence[str] = (),
 ) -> nn.Module:
-    """Swaps the nn.Linear layers of a model on a GPU for Linear, in place, and returns the model.
+    """Swaps the linear layers and experts of a model on a GPU for ours, and returns the model.
 
     The head, routers and tied weights are left, unless `include` names them. It and `exclude`,
     which wins, have globs for the layers' names. If one layer is refused, none is swapped.
@@ -154,45 +149,27 @@ def convert(
     find_format("format", format)
     usual = usual_activations(format, mx == "folded", torch.bfloat16)
     check_pair(activations or usual, format, sparse, mx)
-    # A subclass may have a forward of its own.
-    named = {
-        name: module
-        for name, module in model.named_modules(remove_duplicate=False)
-        if type(module) is nn.Linear
-    }
-    excluded = _matching("exclude", exclude, named)
-    heads, total = _heads_and_tied(model, named), _count_weights(model)
-    spared = {layer for name, layer in named.items() if layer in heads or _role(f"{name}.weight")}
-    spared -= _matching("include", include, named) | excluded
-    unreachable = _unreachable(model, total)
-    if not named:
-        raise ValueError("model has no nn.Linear" + (f": {unreachable}" if unreachable else ""))
-    layers: dict[nn.Module, Linear] = {}
-    for name, layer in named.items():
-        if not (layer in excluded or layer in spared or layer in layers):
-            check_layer(name, layer)
-            layers[layer] = Linear._from_dense(name, layer, activations, format, sparse, prune, mx)
-    spared_names = [name for name, layer in named.items() if layer in spared]
-    if unreachable:
-        warnings.warn(f"{unreachable}; convert leaves them as they are", stacklevel=2)
-    elif spared and not layers:
+    chosen, spared = choose_layers(model, exclude, include)
+    layers: dict[nn.Module, Linear | Experts] = {}
+    left: dict[str, list[str]] = {}
+    for name, layer in chosen.items():
+        if obstacle := _obstacle(layer, format, sparse, mx):
+            left.setdefault(obstacle, []).append(name)
+        elif layer not in layers:
+            layers[layer] = convert_layer(name, layer, format, activations, sparse, prune, mx)
+    for obstacle, names in left.items():
+        share = sum(count_weights(chosen[name]) for name in names) / count_weights(model)
         warnings.warn(
-            f"no layer was converted: {some(spared_names)} must be named in include", stacklevel=2
-        )
-    # A router has few outputs, so these may be ordinary layers with such a name.
-    wide = {each for each in spared - heads if each.out_features >= each.in_features}
-    share = sum(each.in_features * each.out_features for each in wide) / max(total, 1)
-    if share >= _NOTABLE_SHARE:
-        names = some([name for name in spared_names if named[name] in wide])
-        warnings.warn(
-            f"{share:.0%} of the model's weights are in {names}, which convert leaves for their "
-            "names unless include has them",
+            f"{share:.0%} of the model's weights stay as they are, in {some(names)}: {obstacle}",
             stacklevel=2,
         )
-    swap_layers(model, layers)
-    for name in spared_names:
+    swap_layers(model, layers, warn=True)
+    for name, layer in spared.items():
         # Pruning is harmless there: the stored weights replace the result.
-        vars(named[name])["gemmill_conversion"] = activations, format, sparse, sparse, mx
-        parent = model.get_submodule(name.rpartition(".")[0])
-        parent.register_load_state_dict_pre_hook(Linear._convert_if_stored)
+        vars(layer)["gemmill_conversion"] = activations, format, sparse, sparse, mx
+        _parent(model, name).register_load_state_dict_pre_hook(Linear._convert_if_stored)
+    for name, layer in chosen.items():
+        if layer in layers and type(layer) is not nn.Linear:
+            keep_outline(layers[layer], layer)
+            _parent(model, name).register_load_state_dict_pre_hook(restore_if_dense)
     return model

@@ -9,7 +9,8 @@ from torch import Tensor, nn
 
 from . import device as gpu
 from .checkpoints import Checkpoint, read_checkpoint
-from .converting import check_layer, check_model, some, swap_layers
+from .choosing import some
+from .converting import check_layer, check_model, swap_layers
 from .formats import is_tensorwise, usual_activations
 from .modules import Linear
 from .quantized import Quantized

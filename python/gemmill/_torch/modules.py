@@ -39,6 +39,15 @@ _HOOKS = (
 )
 
 
+def replace_layer(parent: nn.Module, path: str, new: nn.Module) -> None:
+    """The new layer takes the mode and the forward hooks of the one at that path."""
+    old = parent.get_submodule(path)
+    new.train(old.training)
+    for hooks in _HOOKS:  # Not copies, so that a hook's handle still removes it.
+        setattr(new, hooks, getattr(old, hooks))
+    parent.set_submodule(path, new)
+
+
 def _check_input_scale(scale: Tensor, activations: str) -> None:
     require_unquantized("input_scale", scale)
     if scale.numel() != 1:
@@ -130,22 +139,14 @@ class Linear(StoredWeight):
 
     @classmethod
     def _from_dense(
-        cls, name: str, layer: nn.Linear, activations: str | None, *how: Any
+        cls, name: str, dense: Tensor, bias: Tensor | None, activations: str | None, *how: Any
     ) -> "Linear":
         """`how` is the format, sparse, prune and mx of `convert`."""
         try:
-            weight = _quantize(layer.weight, *how)
+            weight = _quantize(dense, *how)
         except (TypeError, ValueError) as refusal:
             raise type(refusal)(f"{name}: {refusal}") from None
-        return cls(weight, layer.bias, activations, dtype=layer.weight.dtype, name=name)
-
-    def _replace(self, parent: nn.Module, path: str) -> None:
-        """Takes the place of the layer at that path, with its mode and its forward hooks."""
-        old = parent.get_submodule(path)
-        self.train(old.training)
-        for hooks in _HOOKS:  # Not copies, so that a hook's handle still removes it.
-            setattr(self, hooks, getattr(old, hooks))
-        parent.set_submodule(path, self)
+        return cls(weight, bias, activations, dtype=dense.dtype, name=name)
 
     @classmethod
     def _convert_if_stored(
@@ -160,12 +161,12 @@ class Linear(StoredWeight):
             if not {f"{name}.weight_scale", f"{name}.weight_indices"} & state.keys():
                 continue
             if type(old) is nn.Linear and "gemmill_conversion" in vars(old):
-                new = cls._from_dense(name, old, *vars(old)["gemmill_conversion"])
+                new = cls._from_dense(name, old.weight, old.bias, *vars(old)["gemmill_conversion"])
                 try:
                     new._check_state(state, f"{name}.", {})
                 except ValueError as refusal:
                     raise RuntimeError(str(refusal)) from None
-                new._replace(parent, child)
+                replace_layer(parent, child, new)
 
     def _decode(self, stored: tuple[Any, ...], dtype: torch.dtype) -> Tensor:
         q = from_buffers(*stored)

@@ -193,16 +193,3 @@ class Transformers(Case):
             before = logits(gemmill.convert(model, "fp8-row", include=include))
             model.tie_weights()
             self.assert_same_bits(logits(model), before)
-
-    def test_a_warning_has_the_share_that_is_out_of_reach(self):
-        for kind, part, message in [
-            ("gpt2", ".c_", "Conv1D .as transformer.h.0.attn.c_attn.weight"),
-            ("mixtral", ".experts.", "MixtralExperts"),
-        ]:
-            model = tiny(kind).to(DEVICE)
-            sizes = {name: each.numel() for name, each in model.named_parameters()}
-            left = sum(size for name, size in sizes.items() if part in name and "bias" not in name)
-            with self.assertWarnsRegex(
-                UserWarning, f"^{left / sum(sizes.values()):.0%} .*{message}"
-            ):
-                gemmill.convert(model, "fp8-row")

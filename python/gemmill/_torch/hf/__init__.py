@@ -1,0 +1,1 @@
+"""What is particular to transformers. Importing this package does not import that one."""

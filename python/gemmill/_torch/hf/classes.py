@@ -1,0 +1,40 @@
+"""Knowing transformers' classes with no import, and giving one module a forward of ours."""
+
+import functools
+from typing import Any
+
+from torch import nn
+
+
+def is_class(module: nn.Module, name: str) -> bool:
+    """Whether it is transformers' class of that name. A subclass may have a forward of its own."""
+    kind = original_class(module)
+    return kind.__name__ == name and kind.__module__.startswith("transformers.")
+
+
+class Override(nn.Module):
+    """The base of a class whose methods go before a module's own. `super()` reaches those."""
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        """The joint class has no name that pickle could import."""
+        return _new, type(self).__bases__, self.__getstate__()  # type: ignore[no-untyped-call]
+
+
+@functools.cache
+def _joint_class(ours: type[Override], theirs: type[nn.Module]) -> type[nn.Module]:
+    """It keeps their name, by which transformers and accelerate know a module."""
+    return type(theirs.__name__, (ours, theirs), {"__module__": theirs.__module__})
+
+
+def _new(ours: type[Override], theirs: type[nn.Module]) -> nn.Module:
+    """A model that is saved whole refers to this, and to `ours`, by name."""
+    return object.__new__(_joint_class(ours, theirs))
+
+
+def original_class(module: nn.Module) -> type[nn.Module]:
+    return type(module).__bases__[1] if isinstance(module, Override) else type(module)
+
+
+def override(module: nn.Module, ours: type[Override]) -> None:
+    """Unlike a forward that is set on the module, this makes no cycle that would keep it alive."""
+    module.__class__ = _joint_class(ours, original_class(module))

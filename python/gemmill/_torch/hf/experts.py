@@ -1,0 +1,127 @@
+"""transformers' modules of stacked experts: recognizing one, and making the Experts for it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from ..experts import Experts
+from ..formats import FORMATS, is_tensorwise
+from ..quantized import Quantized
+from .activations import GATED, gated_activation, plain_activation
+from .classes import Override, is_class, override
+
+# What transformers' `use_experts_implementation` sets on a module.
+_FLAGS = {"has_gate", "has_bias", "is_transposed", "is_concatenated"}
+
+
+@dataclass(frozen=True)
+class ExpertsLayout:
+    """How a module holds its experts, and what they compute."""
+
+    names: tuple[str, str]  # of the parameters of gate_up and down; a bias adds "_bias"
+    shapes: tuple[tuple[int, ...], ...]  # of those two, as [E, N, K]
+    is_transposed: bool  # the parameters are [E, K, N]
+    has_bias: bool
+    dtype: torch.dtype
+    keywords: dict[str, Any]  # of Experts: the activation, `interleaved` and `weight_input`
+
+    def weights(self, module: nn.Module) -> list[Tensor]:
+        """Views of gate_up and down as [E, N, K]."""
+        stacks = [getattr(module, name) for name in self.names]
+        return [each.mT if self.is_transposed else each for each in stacks]
+
+    def biases(self, module: nn.Module) -> list[Tensor | None]:
+        return [getattr(module, f"{name}_bias") if self.has_bias else None for name in self.names]
+
+    def build(
+        self,
+        gate_up: Tensor | Quantized,
+        down: Tensor | Quantized,
+        gate_up_bias: Tensor | None = None,
+        down_bias: Tensor | None = None,
+        *,
+        format: str | None = None,
+        activations: str | None = None,
+        name: str = "",
+    ) -> Experts:
+        """The weights are [E, N, K], with gate and up rows in the order that the module has."""
+        for argument, weight, shape in zip(self.names, (gate_up, down), self.shapes, strict=True):
+            if tuple(weight.shape) != shape:
+                raise ValueError(
+                    f"{argument} has the shape {tuple(weight.shape)}, but the model's has {shape}"
+                )
+        return Experts(
+            *(gate_up, down, format, _nearest_activations(activations)),
+            gate_up_bias=gate_up_bias,
+            down_bias=down_bias,
+            dtype=self.dtype,
+            name=name,
+            **self.keywords,
+        )
+
+
+def _nearest_activations(activations: str | None) -> str | None:
+    """A model's choice is made for its linear layers. Experts cast token by token, and to FP8."""
+    if activations not in FORMATS or not FORMATS[activations].scale:
+        return activations
+    if not activations.startswith("fp8"):
+        return None
+    if is_tensorwise(activations):
+        return activations.replace("tensor", "row")
+    return activations.replace("128x128", "1x128")
+
+
+def _keywords(module: Any) -> dict[str, Any] | None:
+    if is_class(module, "Llama4TextExperts"):
+        gated = GATED.get(plain_activation(module.act_fn) or "")
+        return {"activation": gated, "weight_input": True} if gated else None
+    if module.has_gate:
+        return gated_activation(module, module._apply_gate)
+    plain = plain_activation(module.act_fn)
+    return {"activation": plain} if plain else None
+
+
+def describe_experts(module: nn.Module) -> ExpertsLayout | None:
+    """None unless Experts computes what the module does. It may be on the meta device."""
+    flags = vars(module)
+    if is_class(module, "Llama4TextExperts"):
+        flags = {"has_gate": True, "has_bias": False, "is_transposed": True}
+    elif not flags.keys() >= _FLAGS:
+        return None
+    names = "gate_up_proj" if flags["has_gate"] else "up_proj", "down_proj"
+    biases = [f"{name}_bias" for name in names if flags["has_bias"]]
+    # Anything more, such as scales, or a tensor subclass, means that another tool has been here.
+    state = module.state_dict(keep_vars=True)
+    if state.keys() != {*names, *biases} or any(
+        type(t) is not nn.Parameter for t in state.values()
+    ):
+        return None
+    stacks = [state[name] for name in names]
+    if any(each.dim() != 3 or each.dtype.itemsize == 1 for each in stacks):
+        return None
+    keywords = _keywords(module)
+    if keywords is None:
+        return None
+    is_transposed = flags["is_transposed"]
+    shapes = tuple(tuple((each.mT if is_transposed else each).shape) for each in stacks)
+    return ExpertsLayout(names, shapes, is_transposed, bool(biases), stacks[0].dtype, keywords)
+
+
+class SparseLlama4Moe(Override):
+    """transformers' own block gives every token to every expert, mostly with a weight of 0."""
+
+    def forward(self: Any, hidden_states: Tensor) -> Any:
+        if is_class(self.experts, "Llama4TextExperts"):
+            return super().forward(hidden_states)
+        tokens = hidden_states.reshape(-1, self.hidden_dim)
+        scores, logits = self.router(tokens)
+        weights, index = scores.topk(self.top_k, dim=1)
+        return self.shared_expert(tokens) + self.experts(tokens, index, weights), logits
+
+
+def route_sparsely(model: nn.Module) -> None:
+    for module in model.modules():
+        if is_class(module, "Llama4TextMoe") and isinstance(module.experts, Experts):
+            override(module, SparseLlama4Moe)
