@@ -20,6 +20,15 @@ static const char *const types_with[GM_TRAITS] = {
         "dinov3_convnext dinov3_vit gemma4_unified glm5_next hunyuan_vl hy_v3 ijepa kimi_linear "
         "laguna lw_detr maskformer nemotron_h pi0 pixio pp_doclayout_v2 rt_detr segformer swin "
         "t5gemma2 timesfm2_5 vit vit_mae vit_msn vivit ",
+    [GM_STACKS_EXPERTS] =
+        " afmoe axk1 axk2 cohere2_moe deepseek_ocr2 deepseek_v2 deepseek_v3 deepseek_v32 dots1 "
+        "ernie4_5_moe exaone_moe flex_olmo glm4_moe glm4_moe_lite glm4v_moe glm5_next "
+        "glm_moe_dsa hunyuan_v1_moe hy_v3 jamba kimi_k25 laguna longcat_flash mellum "
+        "mimo_v2_flash olmoe qwen2_moe qwen3_5_moe_text qwen3_moe qwen3_next qwen3_omni_moe "
+        "qwen3_omni_moe_thinker qwen4_exp_text solar_open ",
+    [GM_STACKS_W1_W3_W2] =
+        " deepseek_v4 kimi_linear lfm2_moe minimax minimax_m2 minimax_m3_vl mixtral phimoe ",
+    [GM_INTERLEAVES_GATES] = " gpt_oss ",
 };
 
 static const struct {

@@ -9,6 +9,9 @@ typedef enum gm_trait {
     GM_NOT_LINEAR,     /* its layers are not nn.Linear, as GPT-2's Conv1D is not */
     GM_RESHAPES,       /* it splits, joins, ties or widens layers, and their scales do not follow */
     GM_RENAMES_LAYERS, /* so an ignore list cannot name single layers */
+    GM_STACKS_EXPERTS, /* it stacks experts that are stored one by one, with gate_proj and so on */
+    GM_STACKS_W1_W3_W2,   /* the same, with those names for gate, up and down */
+    GM_INTERLEAVES_GATES, /* in its stacked experts, gate and up alternate */
     GM_TRAITS
 } gm_trait;
 

@@ -66,6 +66,7 @@ static gemmill_status read_config(checkpoint *self, gemmill_error *error) {
 
 static gemmill_status select_tensors(checkpoint *self, gemmill_error *error) {
     self->selection.inventory.has_layers = json_object_get(self->config.root, "model_type") != NULL;
+    self->selection.config = self->config.root;
     gm_shard *const end = self->shards.items + self->shards.count;
     for (const gm_shard *shard = self->shards.items; shard < end; shard++)
         for (size_t i = 0; i < shard->input.count; i++)
@@ -219,9 +220,9 @@ static gemmill_status write_draft(checkpoint *self, gemmill_error *error) {
         else if (entry->kind == GM_SIDE_FILE && entry->rewritten.size == 0)
             GM_TRY(copy_side_file(self, entry, error));
     }
-    if (self->conversion.compressed_tensors &&
-        self->conversion.cast.format->scaling == GM_TWO_LEVEL)
-        GM_TRY(gm_share_tensor_scales(&self->shards, &self->stream, error));
+    if (self->config.root && self->conversion.cast.format->scaling == GM_TWO_LEVEL)
+        GM_TRY(gm_share_tensor_scales(&self->shards, !self->conversion.compressed_tensors,
+                                      &self->stream, error));
     for (size_t i = 0; i < self->shards.count; i++)
         GM_TRY(gm_shard_write(&self->shards.items[i], &self->conversion, &self->stream,
                               &self->draft, error));

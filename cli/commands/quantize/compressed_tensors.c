@@ -84,6 +84,10 @@ static gm_obstacle obstacle_in_tensor(const gm_cursor *at, const gm_format *form
             "compressed-tensors needs rows of whole blocks of %d, which '%.200s' lacks%s",
             format->block_columns, name,
             gm_is_int4(format) ? "; smaller groups may fit, and int4-row does" : "");
+    if (at->tensor->slice.stack && !gm_type_with(config, GM_STACKS_EXPERTS) &&
+        !gm_type_with(config, GM_STACKS_W1_W3_W2))
+        return because("transformers has no scheme for the experts of this model, such as '%.200s'",
+                       at->tensor->slice.stack);
     if (gm_is_of_experts(at->tensor) && !scheme_for(format)->has_experts)
         return because("transformers misreads experts in %s, though not in fp8-row", format->name);
     return none;
@@ -217,13 +221,14 @@ static gemmill_status measure(const gm_cursor *at, gm_stream *stream, json_t *gr
     return GEMMILL_OK;
 }
 
-static gemmill_status unify(const gm_shards *shards, gm_stream *stream, json_t *groups,
-                            gemmill_error *error) {
+static gemmill_status unify(const gm_shards *shards, bool only_experts, gm_stream *stream,
+                            json_t *groups, gemmill_error *error) {
     for (gm_cursor at = {0}; gm_next_tensor(shards, &at);)
-        if (!at.decision->reason)
+        if (!at.decision->reason && (!only_experts || gm_is_of_experts(at.tensor)))
             GM_TRY(measure(&at, stream, groups, error));
     for (gm_cursor at = {0}; gm_next_tensor(shards, &at);) {
-        if (at.decision->reason || !gm_amax_is_finite(at.decision->shared_amax))
+        if (at.decision->reason || (only_experts && !gm_is_of_experts(at.tensor)) ||
+            !gm_amax_is_finite(at.decision->shared_amax))
             continue;
         const json_t *group = group_of(groups, at.tensor);
         if (!group)
@@ -233,10 +238,10 @@ static gemmill_status unify(const gm_shards *shards, gm_stream *stream, json_t *
     return GEMMILL_OK;
 }
 
-gemmill_status gm_share_tensor_scales(const gm_shards *shards, gm_stream *stream,
+gemmill_status gm_share_tensor_scales(const gm_shards *shards, bool only_experts, gm_stream *stream,
                                       gemmill_error *error) {
     json_t *groups = json_object();
-    const gemmill_status status = unify(shards, stream, groups, error);
+    const gemmill_status status = unify(shards, only_experts, stream, groups, error);
     json_decref(groups);
     return status;
 }

@@ -13,11 +13,14 @@ static bool names_shard(const json_t *value, const gm_shard *shard) {
  * as found. One that `map` lacks is added too, because loaders read whole shards. */
 static int64_t map_shard(const gm_shard *shard, json_t *map, json_t *result) {
     int64_t bytes = 0;
+    const char *last_stack = NULL; /* whose first slice has marked it */
     for (size_t i = 0; i < shard->input.count; i++) {
-        const char *tensor = shard->input.tensors[i].name;
+        const char *stack = shard->input.tensors[i].slice.stack;
+        const char *tensor = stack ? stack : shard->input.tensors[i].name;
         const json_t *listed = json_object_get(map, tensor);
-        if (listed && !names_shard(listed, shard))
+        if (listed && !names_shard(listed, shard) && !(stack && stack == last_stack))
             continue;
+        last_stack = stack;
         gm_json_set(map, tensor, json_true());
         for (size_t part = shard->decisions[i].first; part < shard->decisions[i].end; part++) {
             gm_json_set(result, shard->output.tensors[part].name, json_string(shard->name));

@@ -43,7 +43,13 @@ void gm_inventory_add(gm_inventory *inventory, const gm_stored_tensor *tensor) {
         inventory->names = json_object();
     if (!inventory->integer_modules)
         inventory->integer_modules = json_object();
+    if (!inventory->stacks)
+        inventory->stacks = json_object();
     const char *name = tensor->name;
+    if (tensor->rank == 3 && gm_is_wide(tensor->dtype) && tensor->bytes > 0)
+        gm_json_set(inventory->stacks, name,
+                    json_pack("[I,I,I]", (json_int_t)tensor->shape[0], (json_int_t)tensor->shape[1],
+                              (json_int_t)tensor->shape[2]));
     inventory->has_layers |= gm_ends_with(name, ".weight");
     inventory->has_bare_scales |= !module_length(name) && strstr(name, "scale");
     const bool narrow = !tensor->dtype->floating || tensor->dtype->bits <= 8;
@@ -72,6 +78,11 @@ static const json_t *look_up(const json_t *noted, const char *name, const char *
 bool gm_has_sibling(const gm_inventory *inventory, const char *name, const char *ending,
                     const char *other) {
     return look_up(inventory->names, name, ending, other) != NULL;
+}
+
+const json_t *gm_sibling_stack(const gm_inventory *inventory, const char *name, const char *ending,
+                               const char *other) {
+    return look_up(inventory->stacks, name, ending, other);
 }
 
 /* Such a module has integers in place of a floating weight, whatever it calls its scales. */
@@ -104,5 +115,6 @@ bool gm_holds_scales(const gm_inventory *inventory, const gm_stored_tensor *tens
 
 void gm_inventory_free(gm_inventory *inventory) {
     json_decref(inventory->names);
+    json_decref(inventory->stacks);
     json_decref(inventory->integer_modules);
 }

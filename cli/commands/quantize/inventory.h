@@ -8,6 +8,7 @@
 typedef struct gm_inventory {
     json_t *names;           /* each with whether its type could hold codes */
     json_t *integer_modules; /* those with integers that are no mask or index */
+    json_t *stacks;          /* the shapes of the 3-D tensors that a cast can read */
     bool has_layers;         /* it is a model's state, as a name that ends in .weight shows */
     bool has_bare_scales;    /* some name has "scale" and no dot */
 } gm_inventory;
@@ -18,6 +19,10 @@ void gm_inventory_add(gm_inventory *inventory, const gm_stored_tensor *tensor);
 /* Whether there is a tensor whose name has `other` in place of this one's `ending`. */
 bool gm_has_sibling(const gm_inventory *inventory, const char *name, const char *ending,
                     const char *other);
+
+/* That tensor's shape, if it is 3-D and a cast can read it; or NULL. */
+const json_t *gm_sibling_stack(const gm_inventory *inventory, const char *name, const char *ending,
+                               const char *other);
 
 /* Whether the tensor holds some quantizer's codes, or the scales that go with them. */
 bool gm_holds_codes(const gm_inventory *inventory, const gm_stored_tensor *tensor);

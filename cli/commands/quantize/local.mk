@@ -18,4 +18,5 @@ libcli_a_SOURCES += \
 	cli/commands/quantize/safetensors.c cli/commands/quantize/safetensors.h \
 	cli/commands/quantize/selection.c cli/commands/quantize/selection.h \
 	cli/commands/quantize/shard.c cli/commands/quantize/shard.h \
+	cli/commands/quantize/stacks.c cli/commands/quantize/stacks.h \
 	cli/commands/quantize/stream.c cli/commands/quantize/stream.h

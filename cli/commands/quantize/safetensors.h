@@ -29,12 +29,20 @@ const gm_dtype *gm_dtype_of(const gm_element *element);
 /* NULL if there is none. */
 const gm_dtype *gm_dtype_named(const char *name);
 
+/* Where a matrix lies that is one projection of one expert in a stack. */
+typedef struct gm_slice {
+    const char *stack;  /* that tensor's name; NULL for a tensor that is no slice */
+    int64_t strides[2]; /* in elements */
+    int64_t expert_offset, expert_bytes; /* of the whole expert, with both gate and up */
+} gm_slice;
+
 typedef struct gm_stored_tensor {
     char *name;
     const gm_dtype *dtype;
     size_t rank;
     int64_t *shape;
     int64_t offset, bytes; /* the offset counts from the start of the file */
+    gm_slice slice;
 } gm_stored_tensor;
 
 typedef struct gm_safetensors {

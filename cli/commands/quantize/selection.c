@@ -4,12 +4,14 @@
 #include <string.h>
 
 #include "cli/commands/quantize/io.h"
+#include "cli/commands/quantize/stacks.h"
 #include "gen/core/problem.h"
 
 /* In a file of bare matrices, any of them may be a layer's weight. */
-static const char *usual_reason(const gm_inventory *inventory, const char *name) {
+static const char *usual_reason(const gm_inventory *inventory, const gm_stored_tensor *tensor) {
+    const char *name = tensor->name;
     const char *role = gemmill_weight_role(name);
-    if (role)
+    if (role || tensor->rank == 3)
         return role;
     if (inventory->has_layers ? !gm_ends_with(name, ".weight") : gm_ends_with(name, "bias"))
         return "not a layer's weight";
@@ -19,9 +21,12 @@ static const char *usual_reason(const gm_inventory *inventory, const char *name)
     return NULL;
 }
 
-static const char *unfit_reason(const gm_stored_tensor *tensor) {
+static const char *unfit_reason(const gm_tensor_selection *selection,
+                                const gm_stored_tensor *tensor) {
     if (!tensor->dtype->floating)
         return "not floating";
+    if (tensor->rank == 3)
+        return gm_not_a_stack(&selection->inventory, selection->config, tensor);
     if (tensor->rank != 2)
         return "not 2-D";
     if (!gm_is_wide(tensor->dtype))
@@ -37,7 +42,7 @@ static const gm_pattern *last_match(gm_tensor_selection *selection,
         if (strpbrk(pattern->text, "*?[") ? fnmatch(pattern->text, tensor->name, 0) != 0
                                           : !strstr(tensor->name, pattern->text))
             continue;
-        pattern->matched |= !pattern->include || !unfit_reason(tensor);
+        pattern->matched |= !pattern->include || !unfit_reason(selection, tensor);
         last = pattern;
     }
     return last;
@@ -47,8 +52,8 @@ gemmill_status gm_selection_decide(gm_tensor_selection *selection, const gm_stor
                                    gm_decision *decision, gemmill_error *error) {
     const gm_inventory *inventory = &selection->inventory;
     const gm_pattern *pattern = last_match(selection, tensor);
-    const char *unfit = unfit_reason(tensor);
-    decision->usual_reason = unfit ? unfit : usual_reason(inventory, tensor->name);
+    const char *unfit = unfit_reason(selection, tensor);
+    decision->usual_reason = unfit ? unfit : usual_reason(inventory, tensor);
     decision->quantized_before = gm_holds_codes(inventory, tensor);
     if (gm_holds_scales(inventory, tensor))
         decision->reason = "scale";
@@ -62,9 +67,11 @@ gemmill_status gm_selection_decide(gm_tensor_selection *selection, const gm_stor
             tensor->name, tensor->dtype->name);
     else
         decision->reason = pattern ? unfit : decision->usual_reason;
-    if (!decision->reason && gm_max(tensor->shape[0], tensor->shape[1]) > GM_MAX_EXTENT)
-        return gm_invalid(error, "tensor '%.200s' has a dimension above %d; copy it with --exclude",
-                          tensor->name, GM_MAX_EXTENT);
+    for (size_t axis = 0; !decision->reason && axis < tensor->rank; axis++)
+        if (tensor->shape[axis] > GM_MAX_EXTENT)
+            return gm_invalid(error,
+                              "tensor '%.200s' has a dimension above %d; copy it with --exclude",
+                              tensor->name, GM_MAX_EXTENT);
     return GEMMILL_OK;
 }
 
@@ -77,7 +84,8 @@ gemmill_status gm_selection_check(const gm_tensor_selection *selection, gemmill_
                 "--%s '%.200s' matches no %s; give a part of a name, such as mlp, or a "
                 "glob for all of it, such as '*.mlp.*.weight'",
                 pattern->include ? "include" : "exclude", pattern->text,
-                pattern->include ? "2-D tensor of bf16, fp16 or fp32" : "tensor");
+                pattern->include ? "2-D tensor of bf16, fp16 or fp32, and no stack of experts"
+                                 : "tensor");
     }
     return GEMMILL_OK;
 }

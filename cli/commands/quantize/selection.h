@@ -17,6 +17,7 @@ typedef struct gm_tensor_selection {
     gm_pattern *patterns; /* the last that matches a name decides */
     size_t pattern_count;
     gm_inventory inventory; /* complete before the first tensor is decided */
+    const json_t *config;   /* the model's, or NULL */
 } gm_tensor_selection;
 
 /* What becomes of a tensor of the input. */

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "cli/commands/quantize/stacks.h"
 #include "gen/core/sparsity.h"
 
 /* docs/quantize.md describes the metadata. Change it only with the version. */
@@ -31,16 +32,52 @@ gemmill_status gm_shard_read(gm_shard *shard, const char *folder, const char *na
     return GEMMILL_OK;
 }
 
+static gemmill_status unstack(gm_shard *shard, const gm_tensor_selection *selection,
+                              const gm_decision *decisions, gemmill_error *error) {
+    gm_safetensors *input = &shard->input;
+    size_t decided = 0;
+    for (size_t i = 0; i < shard->stored.count; i++) {
+        const gm_stored_tensor *tensor = &shard->stored.tensors[i];
+        if (tensor->rank == 3 && !decisions[i].reason) {
+            GM_TRY(gm_unstack(&selection->inventory, selection->config, tensor, input, error));
+        } else {
+            GM_TRY(gm_safetensors_add(input, tensor->name, "", tensor->dtype, tensor->rank,
+                                      tensor->shape, error));
+            input->tensors[input->count - 1].offset = tensor->offset;
+        }
+        for (; decided < input->count; decided++) {
+            gm_decision *grown = gm_grow(shard->decisions, decided, sizeof *grown);
+            if (!grown)
+                return gm_no_memory(error);
+            shard->decisions = grown;
+            grown[decided] = decisions[i];
+        }
+    }
+    return GEMMILL_OK;
+}
+
 gemmill_status gm_shard_select(gm_shard *shard, gm_tensor_selection *selection,
                                gemmill_error *error) {
     shard->decisions = calloc(shard->input.count + 1, sizeof *shard->decisions);
     if (!shard->decisions)
         return gm_no_memory(error);
-    for (size_t i = 0; i < shard->input.count; i++)
+    bool casts_stacks = false;
+    for (size_t i = 0; i < shard->input.count; i++) {
         GM_TRY(gm_about(
             gm_selection_decide(selection, &shard->input.tensors[i], &shard->decisions[i], error),
             error, "%.300s", shard->path));
-    return GEMMILL_OK;
+        casts_stacks |= shard->input.tensors[i].rank == 3 && !shard->decisions[i].reason;
+    }
+    if (!casts_stacks)
+        return GEMMILL_OK;
+    gm_decision *decisions = shard->decisions;
+    shard->decisions = NULL;
+    shard->stored = shard->input;
+    shard->input = (gm_safetensors){.metadata = json_incref(shard->stored.metadata),
+                                    .facts = shard->stored.facts};
+    const gemmill_status status = unstack(shard, selection, decisions, error);
+    free(decisions);
+    return gm_about(status, error, "%.300s", shard->path);
 }
 
 bool gm_next_tensor(const gm_shards *shards, gm_cursor *cursor) {
@@ -248,6 +285,7 @@ gemmill_status gm_shard_write(gm_shard *shard, const gm_conversion *conversion, 
 
 void gm_shard_free(gm_shard *shard) {
     gm_safetensors_free(&shard->input);
+    gm_safetensors_free(&shard->stored);
     gm_safetensors_free(&shard->output);
     free(shard->decisions);
     free(shard->path);

@@ -11,6 +11,7 @@ typedef struct gm_shard {
     char *path;
     const char *name; /* in its folder; "" for a file on its own */
     gm_safetensors input, output;
+    gm_safetensors stored; /* the input as it was read, if `input` now has slices of its stacks */
     gm_decision *decisions;
     int version; /* of the input's format, or 0 if gemmill did not write it */
 } gm_shard;
@@ -34,7 +35,7 @@ bool gm_next_tensor(const gm_shards *shards, gm_cursor *cursor);
 gemmill_status gm_shard_read(gm_shard *shard, const char *folder, const char *name,
                              gemmill_error *error);
 
-/* Decides which tensors are cast. */
+/* Decides which tensors are cast, and replaces each such stack of experts with its slices. */
 gemmill_status gm_shard_select(gm_shard *shard, gm_tensor_selection *selection,
                                gemmill_error *error);
 

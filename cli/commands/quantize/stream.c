@@ -45,12 +45,19 @@ typedef struct findings {
     gm_energy energy;
 } findings;
 
+/* In the input, from one row of the codes to the next, and from one column to the next. */
+typedef struct element_strides {
+    int64_t row, column;
+} element_strides;
+
 typedef struct task {
     gm_stream *stream;
     const gm_stored_tensor *tensor;
     int64_t copy_offset; /* negative to read the tensor without copying it */
     const gm_cast_job *job;
     gm_cast_shape shape;
+    element_strides strides;
+    bool reads_columns; /* and transposes them */
     int64_t chunk_rows, chunk_columns;
     uint32_t tensor_amax;
 } task;
@@ -124,9 +131,14 @@ static gemmill_status scan_and_copy(const task *self, int64_t index, gm_buffers 
 
 gemmill_status gm_stream_scan(gm_stream *stream, const gm_stored_tensor *tensor,
                               int64_t copy_offset, uint32_t *amax, gemmill_error *error) {
-    const task self = {.stream = stream, .tensor = tensor, .copy_offset = copy_offset};
+    gm_stored_tensor whole = *tensor;
+    if (tensor->slice.stack) {
+        whole.offset = tensor->slice.expert_offset;
+        whole.bytes = tensor->slice.expert_bytes;
+    }
+    const task self = {.stream = stream, .tensor = &whole, .copy_offset = copy_offset};
     findings found;
-    GM_TRY(run_steps(&self, scan_and_copy, gm_ceil_div(tensor->bytes, COPY_BYTES), &found, error));
+    GM_TRY(run_steps(&self, scan_and_copy, gm_ceil_div(whole.bytes, COPY_BYTES), &found, error));
     *amax = found.amax;
     return GEMMILL_OK;
 }
@@ -163,23 +175,42 @@ static inline void transpose(const char *source, int64_t rows, int64_t columns, 
                        source + (column * rows + row) * bytes, (size_t)bytes);
 }
 
+/* As `transfer`, from runs in which only every `spacing`-th element is wanted. */
+static gemmill_status read_spaced(const task *self, rectangle area, int64_t spacing, char *data,
+                                  gemmill_error *error) {
+    if (spacing == 1)
+        return transfer(self, READ, area, data, error);
+    char run[1 << 14];
+    const int64_t bytes = self->tensor->dtype->element->bytes;
+    const int64_t most = (int64_t)sizeof run / spacing;
+    for (int64_t row = 0; row < area.rows; row++) {
+        for (int64_t done = 0; done < area.width; done += most) {
+            const int64_t size = gm_min(most, area.width - done);
+            GM_TRY(gm_read_at(self->stream->input, area.offset + row * area.pitch + done * spacing,
+                              run, (size - bytes) * spacing + bytes, error));
+            for (int64_t at = 0; at < size; at += bytes)
+                memcpy(data + row * area.width + done + at, run + at * spacing, (size_t)bytes);
+        }
+    }
+    return GEMMILL_OK;
+}
+
 /* Fills the values of the chunk whose corner, in the codes, is at `top` and `left`. */
 static gemmill_status read_chunk(const task *self, int64_t top, int64_t left, gm_buffers *buffers,
                                  gm_chunk *chunk, gemmill_error *error) {
     GM_TRY(gm_check_signals(error));
     const int64_t bytes = chunk->cast->wide->bytes;
-    const int64_t pitch = self->tensor->shape[1] * bytes;
-    const int64_t start = self->tensor->offset;
+    const element_strides strides = self->strides;
+    const int64_t corner =
+        self->tensor->offset + (top * strides.row + left * strides.column) * bytes;
     chunk->columns = gm_min(self->chunk_columns, self->shape.columns - left);
-    if (self->job->orientation == GM_ROWWISE)
-        return transfer(self, READ,
-                        (rectangle){start + top * pitch + left * bytes, pitch, chunk->rows,
-                                    chunk->columns * bytes},
-                        buffers->values, error);
-    GM_TRY(transfer(
-        self, READ,
-        (rectangle){start + left * pitch + top * bytes, pitch, chunk->columns, chunk->rows * bytes},
-        buffers->scratch, error));
+    if (!self->reads_columns)
+        return read_spaced(
+            self, (rectangle){corner, strides.row * bytes, chunk->rows, chunk->columns * bytes},
+            strides.column, (char *)buffers->values, error);
+    GM_TRY(read_spaced(
+        self, (rectangle){corner, strides.column * bytes, chunk->columns, chunk->rows * bytes},
+        strides.row, (char *)buffers->scratch, error));
     /* A constant size lets each copy be one instruction. */
     if (bytes == 2)
         transpose((char *)buffers->scratch, chunk->rows, chunk->columns, 2,
@@ -389,7 +420,7 @@ static void choose_chunks(task *self) {
         cast->format->block_rows > 1 || cast->scale_layout == GM_BLOCKED_SCALES ? CUT : 1;
     if (cast->format->zero_points)
         least = GM_NIBBLES_PER_WORD;
-    if (self->job->orientation == GM_COLUMNWISE)
+    if (self->reads_columns)
         least = TRANSPOSED_ROWS;
     const int64_t usual = gm_min(USUAL_ELEMENTS / self->shape.columns, MOST_ROWS);
     self->chunk_rows = gm_min(gm_max(usual / least, 1) * least, self->shape.rows);
@@ -407,6 +438,11 @@ gemmill_status gm_stream_cast(gm_stream *stream, const gm_cast_job *job, gm_ener
                  .job = job,
                  .shape = gm_cast_shape_of(&job->cast, job->orientation, tensor->shape[0],
                                            tensor->shape[1])};
+    const int64_t dense[] = {tensor->shape[1], 1};
+    const int64_t *strides = tensor->slice.stack ? tensor->slice.strides : dense;
+    const bool transposed = job->orientation == GM_COLUMNWISE;
+    self.strides = (element_strides){strides[transposed], strides[!transposed]};
+    self.reads_columns = transposed != (strides[1] > 1);
     choose_chunks(&self);
     const gm_scaling scaling = job->cast.format->scaling;
     self.tensor_amax = job->shared_amax;

@@ -33,7 +33,8 @@ gemmill_status gm_stream_cast(gm_stream *stream, const gm_cast_job *job, gm_ener
                               gemmill_error *error);
 
 /* Reads a tensor for its largest magnitude, which is as gm_amax() gives it, or 0 if the tensor is
- * not wide. It also copies the tensor to `copy_offset`, unless that is negative. */
+ * not wide. It also copies the tensor to `copy_offset`, unless that is negative. For a slice it
+ * reads the whole expert, so that gate and up get one tensor scale. */
 gemmill_status gm_stream_scan(gm_stream *stream, const gm_stored_tensor *tensor,
                               int64_t copy_offset, uint32_t *amax, gemmill_error *error);
 

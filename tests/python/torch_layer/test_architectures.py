@@ -82,6 +82,25 @@ class Architectures(Case):
             {fates[name][0] for name in layers},
         )
 
+    def test_stacked_experts_get_the_names_that_transformers_stacks_again(self):
+        from transformers.conversion_mapping import get_checkpoint_conversion_mapping
+        from transformers.models.auto.configuration_auto import CONFIG_MAPPING_NAMES
+
+        source = Path(tempfile.mkdtemp(dir="."))
+        stacks = {"gate_up_proj": torch.ones(1, 2, 1), "down_proj": torch.ones(1, 1, 1)}
+        save_file({f"experts.{name}": t for name, t in stacks.items()}, source / "m.safetensors")
+        for model_type in CONFIG_MAPPING_NAMES:
+            rules = get_checkpoint_conversion_mapping(model_type) or []
+            wanted = " ".join(each for rule in rules for each in rule.source_patterns)
+            if "experts" not in wanted and "moe" not in model_type:
+                continue
+            with self.subTest(model_type):
+                (source / "config.json").write_text(f'{{"model_type": "{model_type}"}}')
+                result = Result(source)
+                found = all(name.replace(".0.", ".*.") in wanted for name in result.cast)
+                if "splits, joins" not in result.said:
+                    self.assertEqual("compressed-tensors checkpoint" in result.said, found)
+
     def test_the_layers_that_the_config_matches_are_those_that_are_cast(self):
         from transformers.models.auto.modeling_auto import MODEL_MAPPING_NAMES
 

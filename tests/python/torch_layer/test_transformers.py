@@ -35,8 +35,8 @@ def decoded(model, result):
 
 @needs("compressed_tensors")
 class Readable(Case):
-    def assert_loads_right(self, model, options=""):
-        result = Result(saved(model), options)
+    def assert_loads_right(self, model, options="", **saving):
+        result = Result(saved(model, **saving), options)
         self.assertIn("compressed-tensors checkpoint", result.said)
         theirs, report = reopened(model, result.folder, output_loading_info=True)
         self.assertEqual([each for each in report.values() if each], [])
@@ -62,7 +62,7 @@ class Readable(Case):
         self.assert_loads_right(blocks, "--format fp8-128x128")
 
     def test_each_kind_of_model(self):
-        for kind in ("neox", "bert", "bart", "t5", "gpt-oss", "gemma3"):
+        for kind in ("neox", "bert", "bart", "t5", "gemma3"):
             with self.subTest(kind):
                 self.assert_loads_right(tiny(kind))
 
@@ -123,12 +123,20 @@ class Readable(Case):
                     result = self.assert_loads_right(tiny(kind), f"--format {format}")
                     self.assertTrue(any(".experts.3." in name for name in result.cast))
 
+    def test_experts_that_are_stacked(self):
+        for kind, format in [("mixtral", "fp8-row"), ("qwen3-moe", "mxfp4")]:
+            with self.subTest(kind):
+                stacked = {"save_original_format": False, "max_shard_size": "40KB"}
+                result = self.assert_loads_right(tiny(kind), f"--format {format}", **stacked)
+                self.assertEqual(sum(".experts." in name for name in result.cast), 4 * 3)
+
     def test_layers_that_are_chosen_by_pattern(self):
         for kind, options in [
             ("llama", "--include lm_head --exclude layers.0.mlp"),
             ("gemma3", "--exclude vision_tower"),
             ("gemma3", "--exclude language_model.model.layers.0.self_attn"),
             ("mixtral", "--exclude experts --format mxfp8"),
+            ("gpt-oss", "--exclude experts"),
         ]:
             with self.subTest(options):
                 self.assert_loads_right(tiny(kind), options)
@@ -139,7 +147,7 @@ class Readable(Case):
             linear = {name for name, each in model.named_modules() if type(each) is nn.Linear}
             cast = {name.removesuffix(".weight") for name in Result(saved(model)).cast}
             self.assertEqual(linear - cast, {"lm_head", "cls.predictions.decoder"} & linear)
-            self.assertEqual(cast - linear, set())
+            self.assertEqual({name for name in cast - linear if ".experts." not in name}, set())
 
     def test_layers_that_a_server_fuses_share_nvfp4_s_tensor_scale(self):
         result = Result(saved(tiny("llama"), max_shard_size="10KB"), "--format nvfp4")
@@ -190,6 +198,7 @@ class Refused(Case):
             ("llama", "--both", "transposed"),
             ("llama", "--include embed_tokens", "embed_tokens"),
             ("llama4", "", "llama4_text"),
+            ("gpt-oss", "", "no scheme for the experts"),
             ("gpt2", "", "not nn.Linear"),
             ("mixtral", "--include gate.weight", "gate.weight"),
             ("mixtral", "--exclude experts --format nvfp4", "drop those left"),
