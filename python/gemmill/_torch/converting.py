@@ -7,6 +7,7 @@ import torch
 from torch import nn
 
 from .choosing import (
+    Choice,
     choose_layers,
     count_weights,
     is_conv1d,
@@ -127,6 +128,37 @@ def _obstacle(layer: nn.Module, format: str, sparse: bool, mx: str) -> str | Non
     return None
 
 
+def check_options(format: str, activations: str | None, sparse: bool, prune: bool, mx: str) -> None:
+    if prune and not sparse:
+        raise ValueError("prune=True needs sparse=True")
+    find_format("format", format)
+    usual = usual_activations(format, mx == "folded", torch.bfloat16)
+    check_pair(activations or usual, format, sparse, mx)
+
+
+def choose_for_format(
+    model: nn.Module,
+    format: str,
+    sparse: bool,
+    mx: str,
+    exclude: Sequence[str],
+    include: Sequence[str],
+) -> Choice:
+    """As `choose_layers`, less those that cannot take the format. A warning gives their share."""
+    choice = choose_layers(model, exclude, include)
+    left: dict[str, list[str]] = {}
+    for name, layer in choice.chosen.items():
+        if obstacle := _obstacle(layer, format, sparse, mx):
+            left.setdefault(obstacle, []).append(name)
+    for obstacle, names in left.items():
+        share = sum(count_weights(choice.chosen.pop(name)) for name in names) / count_weights(model)
+        warnings.warn(
+            f"{share:.0%} of the model's weights stay as they are, in {some(names)}: {obstacle}",
+            stacklevel=3,
+        )
+    return choice
+
+
 def convert(
     model: nn.Module,
     format: str,
@@ -144,32 +176,19 @@ def convert(
     which wins, have globs for the layers' names. If one layer is refused, none is swapped.
     """
     check_model(model)
-    if prune and not sparse:
-        raise ValueError("prune=True needs sparse=True")
-    find_format("format", format)
-    usual = usual_activations(format, mx == "folded", torch.bfloat16)
-    check_pair(activations or usual, format, sparse, mx)
-    chosen, spared = choose_layers(model, exclude, include)
+    check_options(format, activations, sparse, prune, mx)
+    chosen, spared = choose_for_format(model, format, sparse, mx, exclude, include)
     layers: dict[nn.Module, Linear | Experts] = {}
-    left: dict[str, list[str]] = {}
     for name, layer in chosen.items():
-        if obstacle := _obstacle(layer, format, sparse, mx):
-            left.setdefault(obstacle, []).append(name)
-        elif layer not in layers:
+        if layer not in layers:
             layers[layer] = convert_layer(name, layer, format, activations, sparse, prune, mx)
-    for obstacle, names in left.items():
-        share = sum(count_weights(chosen[name]) for name in names) / count_weights(model)
-        warnings.warn(
-            f"{share:.0%} of the model's weights stay as they are, in {some(names)}: {obstacle}",
-            stacklevel=2,
-        )
     swap_layers(model, layers, warn=True)
     for name, layer in spared.items():
         # Pruning is harmless there: the stored weights replace the result.
         vars(layer)["gemmill_conversion"] = activations, format, sparse, sparse, mx
         _parent(model, name).register_load_state_dict_pre_hook(Linear._convert_if_stored)
     for name, layer in chosen.items():
-        if layer in layers and type(layer) is not nn.Linear:
+        if type(layer) is not nn.Linear:
             keep_outline(layers[layer], layer)
             _parent(model, name).register_load_state_dict_pre_hook(restore_if_dense)
     return model
