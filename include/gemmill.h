@@ -105,6 +105,16 @@ typedef struct gemmill_estimate {
     int64_t reserved[6];
 } gemmill_estimate;
 
+/* A scaling recipe: the formats in which training multiplies. The strings are static. */
+typedef struct gemmill_recipe_info {
+    const char *name;
+    const char *activation, *weight, *gradient;
+    int32_t pow2;                 /* 1 if its casts have the key pow2 */
+    int32_t delayed;              /* 1 if scales come from earlier steps */
+    int32_t wide_weight_gradient; /* 1 if the weight's gradient is a GEMM in 16 bits */
+    int32_t reserved[9];
+} gemmill_recipe_info;
+
 typedef void gemmill_warning_handler(const char *message, void *user);
 
 /* The library's version, such as "0.1.0". */
@@ -125,6 +135,10 @@ void gemmill_close(gemmill_context *context);
  * as a green context may, the lesser count. Otherwise 0. Planning heeds the thread's unasked; this
  * serves a program that keeps a plan for each count. It may be called during a capture. */
 int gemmill_sm_limit(const gemmill_context *context, void *stream);
+
+/* The known GPU that the context's device is, or is most like, as other functions take it for
+ * `gpu`: a static name such as "h100". */
+const char *gemmill_context_gpu(const gemmill_context *context);
 
 /* Warnings are dropped until this is called. The handler runs on the thread that is planning, and
  * must not call gemmill with the same context. */
@@ -209,6 +223,11 @@ const char *gemmill_weight_role(const char *name);
 /* The roofline functions only do arithmetic: they need no context, GPU or m4. `gpu` is NULL for the
  * h100, a name, or a name and figures that replace its own, such as "h100,tbps=2.4".
  * docs/roofline.md lists the keys. */
+
+/* Describes the first `capacity` recipes, with the formats that they have on `gpu`, and sets
+ * `*count` to how many there are in all. */
+gemmill_status gemmill_recipes(const char *gpu, gemmill_recipe_info *recipes, size_t capacity,
+                               size_t *count, gemmill_error *error);
 
 /* For a problem without ranges. */
 gemmill_status gemmill_roofline_problem(const char *problem, const char *gpu, gemmill_bound *bound,

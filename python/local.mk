@@ -51,6 +51,11 @@ python_sources = python/gemmill/py.typed \
 	python/gemmill/_torch/schemes/scaled.py \
 	python/gemmill/_torch/shortcut.py \
 	python/gemmill/_torch/stored.py \
+	python/gemmill/_torch/training/__init__.py \
+	python/gemmill/_torch/training/linear.py \
+	python/gemmill/_torch/training/operands.py \
+	python/gemmill/_torch/training/products.py \
+	python/gemmill/_torch/training/recipes.py \
 	python/gemmill/_torch/unpacking.py \
 	python/gemmill/_torch/values.py \
 	python/gemmill/_torch/weights.py

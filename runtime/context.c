@@ -95,6 +95,10 @@ int gemmill_sm_limit(const gemmill_context *context, void *stream) {
     return sms < context->gpu.sms ? sms : 0;
 }
 
+const char *gemmill_context_gpu(const gemmill_context *context) {
+    return context ? context->gpu.nearest : NULL;
+}
+
 gm_gpu gm_context_gpu(const gemmill_context *context) {
     const int sms = gemmill_sm_limit(context, NULL);
     return sms ? gm_gpu_part(&context->gpu, sms) : context->gpu;

@@ -73,7 +73,8 @@ gemmill_status gm_gpu_accepts(const gm_gpu *gpu, const gm_format *format, gemmil
 }
 
 static gm_gpu gpu_of(const struct row *row) {
-    gm_gpu gpu = {.capability = row->capability,
+    gm_gpu gpu = {.nearest = row->name,
+                  .capability = row->capability,
                   .arch = row->arch,
                   .listed = true,
                   .sms = row->sms,

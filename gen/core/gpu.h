@@ -10,6 +10,7 @@ enum { GM_MAX_CLUSTER = 8, GM_GPU_NAME_SIZE = 64 };
 
 typedef struct gm_gpu {
     char name[GM_GPU_NAME_SIZE]; /* what tuning entries are kept under */
+    const char *nearest;         /* the name of the table's row that it is, or is most like */
     const char *capability;      /* what the hardware is, such as sm_86 */
     const char *arch;            /* what its kernels are compiled for, such as sm_80 */
     bool listed;                 /* the table has it, under that name */

@@ -108,6 +108,31 @@ gemmill_status gemmill_roofline_layer(const char *layer, const char *gpu,
     return gm_estimate(&parsed, &spec, estimate, error);
 }
 
+static gemmill_recipe_info describe_recipe(const gm_recipe *recipe, const gm_gpu *gpu) {
+    const gm_layer layer = {.recipe = recipe};
+    const bool fnuz = gm_gpu_architecture(gpu)->fp8 == GM_CLASS_FNUZ;
+    return (gemmill_recipe_info){.name = recipe->name,
+                                 .activation =
+                                     gm_layer_format(&layer, GM_AS_ACTIVATION, fnuz)->name,
+                                 .weight = gm_layer_format(&layer, GM_AS_WEIGHT, fnuz)->name,
+                                 .gradient = gm_layer_format(&layer, GM_AS_GRADIENT, fnuz)->name,
+                                 .pow2 = recipe->pow2,
+                                 .delayed = recipe->delayed,
+                                 .wide_weight_gradient = recipe->wide_weight_gradient};
+}
+
+gemmill_status gemmill_recipes(const char *gpu, gemmill_recipe_info *recipes, size_t capacity,
+                               size_t *count, gemmill_error *error) {
+    if (!count)
+        return gm_invalid(error, "gemmill_recipes needs a place for the count");
+    gm_gpu_spec spec;
+    GM_TRY(gm_gpu_spec_parse(gpu, &spec, error));
+    for (*count = 0; gm_recipe_listed(*count); ++*count)
+        if (recipes && *count < capacity)
+            recipes[*count] = describe_recipe(gm_recipe_listed(*count), &spec.gpu);
+    return GEMMILL_OK;
+}
+
 gemmill_status gemmill_roofline_problem(const char *problem, const char *gpu, gemmill_bound *bound,
                                         gemmill_error *error) {
     if (!bound)

@@ -29,6 +29,10 @@ static const gm_recipe recipes[] = {
     {"mxfp4", .formats = {"mxfp4", "mxfp4", "mxfp4"}},
 };
 
+const gm_recipe *gm_recipe_listed(size_t index) {
+    return index < GM_COUNT(recipes) ? &recipes[index] : NULL;
+}
+
 const char *const gm_mode_names[GM_MODES] = {"fwd_bwd", "fwd", "cast_only", "cast_with_to_blocked",
                                              "cast_only_dim0_dim1"};
 

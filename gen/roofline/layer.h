@@ -25,6 +25,9 @@ typedef struct gm_recipe {
     bool wide_weight_gradient;
 } gm_recipe;
 
+/* Row number `index` of the table of recipes, or NULL past its end. */
+const gm_recipe *gm_recipe_listed(size_t index);
+
 typedef enum gm_mode {
     GM_MODE_FWD_BWD,
     GM_MODE_FWD,

@@ -83,6 +83,19 @@ class LayerEstimate(ctypes.Structure):
     ]
 
 
+class RecipeInfo(ctypes.Structure):
+    _fields_ = [
+        ("name", c_char_p),
+        ("activation", c_char_p),
+        ("weight", c_char_p),
+        ("gradient", c_char_p),
+        ("pow2", c_int32),
+        ("delayed", c_int32),
+        ("wide_weight_gradient", c_int32),
+        ("reserved", c_int32 * 9),
+    ]
+
+
 def _open() -> ctypes.CDLL:
     try:
         library = ctypes.CDLL(str(EMULATED_LIBRARY if TARGET else LIBRARY))
@@ -106,6 +119,8 @@ def _open() -> ctypes.CDLL:
         "formats": (size, [pointer, size]),
         "problem_tensors": (c_int, [pointer, pointer, pointer, size, pointer, pointer]),
         "weight_role": (c_char_p, [pointer]),
+        "context_gpu": (c_char_p, [pointer]),
+        "recipes": (c_int, [pointer, pointer, size, pointer, pointer]),
         "roofline_problem": (c_int, [pointer] * 4),
         "roofline_layer": (c_int, [pointer] * 4),
     }

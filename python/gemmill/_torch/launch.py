@@ -14,7 +14,7 @@ from .. import _contexts
 from .._library import BUFFER_TAIL, BufferInfo, Error, api, call, spell
 from . import device
 from .device import as_pointer, current_stream
-from .formats import DTYPES, holds, is_column_major, result_strides
+from .formats import DTYPES, ceil_div, holds, is_column_major, result_strides
 
 FULL_ALIGNMENT = 16
 
@@ -51,6 +51,12 @@ class Request(NamedTuple):
     ranged: str | None = None  # the extent that changes from call to call
     banded: bool = True  # or else one plan serves every value of that extent
     most: int = LARGEST_EXTENT  # that a range may reach
+    padded: tuple[str, ...] = ()  # the results of one-byte elements that get `padded_strides`
+
+
+def padded_strides(columns: int) -> tuple[int, int]:
+    """Those of a matrix of bytes whose rows are fully aligned, whatever their length."""
+    return ceil_div(torch.sym_max(columns, 1), FULL_ALIGNMENT) * FULL_ALIGNMENT, 1
 
 
 def _alignment(matrix: Tensor) -> int:
@@ -196,8 +202,11 @@ class Launch:
             if info.written and name not in self._arguments and (info.bytes or name != "workspace"):
                 shape = info.rows, info.columns
                 column_major = is_column_major(request.keys, name)
-                strides = result_strides(*shape, column_major)
-                self._describe(name, strides if column_major else (0, 0), "")
+                padded = name in request.padded
+                strides = (
+                    padded_strides(info.columns) if padded else result_strides(*shape, column_major)
+                )
+                self._describe(name, strides if column_major or padded else (0, 0), "")
                 results.append((shape, strides, DTYPES[info.element.decode()]))
         return results
 
