@@ -1,11 +1,13 @@
 """Builds the library and the command for a wheel, in a temporary copy of the tree."""
 
 import os
+import platform
 import re
 import shutil
 import subprocess
 import sysconfig
 import tempfile
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -47,9 +49,8 @@ def unconfigure(tree: Path) -> None:
     (tree / "config.status").unlink(missing_ok=True)
 
 
-def notices_of(name: str) -> dict[str, Path]:
-    """Where Debian and Red Hat keep a library's notices, with the licences that they refer to."""
-    on_debian, on_red_hat = CARRIED[name]
+def notices_of(on_debian: str, on_red_hat: str) -> dict[str, Path]:
+    """Where Debian and Red Hat keep a package's notices, with the licences that they refer to."""
     debian = sorted(Path("/usr/share/doc").glob(f"{on_debian}/copyright"))[:1]
     found = {each.name: each for each in debian}
     found.update((each.name, each) for each in Path("/usr/share/licenses").glob(f"{on_red_hat}/*"))
@@ -65,11 +66,58 @@ def carried_files(command: Path) -> dict[str, Path]:
     files = {}
     for name in CARRIED:
         match = re.search(rf"(lib{name}\.so\S*) => (/\S+)", linked)
-        notices = notices_of(name)
+        notices = notices_of(*CARRIED[name])
         if match and notices:
             files[f"bin/lib/{match[1]}"] = Path(match[2])
             files.update((f"bin/lib/{name}-notices/{each}", notices[each]) for each in notices)
     return files
+
+
+M4_NOTICE = """\
+gemmill-m4 is {version}, a separate program that gemmill runs.
+It is free software under the GNU General Public License, version 3 or later, with no warranty.
+This is an unchanged copy of the binary in {package}.
+
+Its source, with the distribution's patches and build rules: {source}
+GNU's own release: https://ftp.gnu.org/gnu/m4/m4-{release}.tar.xz
+"""
+
+
+def m4_package(tree: Path) -> tuple[str, str]:
+    """The distribution's package of m4, and where its source is."""
+    system = platform.freedesktop_os_release()
+    if Path("/usr/share/doc/m4/copyright").exists():
+        version = run(tree, "dpkg-query", "--show", "--showformat=${source:Version}", "m4")
+        pages = {
+            "debian": f"https://snapshot.debian.org/package/m4/{version}/",
+            "ubuntu": f"https://launchpad.net/ubuntu/+source/m4/{version}",
+        }
+        source = pages.get(system["ID"], f"apt-get source m4={version}")
+    else:
+        version, file = run(tree, "rpm", "-q", "--qf", "%{EVR} %{SOURCERPM}", "m4").split()
+        source = f"{file}, from dnf download --source m4-{version}"
+    return f"the package m4 {version} of {system['PRETTY_NAME']}", source
+
+
+def carried_m4(tree: Path) -> dict[str, Path]:
+    """The distribution's m4, which suits every system that the rest of the build does.
+
+    Its licence allows no copy without a pointer to the source, so another build is left out.
+    """
+    program, notices = Path("/usr/bin/m4"), notices_of("m4", "m4")
+    if not (program.exists() and notices):
+        warnings.warn("m4 is not from a Debian or Red Hat package, so the wheel lacks it", stacklevel=1)
+        return {}
+    version = run(tree, str(program), "--version").partition("\n")[0]
+    package, source = m4_package(tree)
+    notices["SOURCE"] = tree / "m4-source"
+    notices["SOURCE"].write_text(
+        M4_NOTICE.format(
+            version=version, package=package, source=source, release=version.split()[-1]
+        )
+    )
+    notices.update({each.name: each for each in Path("/usr/share/common-licenses").glob("GPL-3")})
+    return {"bin/gemmill-m4": program} | {f"bin/m4-notices/{k}": v for k, v in notices.items()}
 
 
 class NativeParts(BuildHookInterface[Any]):
@@ -92,7 +140,8 @@ class NativeParts(BuildHookInterface[Any]):
         run(build, "../configure", "--disable-static", f"CFLAGS={flags}", f"LDFLAGS={linking}")
         run(build, "make", f"-j{len(os.sched_getaffinity(0))}", "python")
         package = build / "site" / "gemmill"
-        for place, source in carried_files(package / "bin" / "gemmill").items():
+        carried = carried_files(package / "bin" / "gemmill") | carried_m4(tree)
+        for place, source in carried.items():
             (package / place).parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(source, package / place)
         for part in ("bin", "libgemmill.so", "libgemmill-emulated.so"):

@@ -1,5 +1,6 @@
 #include "gen/core/m4.h"
 
+#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -40,9 +41,23 @@ static bool find_program(const char *name, char *path, size_t size) {
     return false;
 }
 
+/* In a wheel it lies beside the command, which is in the library's subfolder bin. */
+static bool find_carried(char *path, size_t size) {
+    static const char name[] = "gemmill-m4";
+    Dl_info library;
+    if (dladdr(name, &library) && library.dli_fname && *library.dli_fname == '/' &&
+        find_program(gm_path_of("%s/bin/%s", gm_folder_of(library.dli_fname).text, name).text, path,
+                     size))
+        return true;
+    gm_path command = {""};
+    return readlink("/proc/self/exe", command.text, PATH_MAX) > 0 &&
+           find_program(gm_path_of("%s/%s", gm_folder_of(command.text).text, name).text, path,
+                        size);
+}
+
 gemmill_status gm_m4_find(char *path, size_t size, gemmill_error *error) {
     const char *chosen = gm_environment("GEMMILL_M4");
-    if (find_program(chosen ? chosen : "m4", path, size))
+    if ((!chosen && find_carried(path, size)) || find_program(chosen ? chosen : "m4", path, size))
         return GEMMILL_OK;
     if (chosen)
         return gm_fail(error,
