@@ -117,6 +117,9 @@ typedef struct gemmill_recipe_info {
 
 typedef void gemmill_warning_handler(const char *message, void *user);
 
+/* Hears that `done` of `total` kernels are compiled. It returns 0 to go on. */
+typedef int gemmill_progress_handler(size_t done, size_t total, void *user);
+
 /* The library's version, such as "0.1.0". */
 const char *gemmill_version(void);
 
@@ -151,6 +154,14 @@ void gemmill_set_warning_handler(gemmill_context *context, gemmill_warning_handl
  * usable cores, in threads that end before it returns. Thread-safe. */
 gemmill_status gemmill_plan_create(gemmill_context *context, const char *problem,
                                    const char *config, gemmill_plan **plan, gemmill_error *error);
+
+/* Compiles and loads the kernels of all these problems, so that planning them with no config
+ * compiles nothing. That fills the cores better than one plan after another does, and a kernel that
+ * several share is compiled once. `handler` may be NULL. It runs on the calling thread, and only if
+ * there is something to compile. If it stops the work, the result is GEMMILL_FAILED, and what was
+ * compiled stays in the cache. Thread-safe. */
+gemmill_status gemmill_prepare(gemmill_context *context, const char *const *problems, size_t count,
+                               gemmill_progress_handler *handler, void *user, gemmill_error *error);
 
 /* The band that holds an M. Kernels are chosen a band at a time, so a program that cannot know its
  * largest M may plan each band when it first meets it, and gets the kernels that one plan for all

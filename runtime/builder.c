@@ -94,24 +94,42 @@ gemmill_status gm_builder_compile_kernel(gm_builder *builder, const gm_kernel *k
 typedef struct batch {
     gm_builder *builder;
     gm_compilation *compilations;
+    int count;
+    gm_observer observer;
+    pthread_t caller;
+    atomic_int done;
+    atomic_bool stopped;
 } batch;
 
+static void report_progress(batch *self) {
+    const gm_observer *observer = &self->observer;
+    if (observer->handler && !self->stopped && pthread_equal(pthread_self(), self->caller))
+        self->stopped = observer->handler((size_t)self->done, (size_t)self->count, observer->user);
+}
+
 static void compile_and_store(int index, void *user) {
-    const batch *self = user;
+    batch *self = user;
+    report_progress(self);
     gm_compilation *each = &self->compilations[index];
     const double start = gm_seconds();
     *each = (gm_compilation){.kernel = each->kernel};
-    each->error.status =
-        gm_builder_compile_kernel(self->builder, each->kernel, &each->binary, &each->error);
+    each->error.status = self->stopped ? gm_fail(&each->error, "compiling was stopped")
+                                       : gm_builder_compile_kernel(self->builder, each->kernel,
+                                                                   &each->binary, &each->error);
     if (each->error.status == GEMMILL_OK)
         each->cache_fault = gm_cache_write(&self->builder->cache, each->kernel, &each->binary);
     else
         each->binary = (gm_binary){0};
     each->seconds = gm_seconds() - start;
+    self->done++;
 }
 
-void gm_builder_compile_all(gm_builder *builder, gm_compilation *compilations, int count) {
-    gm_parallel_for(count, compile_and_store, &(batch){builder, compilations});
+void gm_builder_compile_all(gm_builder *builder, gm_compilation *compilations, int count,
+                            gm_observer observer) {
+    batch self = {builder, compilations, count, observer, .caller = pthread_self()};
+    report_progress(&self);
+    gm_parallel_for(count, compile_and_store, &self);
+    report_progress(&self);
     for (int i = 0; i < count; i++)
         if (compilations[i].cache_fault)
             warn_of_cache(builder, compilations[i].cache_fault);
@@ -120,7 +138,7 @@ void gm_builder_compile_all(gm_builder *builder, gm_compilation *compilations, i
 gemmill_status gm_builder_compile(gm_builder *builder, const gm_kernel *kernel, gm_binary *binary,
                                   gemmill_error *error) {
     gm_compilation only = {.kernel = kernel};
-    gm_builder_compile_all(builder, &only, 1);
+    gm_builder_compile_all(builder, &only, 1, (gm_observer){0});
     *binary = only.binary;
     if (only.error.status != GEMMILL_OK && error)
         *error = only.error;

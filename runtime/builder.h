@@ -55,8 +55,16 @@ typedef struct gm_compilation {
     double seconds;
 } gm_compilation;
 
-/* gm_builder_compile for each, on all usable cores. Warnings still come on the calling thread. */
-void gm_builder_compile_all(gm_builder *builder, gm_compilation *compilations, int count);
+/* Who hears of a batch's progress. It may be all zero. */
+typedef struct gm_observer {
+    gemmill_progress_handler *handler;
+    void *user;
+} gm_observer;
+
+/* gm_builder_compile for each, on all usable cores. Warnings and progress still come on the calling
+ * thread. Once the observer stops the work, the compilations that have not begun fail. */
+void gm_builder_compile_all(gm_builder *builder, gm_compilation *compilations, int count,
+                            gm_observer observer);
 
 gemmill_status gm_builder_get(gm_builder *builder, const gm_kernel *kernel, gm_binary *binary,
                               bool *cached, gemmill_error *error);

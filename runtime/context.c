@@ -247,7 +247,8 @@ static gemmill_status load_compiled(gemmill_context *context, gm_compilation *co
 }
 
 gemmill_status gm_context_modules(gemmill_context *context, const gm_kernel *kernels, int count,
-                                  const gm_pins *pins, gm_loaded *loaded, gemmill_error *error) {
+                                  const gm_pins *pins, gm_observer observer, gm_loaded *loaded,
+                                  gemmill_error *error) {
     int missing = 0;
     for (int i = 0; i < count; i++) {
         const double start = gm_seconds();
@@ -263,7 +264,7 @@ gemmill_status gm_context_modules(gemmill_context *context, const gm_kernel *ker
     for (int i = 0, next = 0; i < count; i++)
         if (!loaded[i].module)
             compilations[next++].kernel = &kernels[i];
-    gm_builder_compile_all(&context->builder, compilations, missing);
+    gm_builder_compile_all(&context->builder, compilations, missing, observer);
     gemmill_status status = GEMMILL_OK;
     for (gm_compilation *each = compilations; each < compilations + missing; each++) {
         if (status == GEMMILL_OK)

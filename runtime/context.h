@@ -81,7 +81,8 @@ typedef struct gm_loaded {
 /* Finds or loads each kernel's module, and compiles the missing ones in parallel. With no compiler
  * it may take others that agree with `pins`. */
 gemmill_status gm_context_modules(gemmill_context *context, const gm_kernel *kernels, int count,
-                                  const gm_pins *pins, gm_loaded *loaded, gemmill_error *error);
+                                  const gm_pins *pins, gm_observer observer, gm_loaded *loaded,
+                                  gemmill_error *error);
 
 /* Readies a module in the calling thread's context, and lowers `max_cluster` if that cannot hold
  * the module's. */

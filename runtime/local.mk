@@ -9,6 +9,7 @@ runtime_sources = \
 	runtime/library.c runtime/library.h \
 	runtime/parallel.c runtime/parallel.h \
 	runtime/plan.c runtime/plan.h \
+	runtime/prepare.c \
 	runtime/roster.c runtime/roster.h \
 	runtime/rtc.c runtime/rtc.h \
 	runtime/selection.c runtime/selection.h \

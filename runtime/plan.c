@@ -36,7 +36,7 @@ static gemmill_status fill_parts(gemmill_plan *plan, const gm_selector *selector
         loaded = calloc((size_t)roster.kernel_count, sizeof *loaded);
         status = plan->parts && loaded
                      ? gm_context_modules(plan->context, roster.kernels, roster.kernel_count,
-                                          selector->pins, loaded, error)
+                                          selector->pins, (gm_observer){0}, loaded, error)
                      : gm_no_memory(error);
     }
     for (int i = 0; status == GEMMILL_OK && i < roster.kernel_count; i++)

@@ -14,7 +14,7 @@ test_it_exports_exactly_what_the_header_declares() {
     need_library
     diff <(nm -D --defined-only "$library" | awk '{ print $3 }' | sort) \
         <(grep -oE '\bgemmill_\w+\(' "$SOURCE_DIR/include/gemmill.h" | tr -d '(' |
-            grep -vx gemmill_warning_handler | sort -u)
+            grep -vxE 'gemmill_(warning|progress)_handler' | sort -u)
 }
 
 test_it_needs_the_c_library_alone() {

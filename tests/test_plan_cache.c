@@ -23,6 +23,48 @@ TEST(a_kernel_is_compiled_once_and_loaded_once_a_context) {
     assert_true(test_counts.compiles == 0 && test_counts.modules == 1);
 }
 
+typedef struct progress {
+    pthread_t thread;
+    size_t done, total;
+    bool stops;
+} progress;
+
+static int note_progress(size_t done, size_t total, void *user) {
+    progress *seen = user;
+    assert_true(pthread_equal(seen->thread, pthread_self()) && done >= seen->done);
+    seen->done = done;
+    seen->total = total;
+    return seen->stops;
+}
+
+static const char *const batch[] = {"op=gemm,m=1..32,n=1024,k=1024",
+                                    "op=gemm,m=1..32,n=1024,k=1024", "op=cast,rows=1..32,cols=64",
+                                    "op=moe,tokens=1..8,hidden=256,width=128,experts=4,top-k=2"};
+
+TEST(a_batch_compiles_each_kernel_of_its_plans_once) {
+    test_start_with_cache(__func__);
+    progress seen = {.thread = pthread_self()};
+    assert_ok(
+        gemmill_prepare(test_context, batch, GM_COUNT(batch), note_progress, &seen, &test_error));
+    const int compiles = test_counts.compiles;
+    assert_true(compiles > 4 && seen.total == (size_t)compiles && seen.done == seen.total);
+    for (size_t i = 0; i < GM_COUNT(batch); i++)
+        gemmill_plan_destroy(test_plan_of(batch[i], NULL));
+    assert_true(test_counts.compiles == compiles && test_counts.modules == compiles);
+}
+
+TEST(a_batch_can_be_stopped_and_names_a_bad_problem) {
+    test_start_with_cache(__func__);
+    progress seen = {.thread = pthread_self(), .stops = true};
+    assert_error(gemmill_prepare(test_context, batch, 1, note_progress, &seen, &test_error),
+                 GEMMILL_FAILED, "stopped");
+    assert_error(
+        gemmill_prepare(test_context, (const char *[]){fixed, NULL}, 2, NULL, NULL, &test_error),
+        GEMMILL_INVALID, "problem 1");
+    assert_int_equal(test_counts.compiles, 0);
+    assert_ok(gemmill_prepare(test_context, NULL, 0, NULL, NULL, NULL));
+}
+
 TEST(an_entry_that_the_driver_refuses_is_compiled_again) {
     test_start_with_cache(__func__);
     gemmill_plan_destroy(test_plan_of(fixed, NULL));
@@ -174,6 +216,8 @@ TEST(threads_that_plan_together_share_a_module) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_kernel_is_compiled_once_and_loaded_once_a_context),
+        cmocka_unit_test(a_batch_compiles_each_kernel_of_its_plans_once),
+        cmocka_unit_test(a_batch_can_be_stopped_and_names_a_bad_problem),
         cmocka_unit_test(an_entry_that_the_driver_refuses_is_compiled_again),
         cmocka_unit_test(with_no_compiler_any_entry_that_agrees_with_the_pins_serves),
         cmocka_unit_test(ranges_share_a_kernel_only_if_their_source_is_the_same),

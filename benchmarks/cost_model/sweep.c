@@ -92,7 +92,8 @@ static gemmill_status record(sweep *self, point *each, int launches, gemmill_err
     gemmill_context *context = self->rig.context;
     gm_loaded loaded;
     GM_TRY(gm_pool_await(&self->pool, each->build, error));
-    GM_TRY(gm_context_modules(context, &each->build->kernel, 1, &(gm_pins){0}, &loaded, error));
+    GM_TRY(gm_context_modules(context, &each->build->kernel, 1, &(gm_pins){0}, (gm_observer){0},
+                              &loaded, error));
     each->module = loaded.module;
     GM_TRY(gm_graph_record_with(self->rig.as_called, context, enqueue, each, launches, &each->graph,
                                 error));
