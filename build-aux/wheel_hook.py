@@ -106,7 +106,9 @@ def carried_m4(tree: Path) -> dict[str, Path]:
     """
     program, notices = Path("/usr/bin/m4"), notices_of("m4", "m4")
     if not (program.exists() and notices):
-        warnings.warn("m4 is not from a Debian or Red Hat package, so the wheel lacks it", stacklevel=1)
+        warnings.warn(
+            "m4 is not from a Debian or Red Hat package, so the wheel lacks it", stacklevel=1
+        )
         return {}
     version = run(tree, str(program), "--version").partition("\n")[0]
     package, source = m4_package(tree)

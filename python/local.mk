@@ -6,6 +6,7 @@ python_sources = python/gemmill/py.typed \
 	python/gemmill/_emulation.py \
 	python/gemmill/_files.py \
 	python/gemmill/_library.py \
+	python/gemmill/_progress.py \
 	python/gemmill/_tools.py \
 	python/gemmill/_torch/__init__.py \
 	python/gemmill/_torch/cast_op.py \
@@ -39,6 +40,7 @@ python_sources = python/gemmill/py.typed \
 	python/gemmill/_torch/prologues.py \
 	python/gemmill/_torch/quantized.py \
 	python/gemmill/_torch/registry.py \
+	python/gemmill/_torch/rehearsing.py \
 	python/gemmill/_torch/restoring.py \
 	python/gemmill/_torch/scaled_gemm.py \
 	python/gemmill/_torch/scaled_grouped_gemm.py \
@@ -58,6 +60,7 @@ python_sources = python/gemmill/py.typed \
 	python/gemmill/_torch/training/recipes.py \
 	python/gemmill/_torch/unpacking.py \
 	python/gemmill/_torch/values.py \
+	python/gemmill/_torch/warming.py \
 	python/gemmill/_torch/weights.py
 
 # The package as a wheel has it, for the tests and for PYTHONPATH.

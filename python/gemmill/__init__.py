@@ -33,6 +33,7 @@ if TYPE_CHECKING or sys.modules.get("torch"):
         scaled_mm,
         sparsify,
         unpack,
+        warm_up,
     )
 else:
 
@@ -75,4 +76,5 @@ __all__ = [
     "sparsify",
     "tune",
     "unpack",
+    "warm_up",
 ]

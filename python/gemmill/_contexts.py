@@ -5,15 +5,17 @@ import ctypes
 import functools
 import operator
 import os
+import signal
 import threading
 import warnings
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator, Sequence
 from types import EllipsisType
 from typing import Any
 
 from ._emulation import emulated_gpu
 from ._files import nvidia_folders
-from ._library import WarningHandler, api, c_text, call, spell
+from ._library import ProgressHandler, WarningHandler, api, c_text, call, spell
+from ._progress import show_progress
 
 _opening = threading.Lock()
 _heard = threading.local()
@@ -79,6 +81,11 @@ def configure(
         derived.clear()
 
 
+def sms() -> object:
+    """What `configure` was given."""
+    return _sharing["sms"]
+
+
 def _owner(device: int, sm_limit: int = 0) -> _Owner:
     return device, spell(_sharing | {"sms": sm_limit} if sm_limit else _sharing)
 
@@ -123,6 +130,45 @@ def plan(device: int, sm_limit: int, problem: str) -> ctypes.c_void_p:
         for message in _heard.messages:
             warnings.warn(message, stacklevel=2)
     return made
+
+
+@contextlib.contextmanager
+def _postponed_interrupts() -> Iterator[list[BaseException]]:
+    """Ctrl-C would be raised as C calls a handler, and ctypes drops such an exception. So it is
+    only listed, and raised at the end."""
+    caught: list[BaseException] = []
+    is_ours = (
+        threading.current_thread() is threading.main_thread()
+        and signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    )
+    if is_ours:
+        signal.signal(signal.SIGINT, lambda *_: caught.append(KeyboardInterrupt()))
+    try:
+        yield caught
+    finally:
+        if is_ours:
+            signal.signal(signal.SIGINT, signal.default_int_handler)
+        if caught:
+            raise caught[0] from None
+
+
+def prepare(device: int, sm_limit: int, problems: Sequence[str]) -> None:
+    """`plan` for each problem, after compiling all their kernels as one batch."""
+    missing = [c_text(each) for each in problems if not is_planned(device, sm_limit, each)]
+    texts = (ctypes.c_char_p * len(missing))(*missing)
+    context, _heard.messages = _context(_owner(device, sm_limit)), []
+    with _postponed_interrupts() as caught:
+
+        def report(done: int, total: int, _: object) -> bool:
+            with contextlib.suppress(OSError, ValueError):  # stderr may be closed.
+                show_progress("gemmill: compiling", done, total)
+            return bool(caught)
+
+        call("prepare", context, texts, len(texts), ProgressHandler(report), None)
+    for message in _heard.messages:
+        warnings.warn(message, stacklevel=3)
+    for problem in problems:
+        plan(device, sm_limit, problem)
 
 
 def remember(key: Hashable, value: object) -> None:

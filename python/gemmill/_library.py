@@ -14,6 +14,7 @@ INVALID = 2
 BUFFER_TAIL = struct.Struct("qqqqP40x")
 
 WarningHandler = ctypes.CFUNCTYPE(None, c_char_p, c_void_p)
+ProgressHandler = ctypes.CFUNCTYPE(c_int, c_size_t, c_size_t, c_void_p)
 
 
 class Error(ctypes.Structure):
@@ -107,6 +108,7 @@ def _open() -> ctypes.CDLL:
         "open": (c_int, [pointer] * 3),
         "set_warning_handler": (None, [pointer, WarningHandler, pointer]),
         "plan_create": (c_int, [pointer] * 5),
+        "prepare": (c_int, [pointer, pointer, size, ProgressHandler, pointer, pointer]),
         "band": (None, [c_int64, pointer, pointer]),
         "plan_buffer_count": (size, [pointer]),
         "plan_buffer": (c_int, [pointer, pointer, size, size, pointer, pointer]),

@@ -21,7 +21,7 @@ from ._library import (
     spell_value,
 )
 
-_EXTENTS = ("m", "n", "k", "rows", "cols")
+_EXTENTS = ("m", "n", "k", "rows", "cols", "tokens", "hidden", "width")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,6 +72,23 @@ def _option(key: str) -> tuple[str, bool]:
     return f"--{option.decode() if option else name}", bool(is_flag) or name == "exhaustive"
 
 
+def command_arguments(op: str, **keys: object) -> list[str]:
+    """A problem and other options, as a command takes them."""
+    # Beside `model`, `tokens` is an option.
+    extents = [key for key in _EXTENTS if key in keys and (key != "tokens" or "model" not in keys)]
+    shape = "x".join(spell_value(key, keys.pop(key)) for key in extents)
+    keys["epilogue_args"] = spell_declarations(keys.get("epilogue_args") or {}) or None
+    arguments = []
+    for key, value in keys.items():
+        option, is_flag = _option(key)
+        if is_flag:
+            value = {"0": False, "1": True}.get(str(value), value)
+        if value is not None and value is not False:
+            text = spell_value(key, value) if isinstance(value, tuple) else value
+            arguments.append(option if value is True else f"{option}={text}")
+    return [*arguments, "--", op, *filter(None, [shape])]
+
+
 def tune(op: str = "gemm", **keys: object) -> list[dict[str, Any]]:
     """Runs `gemmill tune`, and returns its rows. Later calls in this process use the winners.
 
@@ -82,17 +99,7 @@ def tune(op: str = "gemm", **keys: object) -> list[dict[str, Any]]:
             "tune times kernels, which the emulator cannot do; unset GEMMILL_EMULATE, and run it "
             "on a GPU"
         )
-    shape = "x".join(spell_value(key, keys.pop(key)) for key in _EXTENTS if key in keys)
-    keys["epilogue_args"] = spell_declarations(keys.get("epilogue_args") or {}) or None
-    arguments = [str(COMMAND), "tune", "--json"]
-    for key, value in keys.items():
-        option, is_flag = _option(key)
-        if is_flag:
-            value = {"0": False, "1": True}.get(str(value), value)
-        if value is not None and value is not False:
-            text = spell_value(key, value) if isinstance(value, tuple) else value
-            arguments.append(option if value is True else f"{option}={text}")
-    arguments += ["--", op, *filter(None, [shape])]
+    arguments = [str(COMMAND), "tune", "--json", *command_arguments(op, **keys)]
     try:
         done = subprocess.run(arguments, capture_output=True, text=True, env=command_environment())
     finally:

@@ -15,6 +15,7 @@ from .quantized import Quantized
 from .scaled_gemm import scaled_mm
 from .scaled_grouped_gemm import scaled_grouped_mm
 from .unpacking import unpack
+from .warming import warm_up
 from .weights import fold, pack, sparsify
 
 # What torch.save stores, which must outlive these files' names.
@@ -43,4 +44,5 @@ __all__ = [
     "scaled_mm",
     "sparsify",
     "unpack",
+    "warm_up",
 ]

@@ -28,14 +28,14 @@ _Allocation = tuple[tuple[int, int], tuple[int, int], torch.dtype]  # a shape, s
 _launch = api.gemmill_launch
 
 
-def _band(extent: int) -> tuple[int, int]:
+def band(extent: int) -> tuple[int, int]:
     """The library's range that holds this extent. Each is planned when it is first met."""
     low, high = c_int64(), c_int64()
     api.gemmill_band(extent, ctypes.byref(low), ctypes.byref(high))
     return low.value, high.value
 
 
-LARGEST_EXTENT = _band(2**62)[1]
+LARGEST_EXTENT = band(2**62)[1]
 
 
 class Operand(NamedTuple):
@@ -57,6 +57,16 @@ class Request(NamedTuple):
 def padded_strides(columns: int) -> tuple[int, int]:
     """Those of a matrix of bytes whose rows are fully aligned, whatever their length."""
     return ceil_div(torch.sym_max(columns, 1), FULL_ALIGNMENT) * FULL_ALIGNMENT, 1
+
+
+def planned_keys(request: Request, align: int | None = None) -> dict[str, object]:
+    """Those of the plan that serves it, which has a range in place of the extent that changes."""
+    keys = {**request.keys, "align": align or request.keys.get("align")}
+    if request.ranged:
+        extent = int(str(keys[request.ranged]))
+        low, high = band(extent) if request.banded or not extent else (1, request.most)
+        keys[request.ranged] = low, min(high, request.most)
+    return keys
 
 
 def _alignment(matrix: Tensor) -> int:
@@ -152,18 +162,13 @@ class Launch:
         self._error_pointer = ctypes.byref(self._error)
 
     def _plan(self, request: Request, align: int | None) -> dict[str, BufferInfo]:
-        keys = {**request.keys, "align": align or request.keys.get("align")}
-        extents = []
-        if request.ranged:
-            extents = [int(str(keys[request.ranged]))]
-            low, high = _band(extents[0]) if request.banded or not extents[0] else (1, request.most)
-            keys[request.ranged] = low, min(high, request.most)
-        problem = spell(keys)
+        extents = [int(str(request.keys[request.ranged]))] if request.ranged else []
+        problem = spell(planned_keys(request, align))
         wanted = self.index, self.sm_limit, problem
         if not _contexts.is_planned(*wanted) and device.is_capturing(self.index):
             raise RuntimeError(
                 f"the kernel for {problem} cannot be compiled while a graph is being captured; "
-                "warm up first, by making this same call once outside the capture"
+                "warm up first, with gemmill.warm_up or with this same call outside the capture"
             )
         self.plan = _contexts.plan(*wanted)
         self._extents = struct.pack(f"{len(extents)}q", *extents)
@@ -253,6 +258,7 @@ class Launched(NamedTuple):
 
 class _Watcher(threading.local):
     launches: list[Launched] | None = None  # while it is a list, this thread's are added to it
+    stand_in: Callable[[Request], list[Tensor]] | None = None  # it takes the place of launches
 
 
 watcher = _Watcher()
@@ -262,6 +268,8 @@ def run(
     describe: Callable[..., Request], tensors: Sequence[Tensor | None], *options: Hashable
 ) -> list[Tensor]:
     """`describe` takes the tensors and options, and lists the tensors that are given, in order."""
+    if watcher.stand_in:
+        return watcher.stand_in(describe(*tensors, *options))
     addresses = []
     layout: list[Hashable] = [describe, options]
     for tensor in tensors:

@@ -1,0 +1,65 @@
+"""Finding out which plans some calls need, with no compiling and no launches."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from torch import Tensor
+
+from .._library import spell
+from . import device
+from .formats import DTYPES, result_strides, tensors_of
+from .launch import Request, planned_keys, watcher
+
+# By operation, the keys that the formulas of its tensors take.
+_EXTENTS: dict[object, tuple[str, ...]] = {
+    "gemm": ("m", "n", "k"),
+    "moe": ("tokens", "hidden", "width"),
+}
+
+
+class Need(NamedTuple):
+    """The arguments of `_contexts.plan`."""
+
+    device: int
+    sm_limit: int
+    problem: str
+
+
+def _blank_results(request: Request) -> list[Tensor]:
+    """Zeros in place of what a launch would return, but for its workspace."""
+    keys, like = request.keys, request.operands[0].matrix
+    extents = [int(str(keys[name])) for name in _EXTENTS.get(keys["op"], ("rows", "cols"))]
+    given = {operand.buffer for operand in request.operands}
+    results = []
+    for name, spec in tensors_of(**keys).items():
+        if spec.written and name not in given:
+            rows, columns = spec.shape(*extents)
+            dtype = DTYPES[spec.element]
+            strides = result_strides(rows, columns, spec.column_major)
+            zeros = like.new_zeros(rows * columns * dtype.itemsize, dtype=DTYPES["byte"])
+            results.append(zeros.view(dtype).as_strided((rows, columns), strides))
+    return results
+
+
+@contextmanager
+def rehearsal() -> Iterator[dict[Need, Request]]:
+    """Within it, this thread's ops return zeros, and note the plan that each would have used.
+
+    The requests that it notes have no operands, so they keep no tensor alive.
+    """
+    needs: dict[Need, Request] = {}
+
+    def stand_in(request: Request) -> list[Tensor]:
+        first = request.operands[0]
+        index = device.index_of(first.argument, first.matrix)
+        need = Need(index, device.sm_limit(index), spell(planned_keys(request)))
+        needs[need] = request._replace(operands=[])
+        return _blank_results(request)
+
+    before = watcher.launches, watcher.stand_in
+    watcher.launches, watcher.stand_in = [], stand_in  # While it is watched, no call is replayed.
+    try:
+        yield needs
+    finally:
+        watcher.launches, watcher.stand_in = before

@@ -1,0 +1,143 @@
+"""Compiling ahead of time every kernel that a model will launch."""
+
+import operator
+import warnings
+from collections.abc import Callable, Iterator, Mapping
+
+import torch
+from torch import nn
+
+from .. import _contexts, _tools
+from .._library import spell
+from .._progress import show_progress
+from . import device
+from .choosing import some
+from .experts import Experts
+from .launch import LARGEST_EXTENT, Request, band
+from .modules import Linear
+from .rehearsing import Need, rehearsal
+
+_Call = Callable[[int], object]  # It runs something on that many tokens.
+
+# What configs call the number of experts that a token visits. Their top_k is that of sampling.
+_TOP_K = ("num_experts_per_tok", "top_k_experts", "moe_topk", "moe_k")
+
+
+def _check_tokens(tokens: int | tuple[int, int]) -> tuple[int, int]:
+    ends = tokens if isinstance(tokens, tuple | list) else (tokens, tokens)
+    try:
+        low, high = map(operator.index, ends)
+    except (TypeError, ValueError):
+        raise TypeError(
+            f"tokens is {tokens!r}, but must be a count, or the least and the most, as (1, 4096)"
+        ) from None
+    if not 1 <= low <= high <= LARGEST_EXTENT:
+        raise ValueError(f"tokens is {tokens!r}, but must rise, from 1 to at most {LARGEST_EXTENT}")
+    return low, high
+
+
+def _samples(low: int, high: int) -> Iterator[int]:
+    """Both ends of each band's part of the range. A layer may take another path in between."""
+    while low <= high:
+        end = min(band(low)[1], high)
+        yield from sorted({low, end})
+        low = end + 1
+
+
+def _find_top_k(model: nn.Module, name: str) -> int | None:
+    """Experts learn it only from their arguments. It is in the router or in the nearest config."""
+    while name:
+        name = name.rpartition(".")[0]
+        parent = model.get_submodule(name)
+        values = [getattr(each, "top_k", None) for each in (parent, *parent.children())]
+        values += [getattr(getattr(parent, "config", None), key, None) for key in _TOP_K]
+        for value in values:
+            if type(value) is int:
+                return value
+    return None
+
+
+def _zeros(layer: Linear | Experts, tokens: int) -> torch.Tensor:
+    weights = layer.gate_up if isinstance(layer, Experts) else layer
+    return weights.packed.codes.new_zeros(tokens, weights.in_features, dtype=weights.weight_dtype)
+
+
+def _linear_call(module: nn.Module, first: Linear) -> _Call:
+    return lambda tokens: module.forward(_zeros(first, tokens))
+
+
+def _experts_call(layer: Experts, top_k: int) -> _Call:
+    def call(tokens: int) -> None:
+        input = _zeros(layer, tokens)
+        index = input.new_zeros(tokens, top_k, dtype=torch.int64)
+        for dtype in {input.dtype, torch.float32}:  # Routers give weights in either.
+            layer.forward(input, index, index.to(dtype))
+
+    return call
+
+
+def _list_calls(model: nn.Module) -> list[_Call]:
+    """One for each of our layers."""
+    calls, unknown = [], []
+    for name, module in model.named_modules():
+        if isinstance(module, Linear):
+            calls.append(_linear_call(module, module))
+        elif isinstance(module, Experts):
+            if top_k := _find_top_k(model, name):
+                calls.append(_experts_call(module, top_k))
+            else:
+                unknown.append(name or "the model")
+    if unknown:
+        warnings.warn(
+            f"warm_up leaves out {some(unknown)}: nothing says how many experts a token visits; "
+            "give it a function that runs the model on a count of tokens",
+            stacklevel=4,
+        )
+    elif not calls:
+        raise ValueError("model has none of gemmill's layers; convert it first")
+    return calls
+
+
+def list_needs(model: nn.Module | _Call, low: int, high: int) -> dict[Need, Request]:
+    """The plans that it takes, for that range of tokens."""
+    if not callable(model):
+        raise TypeError(f"model is a {type(model).__name__}, but must be a module or a function")
+    calls = _list_calls(model) if isinstance(model, nn.Module) else [model]
+    with rehearsal() as needs:
+        for count in _samples(low, high):
+            for call in calls:
+                call(count)
+    return needs
+
+
+def _tune(needs: Mapping[Need, Request], low: int, high: int) -> None:
+    """A problem has a plan for each band, but is tuned once, on the range of tokens."""
+    searches = {}
+    for need, request in needs.items():
+        keys = request.keys | ({request.ranged: (low, high)} if request.ranged else {})
+        keys |= {"device": need.device, "sms": need.sm_limit or _contexts.sms()}
+        searches[spell(keys)] = keys
+    for done, keys in enumerate(searches.values()):
+        show_progress("gemmill: tuning", done, len(searches))
+        _tools.tune(**keys)  # type: ignore[arg-type]
+    if searches:
+        show_progress("gemmill: tuning", len(searches), len(searches))
+
+
+def warm_up(
+    model: nn.Module | _Call, tokens: int | tuple[int, int] = (1, 4096), tune: bool = False
+) -> None:
+    """Compiles and loads, on all cores, what a converted model launches for those token counts.
+
+    Later calls then compile nothing, and can be captured in a graph. With `tune`, it first searches
+    for the fastest kernels. In place of a model, it takes a function of the count of tokens, which
+    it calls several times while every op of ours returns zeros.
+    """
+    low, high = _check_tokens(tokens)
+    needs = list_needs(model, low, high)
+    if any(device.is_capturing(index) for index in {need.device for need in needs}):
+        raise RuntimeError("warm_up cannot run while a graph is being captured; call it before")
+    if tune:
+        _tune(needs, low, high)
+    for owner in dict.fromkeys(need[:2] for need in needs):
+        _contexts.prepare(*owner, [need.problem for need in needs if need[:2] == owner])
