@@ -8,6 +8,7 @@ python_sources = python/gemmill/py.typed \
 	python/gemmill/_library.py \
 	python/gemmill/_progress.py \
 	python/gemmill/_tools.py \
+	python/gemmill/_transformers.py \
 	python/gemmill/_torch/__init__.py \
 	python/gemmill/_torch/cast_op.py \
 	python/gemmill/_torch/casts.py \
@@ -23,17 +24,21 @@ python_sources = python/gemmill/py.typed \
 	python/gemmill/_torch/formats.py \
 	python/gemmill/_torch/functional.py \
 	python/gemmill/_torch/fused_gemm.py \
+	python/gemmill/_torch/fusing.py \
 	python/gemmill/_torch/gemm.py \
 	python/gemmill/_torch/grouped_gemm.py \
 	python/gemmill/_torch/hf/__init__.py \
 	python/gemmill/_torch/hf/activations.py \
 	python/gemmill/_torch/hf/classes.py \
 	python/gemmill/_torch/hf/experts.py \
+	python/gemmill/_torch/hf/fused.py \
+	python/gemmill/_torch/hf/implementation.py \
 	python/gemmill/_torch/integers.py \
 	python/gemmill/_torch/internals.py \
 	python/gemmill/_torch/launch.py \
 	python/gemmill/_torch/loading.py \
 	python/gemmill/_torch/marks.py \
+	python/gemmill/_torch/merging.py \
 	python/gemmill/_torch/modules.py \
 	python/gemmill/_torch/moe.py \
 	python/gemmill/_torch/padding.py \

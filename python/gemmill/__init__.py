@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from ._contexts import configure
 from ._library import version as _version
 from ._tools import Estimate, gen, roofline, tune
+from ._transformers import offer_experts as _offer_experts
 
 # Importing PyTorch takes seconds, so it waits until one of these names is wanted.
 if TYPE_CHECKING or sys.modules.get("torch"):
@@ -49,6 +50,8 @@ else:
         globals().update({each: getattr(layer, each) for each in layer.__all__})
         return globals()[name]
 
+
+_offer_experts()
 
 __version__ = _version()
 __all__ = [

@@ -19,6 +19,7 @@ from .choosing import (
 from .experts import Experts
 from .formats import FORMATS, check_pair, find_format, usual_activations
 from .hf.experts import describe_experts, route_sparsely
+from .hf.fused import fuse
 from .modules import Linear, replace_layer
 from .restoring import keep_outline, restore_if_dense
 
@@ -70,6 +71,7 @@ def finish(model: nn.Module, *, warn: bool = True) -> None:
         warnings.warn(f"{reason}; convert leaves them as they are", stacklevel=3)
     _leave_fused_paths(model)
     route_sparsely(model)
+    fuse(model)
     model.requires_grad_(False)
 
 

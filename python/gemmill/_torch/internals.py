@@ -57,6 +57,17 @@ make_wrapper = _find("Tensor._make_wrapper_subclass")
 HAS_WRAPPERS = make_wrapper is not None and _find("ops.aten.mm.default._schema") is not None
 
 
+_GLOBAL_HOOKS = (
+    _find("nn.modules.module._global_forward_hooks", True),
+    _find("nn.modules.module._global_forward_pre_hooks", True),
+)
+
+
+def has_global_hooks() -> bool:
+    """Whether some forward hook may be registered for all modules."""
+    return bool(_GLOBAL_HOOKS[0] or _GLOBAL_HOOKS[1])
+
+
 def written_parameters(op: Any) -> list[tuple[int, str]]:
     """The positions and names of those whose tensors the op changes in place."""
     parameters = enumerate(op._schema.arguments)

@@ -1,5 +1,6 @@
 """A linear layer for inference."""
 
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -22,6 +23,7 @@ from .functional import linear
 from .gemm import bias_operand
 from .internals import HAS_WRAPPERS
 from .marks import needs_mark
+from .merging import Merger, with_own_storage
 from .quantized import Quantized, as_quantized, is_torchao, require_unquantized
 from .shortcut import shortcut
 from .stored import StoredWeight, from_buffers, usual_dtype
@@ -56,6 +58,30 @@ def _check_input_scale(scale: Tensor, activations: str) -> None:
         raise ValueError(f"input_scale is for fp8-tensor, not for {activations}")
 
 
+def cast_input(
+    input: Tensor, columns: int, activations: str | None, scale: Tensor | None, layout: str
+) -> Tensor | Quantized:
+    """Without `activations`, an input of 16 bits is taken as it is."""
+    require_unquantized("input", input)
+    wide_name("the dtype of input", input.dtype)
+    if input.dim() == 0 or input.shape[-1] != columns:
+        raise ValueError(
+            f"input has the shape {tuple(input.shape)}, but must have (..., {columns})"
+        )
+    input = input.contiguous()
+    if activations is None:
+        return input if input.dtype in HALF else input.bfloat16()
+    if FORMATS[activations].scale:
+        return cast(input, activations, scale=scale, scale_layout=layout)
+    return input.to(DTYPES[activations])
+
+
+def multiply(
+    a: Tensor | Quantized, b: Quantized, bias: Tensor | None, dtype: torch.dtype
+) -> Tensor:
+    return linear(a, b, None if bias is None else bias.to(dtype), out_dtype=dtype)
+
+
 def _forward(
     input: Tensor,
     bias: Tensor | None,
@@ -64,24 +90,9 @@ def _forward(
     layout: str,
     *weight: Any,
 ) -> list[Tensor]:
-    """Without `activations`, an input of 16 bits is taken as it is."""
-    require_unquantized("input", input)
-    wide_name("the dtype of input", input.dtype)
     b = from_buffers(*weight)
-    if input.dim() == 0 or input.shape[-1] != b.shape[1]:
-        raise ValueError(
-            f"input has the shape {tuple(input.shape)}, but must have (..., {b.shape[1]})"
-        )
-    input = input.contiguous()
-    a: Tensor | Quantized
-    if activations is None:
-        a = input if input.dtype in HALF else input.bfloat16()
-    elif FORMATS[activations].scale:
-        a = cast(input, activations, scale=input_scale, scale_layout=layout)
-    else:
-        a = input.to(DTYPES[activations])
-    bias = None if bias is None else bias.to(input.dtype)
-    return [linear(a, b, bias, out_dtype=input.dtype)]
+    a = cast_input(input, b.shape[1], activations, input_scale, layout)
+    return [multiply(a, b, bias, input.dtype)]
 
 
 def _quantize(weight: Tensor, format: str, sparse: bool, prune: bool, mx: str) -> Quantized:
@@ -103,6 +114,7 @@ class Linear(StoredWeight):
     """
 
     input_scale: Tensor | None
+    _merger: Merger | None = None  # of this layer and the others that take its input
 
     def __init__(
         self,
@@ -194,8 +206,14 @@ class Linear(StoredWeight):
 
     def __setattr__(self, name: str, value: Any) -> None:
         """A property's setter would not do: nn.Module never passes it a Parameter."""
-        if name != "weight":
-            return super().__setattr__(name, value)
+        if name == "weight":
+            self._assign_weight(value)
+        else:
+            super().__setattr__(name, value)
+        if name in ("weight", "bias", "input_scale") or name in vars(self).get("_buffers", ()):
+            self._merge_again()
+
+    def _assign_weight(self, value: Any) -> None:
         old = self.packed
         try:
             require_unquantized("the new weight", value)
@@ -214,6 +232,35 @@ class Linear(StoredWeight):
         self._hold(new)
         self._prepare()
 
-    def forward(self, input: Tensor) -> Tensor:
+    def _merge_again(self) -> None:
+        if self._merger is not None:
+            self._merger.renew()
+
+    def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Any:
+        super()._apply(fn, recurse)
+        self._merge_again()
+        return self
+
+    def _load_from_state_dict(self, *arguments: Any) -> None:
+        super()._load_from_state_dict(*arguments)
+        self._merge_again()
+
+    def _save_to_state_dict(self, state: dict[str, Tensor], prefix: str, keep_vars: bool) -> None:
+        super()._save_to_state_dict(state, prefix, keep_vars)
+        if self._merger is not None and not keep_vars:
+            for key in (prefix + name for name in self._buffers):
+                if key in state:
+                    state[key] = with_own_storage(state[key])
+
+    def _arguments(self) -> tuple[Any, ...]:
+        """All but the input, of the function that `forward` is."""
         how = self._input_format, self.input_scale, self._input_layout
-        return shortcut(_forward, input, self.bias, *how, *self._weight_arguments())[0]
+        return self.bias, *how, *self._weight_arguments()
+
+    def forward(self, input: Tensor) -> Tensor:
+        # A fused parent sends along what it has computed. Each result is handed out once.
+        results: list[tuple[Linear, Tensor]] = getattr(input, "gemmill_results", [])
+        for index, (layer, _) in enumerate(results):
+            if layer is self:
+                return results.pop(index)[1]
+        return shortcut(_forward, input, *self._arguments())[0]

@@ -21,12 +21,12 @@ class Settings(NamedTuple):
     """The keys of the problem that no tensor implies."""
 
     activation: str
-    swiglu_limit: float | None
-    swiglu_alpha: float | None
-    swiglu_beta: int | None
-    interleaved: bool
-    weight_input: bool
-    first_expert: int
+    swiglu_limit: float | None = None
+    swiglu_alpha: float | None = None
+    swiglu_beta: int | None = None
+    interleaved: bool = False
+    weight_input: bool = False
+    first_expert: int = 0
 
 
 _SETTINGS = (

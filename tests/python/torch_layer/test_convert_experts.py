@@ -102,3 +102,28 @@ class ConvertExperts(Case):
         file.seek(0)
         for each in other, torch.load(file, weights_only=False):
             self.assert_same_bits(logits(each), logits(model))
+
+
+@needs("transformers")
+class Implementation(Case):
+    def test_it_computes_what_transformers_own_does(self):
+        x = normal(1, 5, 64)
+        for kind in ("mixtral", "gpt-oss"):
+            with self.subTest(kind):
+                model = random_experts(kind)
+                block, state = block_of(model), copy.deepcopy(model.state_dict())
+                expected = first(block(x))
+                model.set_experts_implementation("gemmill")
+                compiled = torch.compile(block, backend="aot_eager", fullgraph=True)
+                self.assert_near(actual := first(block(x)), expected, 0.02)
+                self.assertFalse(actual.equal(expected))
+                self.assert_same_bits(first(compiled(x)), actual)
+                torch.testing.assert_close(model.state_dict(), state, rtol=0, atol=0)
+
+    def test_an_unknown_activation_and_a_gradient_are_refused(self):
+        model = tiny("mixtral", hidden_act="relu6", experts_implementation="gemmill").to(DEVICE)
+        with self.assertRaisesRegex(ValueError, "no kernel for .* of MixtralExperts"):
+            logits(model)
+        model = tiny("mixtral", num_experts_per_tok=2, experts_implementation="gemmill").to(DEVICE)
+        with self.assertRaisesRegex(NotImplementedError, "no gradient"):
+            block_of(model)(normal(1, 5, 64)).sum().backward()

@@ -19,7 +19,7 @@ _PLAIN: dict[str, _Function] = {
 GATED = {"silu": "swiglu", "gelu": "geglu", "gelu-tanh": "geglu-tanh"}
 
 
-def _probe() -> Tensor:
+def probe() -> Tensor:
     """Pairs of values of either sign, from well below 1 to beyond any clamp."""
     sizes = torch.logspace(-2, 4, 24, dtype=torch.float64, device="cpu")
     values = torch.cat([sizes, -sizes])
@@ -38,7 +38,7 @@ def _has_state(function: object) -> bool:
 def plain_activation(function: _Function) -> str | None:
     if _has_state(function):
         return None
-    x = _probe()
+    x = probe()
     actual = function(x.clone())
     return next((name for name, each in _PLAIN.items() if _agree(actual, each(x))), None)
 
@@ -61,7 +61,7 @@ def gated_activation(module: nn.Module, apply_gate: _Function) -> dict[str, Any]
     """The keywords of Experts for a function from the gate's and up's columns to their product."""
     if any(map(_has_state, module.children())):
         return None
-    x = _probe().view(-1, 8)
+    x = probe().view(-1, 8)
     actual = apply_gate(x.clone())
     for interleaved, (gate, up) in (False, x.chunk(2, 1)), (True, (x[:, ::2], x[:, 1::2])):
         for keywords, expected in _gates(module, gate, up):

@@ -1,6 +1,6 @@
 """Knowing transformers' classes with no import, and giving one module a forward of ours."""
 
-import functools
+from types import MethodType
 from typing import Any
 
 from torch import nn
@@ -20,10 +20,15 @@ class Override(nn.Module):
         return _new, type(self).__bases__, self.__getstate__()  # type: ignore[no-untyped-call]
 
 
-@functools.cache
+_joint_classes: dict[tuple[type, type], type[nn.Module]] = {}
+
+
 def _joint_class(ours: type[Override], theirs: type[nn.Module]) -> type[nn.Module]:
     """It keeps their name, by which transformers and accelerate know a module."""
-    return type(theirs.__name__, (ours, theirs), {"__module__": theirs.__module__})
+    bases = ours, theirs
+    if bases not in _joint_classes:
+        _joint_classes[bases] = type(theirs.__name__, bases, {"__module__": theirs.__module__})
+    return _joint_classes[bases]
 
 
 def _new(ours: type[Override], theirs: type[nn.Module]) -> nn.Module:
@@ -35,6 +40,11 @@ def original_class(module: nn.Module) -> type[nn.Module]:
     return type(module).__bases__[1] if isinstance(module, Override) else type(module)
 
 
-def override(module: nn.Module, ours: type[Override]) -> None:
+def override(module: nn.Module, ours: type[Override], **attributes: object) -> None:
     """Unlike a forward that is set on the module, this makes no cycle that would keep it alive."""
     module.__class__ = _joint_class(ours, original_class(module))
+    vars(module).update(attributes)
+    if "_old_forward" in vars(
+        module
+    ):  # accelerate's wrapper has bound the forward of the old class.
+        vars(module)["_old_forward"] = MethodType(type(module).forward, module)
