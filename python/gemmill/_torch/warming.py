@@ -3,9 +3,10 @@
 import operator
 import warnings
 from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from .. import _contexts, _tools
 from .._library import spell
@@ -13,9 +14,12 @@ from .._progress import show_progress
 from . import device
 from .choosing import some
 from .experts import Experts
+from .hf.experts import describe_experts
+from .hf.fused import Fused
 from .launch import LARGEST_EXTENT, Request, band
 from .modules import Linear
 from .rehearsing import Need, rehearsal
+from .stored import StoredWeight
 
 _Call = Callable[[int], object]  # It runs something on that many tokens.
 
@@ -57,34 +61,47 @@ def _find_top_k(model: nn.Module, name: str) -> int | None:
     return None
 
 
-def _zeros(layer: Linear | Experts, tokens: int) -> torch.Tensor:
-    weights = layer.gate_up if isinstance(layer, Experts) else layer
-    return weights.packed.codes.new_zeros(tokens, weights.in_features, dtype=weights.weight_dtype)
+def _input_for(weights: StoredWeight) -> Tensor:
+    """One token."""
+    return weights.packed.codes.new_zeros(1, weights.in_features, dtype=weights.weight_dtype)
 
 
-def _linear_call(module: nn.Module, first: Linear) -> _Call:
-    return lambda tokens: module.forward(_zeros(first, tokens))
+def _experts_input(module: nn.Module) -> Tensor | None:
+    """One token, if the module is a layer of experts that runs our kernels."""
+    if isinstance(module, Experts):
+        return _input_for(module.gate_up)
+    chosen = getattr(getattr(module, "config", None), "_experts_implementation", None)
+    if chosen == "gemmill" and (layout := describe_experts(module)):
+        gate_up, _ = layout.weights(module)
+        return gate_up.new_zeros(1, gate_up.shape[-1])
+    return None
 
 
-def _experts_call(layer: Experts, top_k: int) -> _Call:
-    def call(tokens: int) -> None:
-        input = _zeros(layer, tokens)
-        index = input.new_zeros(tokens, top_k, dtype=torch.int64)
-        for dtype in {input.dtype, torch.float32}:  # Routers give weights in either.
-            layer.forward(input, index, index.to(dtype))
+def _call_dense(forward: Callable[[Tensor], object], token: Tensor, tokens: int) -> None:
+    forward(token.repeat(tokens, 1))
 
-    return call
+
+def _call_experts(layer: nn.Module, top_k: int, token: Tensor, tokens: int) -> None:
+    index = token.new_zeros(tokens, top_k, dtype=torch.int64)
+    for dtype in {token.dtype, torch.float32}:  # Routers give weights in either.
+        layer.forward(token.repeat(tokens, 1), index, index.to(dtype))
 
 
 def _list_calls(model: nn.Module) -> list[_Call]:
-    """One for each of our layers."""
-    calls, unknown = [], []
+    """They run each of our layers as the model would, but none of its hooks."""
+    calls: list[_Call] = []
+    fused: set[Linear] = set()
+    unknown = []
     for name, module in model.named_modules():
-        if isinstance(module, Linear):
-            calls.append(_linear_call(module, module))
-        elif isinstance(module, Experts):
+        if isinstance(module, Fused) and (layers := module.fused_layers()):
+            fused.update(layers)
+            forward = partial(module.run_fused, layers)
+            calls.append(partial(_call_dense, forward, _input_for(layers[0])))
+        elif isinstance(module, Linear) and module not in fused:
+            calls.append(partial(_call_dense, module.forward, _input_for(module)))
+        elif (token := _experts_input(module)) is not None:
             if top_k := _find_top_k(model, name):
-                calls.append(_experts_call(module, top_k))
+                calls.append(partial(_call_experts, module, top_k, token))
             else:
                 unknown.append(name or "the model")
     if unknown:

@@ -64,9 +64,13 @@ class WarmUp(Case):
 
     @needs("transformers")
     def test_it_lists_the_plans_that_whole_models_ask_for(self):
-        for kind in "llama", "mixtral", "qwen2-moe", "gpt-oss", "llama4", "gpt2", "t5":
-            with self.subTest(kind):
-                model = converted(kind)
+        kinds = "llama", "mixtral", "qwen2-moe", "gpt-oss", "llama4", "gpt2", "t5"
+        models = {kind: converted(kind) for kind in kinds}
+        models |= {"hooked": converted("llama"), "unconverted": tiny("mixtral").to(DEVICE)}
+        models["hooked"].model.layers[0].mlp.up_proj.register_forward_hook(lambda *_: None)
+        models["unconverted"].set_experts_implementation("gemmill")
+        for name, model in models.items():
+            with self.subTest(name):
                 with rehearsal() as asked:
                     for tokens in 1, 40:
                         logits(model, torch.ones(2, tokens, dtype=torch.int64))
