@@ -59,6 +59,9 @@ python_sources = python/gemmill/py.typed \
 	python/gemmill/_torch/shortcut.py \
 	python/gemmill/_torch/stored.py \
 	python/gemmill/_torch/training/__init__.py \
+	python/gemmill/_torch/training/converting.py \
+	python/gemmill/_torch/training/frozen.py \
+	python/gemmill/_torch/training/frozen_experts.py \
 	python/gemmill/_torch/training/linear.py \
 	python/gemmill/_torch/training/operands.py \
 	python/gemmill/_torch/training/products.py \

@@ -14,12 +14,14 @@ from .prologues import cast_layernorm, cast_rmsnorm, cast_swiglu
 from .quantized import Quantized
 from .scaled_gemm import scaled_mm
 from .scaled_grouped_gemm import scaled_grouped_mm
+from .training.converting import convert_to_training
+from .training.linear import TrainingLinear
 from .unpacking import unpack
 from .warming import warm_up
 from .weights import fold, pack, sparsify
 
 # What torch.save stores, which must outlive these files' names.
-Linear.__module__ = Quantized.__module__ = "gemmill"
+Linear.__module__ = TrainingLinear.__module__ = Quantized.__module__ = "gemmill"
 Experts.__module__ = Experts.Weights.__module__ = "gemmill"
 Experts.Weights.__qualname__ = "Experts.Weights"
 torch.serialization.add_safe_globals([Quantized])
@@ -28,12 +30,14 @@ __all__ = [
     "Experts",
     "Linear",
     "Quantized",
+    "TrainingLinear",
     "cast",
     "cast_both",
     "cast_layernorm",
     "cast_rmsnorm",
     "cast_swiglu",
     "convert",
+    "convert_to_training",
     "dequantize",
     "fold",
     "grouped_mm",

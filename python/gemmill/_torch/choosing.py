@@ -14,6 +14,7 @@ from .._library import api, c_text
 from .hf.classes import is_class
 from .hf.experts import describe_experts
 from .stored import StoredWeight
+from .training.linear import TrainingLinear
 
 # A smaller share of the weights is not worth a warning.
 NOTABLE_SHARE = 0.01
@@ -30,7 +31,7 @@ def is_conv1d(module: nn.Module) -> bool:
 
 def is_linear(module: nn.Module) -> bool:
     """A subclass may have a forward of its own."""
-    return type(module) is nn.Linear or is_conv1d(module)
+    return type(module) in (nn.Linear, TrainingLinear) or is_conv1d(module)
 
 
 def is_convertible(module: nn.Module) -> bool:

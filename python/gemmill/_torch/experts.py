@@ -17,8 +17,11 @@ from .expert_weights import (
 from .formats import HALF, check_pair, is_4_bit, tensors_of
 from .moe import Settings, moe
 from .quantized import Quantized
+from .registry import refuse_gradient
 from .shortcut import shortcut
 from .stored import from_buffers, usual_dtype
+from .training.frozen import needs_gradient
+from .training.frozen_experts import FrozenExperts
 from .weights import pack_named
 
 
@@ -145,13 +148,16 @@ class Experts(nn.Module):
     def forward(self, input: Tensor, top_k_index: Tensor, top_k_weights: Tensor) -> Tensor:
         """`input` is [..., H], and the other two [..., k]. The result is like `input`."""
         gate_up, down = self.gate_up, self.down
-        return shortcut(
-            _forward,
+        arguments = (
             *(input, top_k_index, top_k_weights, gate_up.bias, down.bias),
             *(down._input_format, self.use_fast_accum, self._settings),
             *gate_up._weight_arguments(),
             *down._weight_arguments(),
-        )[0]
+        )
+        if needs_gradient(input, top_k_weights):
+            result = FrozenExperts.apply(_forward, *arguments)  # type: ignore[no-untyped-call]
+            return refuse_gradient(result, gate_up.bias, down.bias)
+        return shortcut(_forward, *arguments)[0]
 
     def _agree(self) -> None:
         """If FP8 cannot hold one of the weights, both take bf16 activations."""

@@ -17,6 +17,7 @@ from .device import as_pointer, current_stream
 from .formats import DTYPES, ceil_div, holds, is_column_major, result_strides
 
 FULL_ALIGNMENT = 16
+_SECTOR = 32  # the bytes that the L2 moves at a time
 
 # The buffers that the key `align` speaks of, in a GEMM and in the other operations.
 _GEMM_MATRICES = {"a", "b", "c", "d"}
@@ -55,8 +56,8 @@ class Request(NamedTuple):
 
 
 def padded_strides(columns: int) -> tuple[int, int]:
-    """Those of a matrix of bytes whose rows are fully aligned, whatever their length."""
-    return ceil_div(torch.sym_max(columns, 1), FULL_ALIGNMENT) * FULL_ALIGNMENT, 1
+    """Those of a matrix of bytes whose rows each begin a sector, whatever their length."""
+    return ceil_div(torch.sym_max(columns, 1), _SECTOR) * _SECTOR, 1
 
 
 def planned_keys(request: Request, align: int | None = None) -> dict[str, object]:

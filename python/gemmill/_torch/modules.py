@@ -27,6 +27,7 @@ from .merging import Merger, with_own_storage
 from .quantized import Quantized, as_quantized, is_torchao, require_unquantized
 from .shortcut import shortcut
 from .stored import StoredWeight, from_buffers, usual_dtype
+from .training.frozen import FrozenLinear, needs_gradient
 from .unpacking import unpack
 from .values import Values
 from .weights import encode, fold, sparsify
@@ -107,10 +108,11 @@ def _quantize(weight: Tensor, format: str, sparse: bool, prune: bool, mx: str) -
     return fold(q) if mx == "folded" else q
 
 
-class Linear(StoredWeight):
+class Linear(StoredWeight, nn.Linear):  # type: ignore[misc]
     """Casts its input to `activations`, and multiplies. The result has the input's dtype.
 
-    The property `weight` hides the buffer of that name, which has the codes.
+    The property `weight` hides the buffer of that name, which has the codes. It is an nn.Linear so
+    that peft puts adapters on it.
     """
 
     input_scale: Tensor | None
@@ -128,7 +130,7 @@ class Linear(StoredWeight):
     ) -> None:
         """`input_scale` is a fixed scale, for fp8-tensor activations. `weight` reads as `dtype`.
         `name` is the layer's in its model, for messages."""
-        super().__init__()
+        nn.Module.__init__(self)  # That of nn.Linear would make a weight.
         q = as_quantized("weight", weight)
         if len(q.shape) != 2:
             raise ValueError(f"weight has {len(q.shape)} dimensions, but must be a matrix")
@@ -195,7 +197,7 @@ class Linear(StoredWeight):
         return transposed.t().contiguous().to(dtype)
 
     @property
-    def weight(self) -> Tensor:
+    def weight(self) -> Tensor:  # type: ignore[override]
         """The weights' values, read-only. Assigning a tensor casts it to the layer's format."""
         stored, dtype = self._weight_arguments(), self.weight_dtype
         # The compiler drops the work if only the dtype is read.
@@ -263,4 +265,7 @@ class Linear(StoredWeight):
         for index, (layer, _) in enumerate(results):
             if layer is self:
                 return results.pop(index)[1]
+        if needs_gradient(input, self.bias):
+            how = _forward, self._decode, len(self._weight_arguments())
+            return FrozenLinear.apply(*how, input, *self._arguments())  # type: ignore[no-any-return, no-untyped-call]
         return shortcut(_forward, input, *self._arguments())[0]

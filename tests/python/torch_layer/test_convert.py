@@ -274,12 +274,12 @@ class Convert(Case):
             for traced, eager in zip(compiled(x), both(x), strict=True):
                 self.assert_same_bits(traced, eager)
 
-    def test_torch_compile_refuses_a_gradient_only_when_it_is_asked_for(self):
+    def test_torch_compile_passes_the_gradient_of_the_input(self):
         layer, x = convert_layer(make_model()[0], "fp8-row"), normal(5, 64).requires_grad_()
         y = torch.compile(layer, fullgraph=True, backend=BACKEND)(x)
         self.assert_same_bits(y.detach(), layer(x.detach()))
-        with self.assertRaisesRegex(NotImplementedError, "no gradient"):
-            y.sum().backward()
+        y.sum().backward()
+        self.assert_near(x.grad, torch.ones_like(y) @ layer.weight)
 
     def test_torch_export(self):
         layer, x = convert_layer(make_model()[0], "fp8-row"), normal(5, 64)

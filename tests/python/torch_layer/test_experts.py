@@ -169,8 +169,6 @@ class Experts(Case):
                 (TypeError, "top_k_index is torch.bfloat16", lambda: layer(x, shares, index)),
             ]
         )
-        with self.assertRaises(NotImplementedError):
-            layer(x, index, shares.requires_grad_()).sum().backward()
 
     def test_the_example(self):
         example = Path(os.environ["SOURCE_DIR"]) / "examples/experts.py"

@@ -116,12 +116,12 @@ class Shortcut(Case):
             "gemmill::scaled_mm", str(torch.jit.trace(multiply, given, check_trace=False).graph)
         )
 
-    def test_a_known_layout_still_refuses_a_gradient(self):
+    def test_a_known_layout_still_passes_a_gradient(self):
         layer, x = make_layer(), normal(5, 64).requires_grad_()
         with torch.no_grad():
             layer(x)
-        with self.assertRaisesRegex(NotImplementedError, "no gradient"):
-            layer(x).sum().backward()
+        layer(x).sum().backward()
+        self.assert_near(x.grad, layer.weight.sum(0).expand(5, 64))
 
     def test_a_known_layout_still_refuses_a_tangent(self):
         layer, x = make_layer(), normal(5, 64)

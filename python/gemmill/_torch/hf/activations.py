@@ -10,7 +10,7 @@ from torch.nn import functional
 
 _Function = Callable[[Tensor], Tensor]
 
-_PLAIN: dict[str, _Function] = {
+PLAIN: dict[str, _Function] = {
     "relu": functional.relu,
     "gelu": functional.gelu,
     "gelu-tanh": partial(functional.gelu, approximate="tanh"),
@@ -40,13 +40,13 @@ def plain_activation(function: _Function) -> str | None:
         return None
     x = probe()
     actual = function(x.clone())
-    return next((name for name, each in _PLAIN.items() if _agree(actual, each(x))), None)
+    return next((name for name, each in PLAIN.items() if _agree(actual, each(x))), None)
 
 
 def _gates(module: nn.Module, gate: Tensor, up: Tensor) -> Iterator[tuple[dict[str, Any], Tensor]]:
     """The keywords of each gated activation that the module may have, and its values."""
     for plain, gated in GATED.items():
-        yield {"activation": gated}, _PLAIN[plain](gate) * up
+        yield {"activation": gated}, PLAIN[plain](gate) * up
     limit = getattr(module, "swiglu_limit", getattr(module, "limit", None))
     alpha = getattr(module, "swiglu_alpha", getattr(module, "alpha", 1.0))
     if isinstance(limit, int | float) and isinstance(alpha, int | float):

@@ -40,11 +40,13 @@ def original_class(module: nn.Module) -> type[nn.Module]:
     return type(module).__bases__[1] if isinstance(module, Override) else type(module)
 
 
-def override(module: nn.Module, ours: type[Override], **attributes: object) -> None:
+def set_class(module: nn.Module, kind: type[nn.Module]) -> None:
     """Unlike a forward that is set on the module, this makes no cycle that would keep it alive."""
-    module.__class__ = _joint_class(ours, original_class(module))
+    module.__class__ = kind
+    if "_old_forward" in vars(module):  # accelerate's wrapper has bound that of the old class.
+        vars(module)["_old_forward"] = MethodType(kind.forward, module)
+
+
+def override(module: nn.Module, ours: type[Override], **attributes: object) -> None:
+    set_class(module, _joint_class(ours, original_class(module)))
     vars(module).update(attributes)
-    if "_old_forward" in vars(
-        module
-    ):  # accelerate's wrapper has bound the forward of the old class.
-        vars(module)["_old_forward"] = MethodType(type(module).forward, module)

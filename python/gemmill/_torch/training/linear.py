@@ -7,6 +7,7 @@ from torch import Tensor, nn
 
 from .. import device
 from ..formats import wide_name
+from ..hf.classes import Override
 from ..quantized import as_matrix, require_unquantized
 from .operands import as_operand, cast_operand, parts_of
 from .products import (
@@ -95,3 +96,14 @@ class TrainingLinear(nn.Linear):
     def extra_repr(self) -> str:
         way = " folded" if self.recipe.folded else ""
         return f"{super().extra_repr()}, recipe={self.recipe.name}{way}"
+
+
+class TrainingConv1D(Override):
+    """The same for GPT-2's linear layer, whose weight is [K, N]."""
+
+    recipe: Recipe
+    weight: Tensor
+    bias: Tensor
+
+    def forward(self, x: Tensor) -> Tensor:
+        return linear(x, self.weight.t(), self.bias, self.recipe)

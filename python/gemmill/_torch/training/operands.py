@@ -2,7 +2,7 @@
 
 A product sums along the rows of both operands. So each matrix is cast as it is for one product,
 and transposed for another, whose rows are then as long as there are tokens. Rows of codes are
-padded to 16 bytes, so that one kernel serves any token count at full speed.
+padded to be aligned, so that one kernel serves any token count.
 """
 
 from typing import Any
@@ -74,6 +74,8 @@ def cast_operand(
     """The casts of a matrix and of its transpose, as far as they are wanted, in one launch."""
     if not rowwise and not transposed:
         return None, None
+    if x.stride(0) == 1 and x.stride(1) > 1:  # Its transpose can be read with no copy.
+        return cast_operand(x.t(), format, pow2, rowwise=transposed, transposed=rowwise)[::-1]
     orientation = "rowwise" if not transposed else "both" if rowwise else "transpose"
     parts = shortcut(_cast, x, format, orientation, pow2)
     if is_tensorwise(format):  # The orientations share the last part.

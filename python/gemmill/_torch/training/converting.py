@@ -1,0 +1,117 @@
+"""Making a model's layers train in a recipe."""
+
+import re
+import warnings
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from typing import NamedTuple, TypeVar
+
+from torch import nn
+
+from ..choosing import is_conv1d, is_linear, some, weight_of
+from ..formats import WIDE
+from ..hf.classes import Override, override, set_class
+from ..quantized import is_torchao
+from ..stored import StoredWeight
+from .linear import TrainingConv1D, TrainingLinear
+from .recipes import Recipe, estimate_speedup, fastest_way, find_recipe, gpu_for
+
+_Model = TypeVar("_Model", bound=nn.Module)
+
+
+class _Verdict(NamedTuple):
+    """What becomes of a layer: it takes a recipe, or stays as it is for a reason."""
+
+    recipe: Recipe | None
+    reason: str = ""
+
+
+def _is_candidate(module: nn.Module) -> bool:
+    """A layer that is quantized for inference has no master weights to train."""
+    multiplies = isinstance(module, nn.Linear) or is_conv1d(module)
+    return multiplies and not isinstance(module, StoredWeight)
+
+
+def _obstacle(layer: nn.Module) -> str:
+    if not is_linear(layer):
+        return f"a {type(layer).__name__} may compute something else than an nn.Linear"
+    if "forward" in vars(layer) and "_old_forward" not in vars(layer):
+        return "a forward is set on the layer itself"
+    weight = weight_of(layer)
+    if weight.dtype not in WIDE or is_torchao(weight):
+        return "the weight is not of bf16, fp16 or fp32"
+    return "" if weight.numel() else "the weight is empty"
+
+
+def _judge(layer: nn.Module, name: str, tokens: int, must_gain: bool) -> _Verdict:
+    """`name` is the recipe's. One that the GPU cannot run is refused."""
+    if obstacle := _obstacle(layer):
+        return _Verdict(None, obstacle)
+    weight = weight_of(layer)
+    gpu, (n, k) = gpu_for(weight.device), weight.shape
+    recipe = fastest_way(find_recipe(name, gpu), gpu, tokens, n, k)
+    speedup = estimate_speedup(recipe, gpu, tokens, n, k)
+    if must_gain and speedup < 1:
+        return _Verdict(None, f"{k} -> {n} would be {speedup:.2f} times as fast as in bf16")
+    return _Verdict(recipe)
+
+
+def _apply(layer: nn.Module, recipe: Recipe) -> None:
+    """Only its class changes, so its parameters, its hooks and all references to it stay."""
+    if isinstance(layer, nn.Linear):
+        set_class(layer, TrainingLinear)
+    elif not isinstance(layer, Override):
+        override(layer, TrainingConv1D)
+    vars(layer)["recipe"] = recipe
+
+
+def _summary(recipe: str, tokens: int, verdicts: Mapping[str, _Verdict]) -> str:
+    """Layers whose names differ only in numbers share a line."""
+    groups = defaultdict(list)
+    for name, verdict in verdicts.items():
+        if verdict.recipe is None:
+            groups[re.sub(r"\d+", "", name), verdict.reason].append(name or "the model")
+    left = sum(map(len, groups.values()))
+    heading = (
+        f"{len(verdicts) - left} of {len(verdicts)} layers train in {recipe}, at {tokens} tokens. "
+        "These stay as they are:"
+    )
+    return "\n  ".join([heading, *(f"{some(names)}: {why}" for (_, why), names in groups.items())])
+
+
+def _check(model: object, recipe: str, filter: object, tokens: object) -> None:
+    if not isinstance(model, nn.Module):
+        raise TypeError(f"model is a {type(model).__name__}, but must be an nn.Module")
+    find_recipe(recipe)
+    if filter is not None and not callable(filter):
+        raise TypeError(f"filter is {filter!r}, but must be a function of a module and its name")
+    if not isinstance(tokens, int) or isinstance(tokens, bool) or not 0 < tokens < 2**31:
+        raise ValueError(f"tokens is {tokens!r}, but must be a positive number of tokens")
+
+
+def convert_to_training(
+    model: _Model,
+    recipe: str,
+    filter: Callable[[nn.Module, str], bool] | None = None,
+    tokens: int = 8192,
+) -> _Model:
+    """Makes the model's linear layers and experts train in FP8, in place, and returns the model.
+
+    A layer that the roofline expects to slow down at so many `tokens` a step stays as it is, and a
+    warning sums those up. `filter(module, name)`, if given, decides in the roofline's place.
+    """
+    _check(model, recipe, filter, tokens)
+    layers = {name: each for name, each in model.named_modules() if _is_candidate(each)}
+    if not layers:
+        raise ValueError("model has no nn.Linear, Conv1D or experts that are not quantized")
+    verdicts = {
+        name: _judge(layer, recipe, tokens, must_gain=filter is None)
+        for name, layer in layers.items()
+        if filter is None or filter(layer, name)
+    }
+    if any(each.recipe is None for each in verdicts.values()):
+        warnings.warn(_summary(recipe, tokens, verdicts), stacklevel=2)
+    for name, verdict in verdicts.items():
+        if verdict.recipe is not None:
+            _apply(layers[name], verdict.recipe)
+    return model

@@ -1,0 +1,120 @@
+"""Gradients through quantized layers, and LoRA on them."""
+
+import copy
+
+import torch
+from common import BACKEND, DEVICE, Case, gemmill, needs, normal
+from models import TOKENS, tiny
+from test_experts import E, expected, gpt_oss, routed, values, weights
+from torch import nn
+
+
+def gradients(function, dy, *inputs):
+    inputs = [each.detach().requires_grad_(each.is_floating_point()) for each in inputs]
+    y = function(*inputs)
+    return torch.autograd.grad(y, [each for each in inputs if each.requires_grad], dy.to(y.dtype))
+
+
+class FrozenLinear(Case):
+    def layer(self, format, **options):
+        model = nn.Sequential(nn.Linear(64, 48, device=DEVICE, dtype=torch.bfloat16))
+        return gemmill.convert(model, format, **options)[0]
+
+    def test_each_way_of_holding_weights(self):
+        x, dy = normal(2, 3, 64), normal(2, 3, 48)
+        for format, options in [
+            ("fp8-row", {}),
+            ("bf16", {}),
+            ("int4-g32-zp", {}),
+            ("mxfp4", {"activations": "fp8-row"}),
+            ("mxfp8", {"mx": "folded"}),
+            ("fp8-row", {"sparse": True, "prune": True}),
+        ]:
+            with self.subTest(format=format, **options):
+                layer = self.layer(format, **options)
+                self.assert_same_bits(layer(x.clone().requires_grad_()).detach(), layer(x))
+                self.assert_near(*gradients(layer, dy, x), dy.float() @ layer.weight.float())
+
+    def test_a_bias_trains_and_the_result_may_be_changed_in_place(self):
+        layer = self.layer("fp8-row")
+        layer.bias = nn.Parameter(layer.bias)
+        layer(normal(5, 64)).mul_(2).sum().backward()
+        self.assertEqual(layer.bias.grad.tolist(), [10] * 48)
+
+    def test_a_second_derivative_raises(self):
+        x = normal(5, 64).requires_grad_()
+        with self.assertRaisesRegex(NotImplementedError, "no second derivative"):
+            torch.autograd.grad(self.layer("fp8-row")(x).sum(), x, create_graph=True)
+
+
+class FrozenExperts(Case):
+    def assert_gradients(self, layer, stacks, given, forward=None, first=0, **how):
+        x, index, shares = given
+        dy = normal(*x.shape)
+        wanted = gradients(
+            lambda x, shares: expected(*stacks, x, index - first, shares, **how), dy, x, shares
+        )
+        for ours, theirs in zip(
+            gradients(layer if forward is None else forward, dy, *given), wanted, strict=True
+        ):
+            self.assert_near(ours, theirs, 2**-6)
+
+    def test_eagerly_and_compiled(self):
+        layer = gemmill.Experts(*weights(), "int4-g32-zp")
+        for forward in layer, torch.compile(layer, fullgraph=True, backend=BACKEND):
+            self.assert_gradients(layer, values(layer), routed(), forward)
+
+    def test_biases_a_clamp_and_the_picks_of_other_gpus(self):
+        stacks = weights()
+        biases = [normal(E, each.shape[1]) for each in stacks]
+        layer = gemmill.Experts(
+            *stacks,
+            gate_up_bias=biases[0],
+            down_bias=biases[1],
+            activation="swiglu-clamped",
+            swiglu_limit=1,
+            swiglu_alpha=1.702,
+            swiglu_beta=1,
+            interleaved=True,
+            first_expert=2,
+        )
+        self.assert_gradients(layer, stacks, routed(8), first=2, function=gpt_oss, biases=biases)
+
+    def test_the_router_scales_the_input(self):
+        layer = gemmill.Experts(*(stacks := weights()), weight_input=True)
+        self.assert_gradients(layer, stacks, routed(), weight_input=True)
+
+
+@needs("peft")
+class Lora(Case):
+    def adapter_gradients(self, model, targets):
+        import peft
+
+        torch.manual_seed(1)
+        config = peft.LoraConfig(r=4, target_modules=targets, init_lora_weights=False)
+        model, tokens = peft.get_peft_model(model, config), TOKENS.to(DEVICE)
+        model(tokens, labels=tokens).loss.backward()
+        return {name: each.grad for name, each in model.named_parameters() if each.requires_grad}
+
+    def assert_as_dequantized(self, model, plain, targets):
+        """`plain` gets the weights of `model`, so only the rounding of activations differs."""
+        for name, layer in model.named_modules():
+            if type(layer) is gemmill.Linear:
+                plain.get_submodule(name).weight.data.copy_(layer.weight)
+            elif type(layer) is gemmill.Experts:
+                theirs = plain.get_submodule(name)
+                theirs.gate_up_proj.data, theirs.down_proj.data = (
+                    each.bfloat16() for each in values(layer)
+                )
+        ours, theirs = (self.adapter_gradients(each, targets) for each in (model, plain))
+        self.assertEqual(ours.keys(), theirs.keys())
+        self.assertTrue(ours)
+        for name in ours:
+            self.assert_near(ours[name], theirs[name], 0.05)
+
+    def test_an_adapter_before_fused_layers_and_experts(self):
+        for kind in "llama", "qwen3-moe":
+            with self.subTest(kind):
+                plain = tiny(kind, num_hidden_layers=2).to(DEVICE)
+                model = gemmill.convert(copy.deepcopy(plain), "int4-g32-zp")
+                self.assert_as_dequantized(model, plain, r".*\.0\.self_attn\.q_proj")
