@@ -86,7 +86,7 @@ _ANY_SIZE: dict[object, dict[str, int]] = {"gemm": {"m": 1, "n": 2, "k": 1}, "mo
 def tensors_of(**keys: object) -> dict[str, TensorSpec]:
     """By name, in a plan's order. It calls the library, which Dynamo cannot trace."""
     size = _ANY_SIZE.get(keys["op"], {"rows": 1, "cols": 1})
-    problem, count = c_text(spell(keys | size)), ctypes.c_size_t()
+    problem, count = c_text(spell(size | keys)), ctypes.c_size_t()
     call("problem_tensors", problem, None, None, 0, ctypes.byref(count))
     infos = (TensorInfo * count.value)()
     call("problem_tensors", problem, None, infos, len(infos), ctypes.byref(count))

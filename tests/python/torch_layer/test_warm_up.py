@@ -67,6 +67,7 @@ class WarmUp(Case):
         kinds = "llama", "mixtral", "qwen2-moe", "gpt-oss", "llama4", "gpt2", "t5"
         models = {kind: converted(kind) for kind in kinds}
         models |= {"hooked": converted("llama"), "unconverted": tiny("mixtral").to(DEVICE)}
+        models["4-bit"] = converted("llama", "int4-g32")
         models["hooked"].model.layers[0].mlp.up_proj.register_forward_hook(lambda *_: None)
         models["unconverted"].set_experts_implementation("gemmill")
         for name, model in models.items():
