@@ -9,7 +9,8 @@
 
 enum {
     CHOOSES = GM_TAKES_PROBLEM | GM_TAKES_UNTUNED,
-    WRITES_KERNELS = GM_TAKES_STAGES | CHOOSES | GM_TAKES_CONFIG_LIST | GM_TAKES_OUTPUT
+    WRITES_KERNELS =
+        GM_TAKES_STAGES | GM_TAKES_CONVERTED | CHOOSES | GM_TAKES_CONFIG_LIST | GM_TAKES_OUTPUT
 };
 
 static const gm_command commands[] = {
@@ -24,7 +25,8 @@ static const gm_command commands[] = {
      CHOOSES | GM_TAKES_CONFIG_LIST | GM_TAKES_PLOT | GM_TAKES_TRIALS | GM_TAKES_SOURCE,
      .run = gm_run_bench},
     {"tune", "Search the configs, and remember the fastest.",
-     GM_TAKES_PROBLEM | GM_TAKES_TUNABLE_STAGES | GM_TAKES_SEARCH, .run = gm_run_tune},
+     GM_TAKES_PROBLEM | GM_TAKES_TUNABLE_STAGES | GM_TAKES_CONVERTED | GM_TAKES_SEARCH,
+     .run = gm_run_tune},
     {"export", "Write a C file and header that launch the kernels without gemmill.",
      CHOOSES | GM_TAKES_STAGES | GM_TAKES_FOLDER | GM_TAKES_NAME | GM_TAKES_SOURCE,
      .run = gm_run_export},

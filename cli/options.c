@@ -13,7 +13,9 @@ static const struct argp_option list_options[] = {
      "moe, tokens, hidden, width, experts and top_k",
      1},
     {"model", MODEL, "FILE", 0,
-     "In place of SHAPE, the linear layers of a Hugging Face model's config.json", 1},
+     "In place of SHAPE, the linear layers of a Hugging Face model's config.json. With no "
+     "operation, gen, compile and tune take every kernel of that model once it is converted",
+     1},
     {"tokens", TOKENS, "M", 0, "With --model: a number, a range such as 1..4096, or a list of them",
      1},
     {"tp", TP, "N", 0, "With --model: the GPUs that share each layer (default 1)", 1},

@@ -128,8 +128,10 @@ static void keep_shard(gm_request *request) {
     const bool by_config = configs->count >= shard.count;
     size_t kept = 0;
     for (size_t i = 0; i < (by_config ? configs->count : shapes->count); i++) {
-        if (i % shard.count != shard.index)
-            free(by_config ? configs->items[i].text : shapes->items[i].name);
+        if (i % shard.count != shard.index && by_config)
+            free(configs->items[i].text);
+        else if (i % shard.count != shard.index)
+            gm_named_shape_free(&shapes->items[i]);
         else if (by_config)
             configs->items[kept++] = configs->items[i];
         else
@@ -230,7 +232,11 @@ static gemmill_status read_work(const gm_command *command, gm_given *given, gm_r
     if (gm_option_text(given, SOURCE))
         GM_TRY(read_source(command, given, request, error));
     GM_TRY(read_configs(command, given, request, error));
-    GM_TRY(read_shapes_and_problem(given, request, error));
+    if (command->takes & GM_TAKES_CONVERTED && gm_option_text(given, MODEL) &&
+        !gm_option_text(given, OPERATION))
+        GM_TRY(gm_request_read_converted(given, searches, request, error));
+    else
+        GM_TRY(read_shapes_and_problem(given, request, error));
     if (request->source.data && request->shapes.first_grouped.count)
         return gm_invalid(error, "a source has its groups compiled in; give shapes without any");
     if (!searches)

@@ -80,7 +80,9 @@ enum {
     GM_TAKES_SOURCE = 1 << 15,
     /* No options: of a composite, it takes each stage, or each that has a choice of configs. */
     GM_TAKES_STAGES = 1 << 16,
-    GM_TAKES_TUNABLE_STAGES = 1 << 17
+    GM_TAKES_TUNABLE_STAGES = 1 << 17,
+    /* With --model and no operation, it takes all that the converted model launches. */
+    GM_TAKES_CONVERTED = 1 << 18
 };
 
 typedef struct gm_command {

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "cli/input/model/converted.h"
 #include "cli/input/shape_columns.h"
 #include "cli/request_stages.h"
 #include "gen/operations.h"
@@ -126,6 +127,44 @@ gemmill_status gm_request_read_shapes(const gm_given *given, gm_request *request
     return gm_shape_list_add(&request->shapes, NULL, &shape, (gm_experts){0}, error);
 }
 
+/* The converted model decides all else. */
+static const char *needless_option(const gm_given *given) {
+    static const gm_option options[] = {TP, EP, CONFIG, SOURCE};
+    for (size_t i = 0; i < GM_COUNT(options); i++)
+        if (gm_option_text(given, options[i]))
+            return gm_option_name(options[i]);
+    for (const gm_key *key = gm_keys; key->name; key++)
+        if (key->help && gm_setting(&given->keys, key->name) && strcmp(key->name, "format") != 0 &&
+            strcmp(key->name, "out") != 0 && strcmp(key->name, "batch-invariant") != 0)
+            return gm_key_option(key);
+    return NULL;
+}
+
+gemmill_status gm_request_read_converted(const gm_given *given, bool for_tuning,
+                                         gm_request *request, gemmill_error *error) {
+    const gm_model_request model = {gm_option_text(given, MODEL), gm_option_text(given, TOKENS), 1,
+                                    1};
+    const char *format = gm_setting(&given->keys, "format");
+    const char *dtype = gm_setting(&given->keys, "out");
+    const char *needless = needless_option(given);
+    if (needless)
+        return gm_invalid(error,
+                          "with no operation, --model stands for a converted model, which takes no "
+                          "--%s; leave that out, or name an operation, such as gemm",
+                          needless);
+    if (!model.tokens)
+        return gm_invalid(error,
+                          "--model needs --tokens, as in: --model config.json --tokens 1..4096");
+    gm_converted how = {.batch_invariant = gm_asks_for(&given->keys, "batch-invariant"),
+                        .for_tuning = for_tuning};
+    GM_TRY(gm_format_find(format ? format : "fp8-row", &how.format, error));
+    if (dtype)
+        GM_TRY(gm_dtype_find("--out-dtype", dtype, &how.dtype, error));
+    request->from_list = true;
+    return gm_shape_list_add_converted(&request->shapes, &model, how, gm_print_warning, NULL,
+                                       error);
+}
+
 /* An --activation replaces the model's, together with the constants that go with it. */
 static void add_list_keys(const gm_shape_list *list, gm_settings *keys) {
     const bool replaced = gm_setting(keys, "activation") != NULL;
@@ -143,6 +182,11 @@ static void set_count(gm_settings *keys, const char *name, int count, gm_value *
 gemmill_status gm_request_item_problem(const gm_request *request, const gm_named_shape *item,
                                        const gm_shape *shape, gm_problem *problem,
                                        gemmill_error *error) {
+    if (item->problem) {
+        *problem = *item->problem;
+        problem->shape = *shape;
+        return GEMMILL_OK;
+    }
     if (item->origin.stage)
         return gm_request_stage_problem(request, item, shape, problem, error);
     const gm_operation *operation = request->problem.operation;

@@ -9,4 +9,8 @@
 gemmill_status gm_request_read_shapes(const gm_given *given, gm_request *request,
                                       gemmill_error *error);
 
+/* The same for --model with no operation. */
+gemmill_status gm_request_read_converted(const gm_given *given, bool for_tuning,
+                                         gm_request *request, gemmill_error *error);
+
 #endif

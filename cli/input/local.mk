@@ -1,6 +1,7 @@
 libcli_a_SOURCES += \
 	cli/input/config_list.c cli/input/config_list.h \
 	cli/input/model/attention.c cli/input/model/config.c cli/input/model/feed_forward.c \
+	cli/input/model/converted.c cli/input/model/converted.h \
 	cli/input/model/family.c cli/input/model/family.h \
 	cli/input/model/model.c cli/input/model/model.h \
 	cli/input/model/tokens.c cli/input/model/tokens.h \

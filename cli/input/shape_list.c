@@ -61,9 +61,14 @@ void gm_shape_list_set_key(gm_shape_list *list, const char *name, const char *va
     gm_append(key->value.text, sizeof key->value.text, "%s", value);
 }
 
+void gm_named_shape_free(gm_named_shape *item) {
+    free(item->name);
+    free(item->problem);
+}
+
 void gm_shape_list_free(gm_shape_list *list) {
     for (size_t i = 0; i < list->count; i++)
-        free(list->items[i].name);
+        gm_named_shape_free(&list->items[i]);
     free(list->items);
     *list = (gm_shape_list){0};
 }

@@ -26,6 +26,7 @@ typedef struct gm_named_shape {
     gm_shape shape;
     gm_experts experts;
     gm_stage_origin origin;
+    gm_problem *problem; /* the item's own, in place of the request's; or NULL */
 } gm_named_shape;
 
 /* What a list takes of the layers of a preset or a model. */
@@ -90,6 +91,7 @@ gemmill_status gm_shape_list_add_model(gm_shape_list *list, const gm_model_reque
 
 void gm_shape_list_set_key(gm_shape_list *list, const char *name, const char *value);
 
+void gm_named_shape_free(gm_named_shape *item);
 void gm_shape_list_free(gm_shape_list *list);
 
 #endif

@@ -1,6 +1,7 @@
 /* A model's MLPs: dense ones, the shared expert that every token visits, and routed experts. */
 #include <float.h>
 #include <inttypes.h>
+#include <string.h>
 
 #include "cli/input/model/model.h"
 
@@ -113,18 +114,28 @@ gemmill_status gm_model_add_feed_forward(gm_model *model, gemmill_error *error) 
     return expert_layers > 0 ? add_experts(model, error) : GEMMILL_OK;
 }
 
-static gemmill_status add_gate_key(const gm_model *model, gm_shape_list *list,
-                                   gemmill_error *error) {
+gemmill_status gm_model_gate(const gm_model *model, const char **gate, gemmill_error *error) {
     static const char *const gates[][2] = {{"silu", "swiglu"},
                                            {"swish", "swiglu"},
                                            {"gelu", "geglu"},
                                            {"gelu_new", "geglu-tanh"},
                                            {"gelu_pytorch_tanh", "geglu-tanh"}};
-    const char *name = json_string_value(json_object_get(model->text, "hidden_act"));
-    int index = 0;
-    if (name)
-        GM_TRY(GM_PARSE_CHOICE("hidden_act", name, gates, &index, error));
-    gm_shape_list_set_key(list, "activation", gates[index][1]);
+    const bool is_gemma = strncmp(model->family.type, "gemma", strlen("gemma")) == 0;
+    const char *key =
+        is_gemma && strcmp(model->family.type, "gemma") != 0 ? "hidden_activation" : "hidden_act";
+    const char *name = json_string_value(json_object_get(model->text, key));
+    const char *usual = is_gemma ? "gelu_pytorch_tanh" : "silu";
+    int index;
+    GM_TRY(GM_PARSE_CHOICE(key, name ? name : usual, gates, &index, error));
+    *gate = gates[index][1];
+    return GEMMILL_OK;
+}
+
+static gemmill_status add_gate_key(const gm_model *model, gm_shape_list *list,
+                                   gemmill_error *error) {
+    const char *gate;
+    GM_TRY(gm_model_gate(model, &gate, error));
+    gm_shape_list_set_key(list, "activation", gate);
     return GEMMILL_OK;
 }
 

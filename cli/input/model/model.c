@@ -68,7 +68,7 @@ static gm_label what_is_left_out(const gm_model *model, const gm_shape_list *lis
     return note;
 }
 
-static gemmill_status read_model(gm_model *model, gm_shape_list *list, gemmill_error *error) {
+static gemmill_status read_model(gm_model *model, gemmill_error *error) {
     GM_TRY(gm_model_read_config(model, error));
     GM_TRY(gm_model_add_attention(model, error));
     GM_TRY(gm_model_add_feed_forward(model, error));
@@ -76,11 +76,7 @@ static gemmill_status read_model(gm_model *model, gm_shape_list *list, gemmill_e
         if (gm_min(each->n, each->k) < 1 || gm_max(each->n, each->k) > GM_MAX_EXTENT)
             return gm_invalid(error, "its sizes give %s a dimension that is not from 1 to %d",
                               each->name, GM_MAX_EXTENT);
-    if (list->kind != GM_EXPERT_LAYERS)
-        return GEMMILL_OK;
-    return routed_layer(model) ? gm_model_layer_keys(model, list, error)
-                               : gm_invalid(error, "it has no routed experts; for its layers use "
-                                                   "gemm in place of moe");
+    return GEMMILL_OK;
 }
 
 static gemmill_status add_shapes(gm_shape_list *list, const gm_model *model, gm_extent tokens,
@@ -95,36 +91,61 @@ static gemmill_status add_shapes(gm_shape_list *list, const gm_model *model, gm_
     return GEMMILL_OK;
 }
 
-gemmill_status gm_shape_list_add_model(gm_shape_list *list, const gm_model_request *request,
-                                       gemmill_warning_handler *warn, void *user,
-                                       gemmill_error *error) {
-    GM_TRY(gm_tokens_check(request->tokens, error));
-    const char *path = request->path;
+static gm_path config_path(const char *path) {
     struct stat facts;
-    const gm_path file =
-        gm_path_of("%s%s", strcmp(path, "-") == 0 ? "/dev/stdin" : path,
-                   stat(path, &facts) == 0 && S_ISDIR(facts.st_mode) ? "/config.json" : "");
+    return gm_path_of("%s%s", strcmp(path, "-") == 0 ? "/dev/stdin" : path,
+                      stat(path, &facts) == 0 && S_ISDIR(facts.st_mode) ? "/config.json" : "");
+}
+
+gemmill_status gm_model_open(gm_model *model, const gm_model_request *request,
+                             gemmill_warning_handler *warn, void *user, gemmill_error *error) {
+    *model =
+        (gm_model){.tensor_ranks = request->tensor_ranks, .expert_ranks = request->expert_ranks};
+    GM_TRY(gm_tokens_check(request->tokens, error));
+    const gm_path file = config_path(request->path);
     json_t *root = NULL;
     gemmill_status status = load_json(file.text, &root, error);
-    gm_model model = {
-        .top = root, .tensor_ranks = request->tensor_ranks, .expert_ranks = request->expert_ranks};
+    model->top = root;
     if (status == GEMMILL_OK)
-        status = read_model(&model, list, error);
-    const gm_label left_out =
-        status == GEMMILL_OK ? what_is_left_out(&model, list) : (gm_label){""};
-    json_decref(root);
-    if (*model.defaulted) {
+        status = read_model(model, error);
+    if (*model->defaulted) {
         char note[1024] = "";
         gm_append(note, sizeof note, "keys that the config leaves out take the defaults of %s: %s",
-                  model.family.type, model.defaulted);
+                  model->family.type, model->defaulted);
         warn(note, user);
     }
-    GM_TRY(gm_about(status, error, "%.800s", file.text));
+    return gm_about(status, error, "%.800s", file.text);
+}
+
+void gm_model_close(gm_model *model) {
+    json_decref((json_t *)model->top);
+}
+
+static gemmill_status add_model(gm_shape_list *list, const gm_model *model,
+                                const gm_model_request *request, gemmill_error *error) {
+    if (list->kind == GM_EXPERT_LAYERS)
+        GM_TRY(gm_about(routed_layer(model)
+                            ? gm_model_layer_keys(model, list, error)
+                            : gm_invalid(error, "it has no routed experts; for its layers use "
+                                                "gemm in place of moe"),
+                        error, "%.800s", config_path(request->path).text));
     for (const char *cursor = request->tokens; cursor;) {
         gm_extent tokens;
         GM_TRY(gm_tokens_next(&cursor, &tokens, error));
-        GM_TRY(add_shapes(list, &model, tokens, error));
+        GM_TRY(add_shapes(list, model, tokens, error));
     }
-    warn(left_out.text, user);
     return GEMMILL_OK;
+}
+
+gemmill_status gm_shape_list_add_model(gm_shape_list *list, const gm_model_request *request,
+                                       gemmill_warning_handler *warn, void *user,
+                                       gemmill_error *error) {
+    gm_model model;
+    gemmill_status status = gm_model_open(&model, request, warn, user, error);
+    if (status == GEMMILL_OK)
+        status = add_model(list, &model, request, error);
+    if (status == GEMMILL_OK)
+        warn(what_is_left_out(&model, list).text, user);
+    gm_model_close(&model);
+    return status;
 }

@@ -19,6 +19,11 @@ typedef struct gm_model {
     char defaulted[768]; /* the keys that took a default */
 } gm_model;
 
+/* Reads the config, and lists its layers. Close the model whatever the outcome. */
+gemmill_status gm_model_open(gm_model *model, const gm_model_request *request,
+                             gemmill_warning_handler *warn, void *user, gemmill_error *error);
+void gm_model_close(gm_model *model);
+
 /* Finds the family and the sizes, given `top`. */
 gemmill_status gm_model_read_config(gm_model *model, gemmill_error *error);
 
@@ -46,6 +51,9 @@ static inline void gm_model_add(gm_model *model, const char *name, int64_t n, in
 /* Each adds the projections of every kind of layer that the model has. */
 gemmill_status gm_model_add_attention(gm_model *model, gemmill_error *error);
 gemmill_status gm_model_add_feed_forward(gm_model *model, gemmill_error *error);
+
+/* The gated activation of its MLPs. */
+gemmill_status gm_model_gate(const gm_model *model, const char **gate, gemmill_error *error);
 
 /* Gives the list the keys that the operation `moe` has for the model's experts. */
 gemmill_status gm_model_layer_keys(const gm_model *model, gm_shape_list *list,
