@@ -72,6 +72,7 @@ RUNS = [
     ),
     Run("moe", "python3 benchmarks/moe.py"),
     Run("moe-skewed", "python3 benchmarks/moe.py --routings skewed --tokens 16 256 8192"),
+    Run("models", "python3 benchmarks/whole_models.py", quiet=True),
     four_bit("int4", "--format int4-g128 --packed"),
     four_bit("mxfp4", "--format mxfp4 --packed"),
     four_bit("nvfp4", "--format nvfp4 --packed"),
