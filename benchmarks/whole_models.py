@@ -219,7 +219,9 @@ def rows_of(name: str, formats: list[str], works: list[str]) -> Iterator[Row]:
 
 
 def text_of(row: Row) -> str:
-    cells = (f"{key}={format(each, '.5g' if type(each) is float else '')}" for key, each in row.items())
+    cells = (
+        f"{key}={format(each, '.5g' if type(each) is float else '')}" for key, each in row.items()
+    )
     return " ".join(cells)
 
 
@@ -228,7 +230,9 @@ def main() -> int:
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     for option, choices in ("--models", [*MODELS]), ("--works", ["warm-up", *WORKS]):
-        parser.add_argument(option, nargs="+", choices=choices, default=choices, help="default: all")
+        parser.add_argument(
+            option, nargs="+", choices=choices, default=choices, help="default: all"
+        )
     parser.add_argument("--formats", nargs="+", default=["fp8-row", "mxfp4", "int4-g128"])
     parser.add_argument("--json", action="store_true", help="print one JSON object a line")
     given = parser.parse_args()

@@ -11,7 +11,6 @@ from .choosing import (
     choose_layers,
     count_weights,
     is_conv1d,
-    is_linear,
     some,
     unreachable,
     weight_of,
@@ -125,8 +124,16 @@ def _obstacle(layer: nn.Module, format: str, sparse: bool, mx: str) -> str | Non
     """Why a layer stays as it is, though others take that format."""
     if is_conv1d(layer) and not (FORMATS[format].scale or sparse):
         return f"a Conv1D's state in {format} could not be told from its transpose"
-    if not is_linear(layer) and (sparse or mx != "exact"):
+    layout = describe_experts(layer)
+    if layout is None:
+        return None
+    if sparse or mx != "exact":
         return "experts have no kernel for sparse or folded weights"
+    gate_up, down = (torch.empty(each, dtype=layout.dtype, device="meta") for each in layout.shapes)
+    try:
+        layout.build(gate_up, down, format=format)
+    except ValueError as refusal:
+        return str(refusal).partition(";")[0]  # The rest is advice for the command line.
     return None
 
 

@@ -63,12 +63,13 @@ class ConvertExperts(Case):
     def test_what_has_no_kernel_stays_and_a_warning_has_its_share(self):
         for model, options, message in [
             (tiny("mixtral", hidden_act="relu6"), {}, "MixtralExperts"),
+            (tiny("mixtral", intermediate_size=72), {"format": "mxfp4"}, "multiples of 32"),
             (tiny("mixtral"), {"sparse": True, "prune": True}, "experts have no kernel for sparse"),
         ]:
             experts = block_of(model.to(DEVICE)).experts
             left, total = (sum(each.numel() for each in m.parameters()) for m in (experts, model))
             with self.assertWarnsRegex(UserWarning, f"^{left / total:.0%} .*{message}"):
-                gemmill.convert(model, "fp8-row", **options)
+                gemmill.convert(model, **{"format": "fp8-row"} | options)
             self.assertIs(block_of(model).experts, experts)
 
     def test_experts_take_the_nearest_activations_and_may_be_excluded(self):

@@ -6,6 +6,7 @@ import io
 import tempfile
 import weakref
 from contextlib import contextmanager
+from pathlib import Path
 from unittest import mock
 
 import safetensors.torch
@@ -175,8 +176,6 @@ class Fusing(Case):
         self.assertNotIsInstance(llama(hidden_act="relu6").model.layers[0].mlp, Fused)
 
     def test_each_class_of_attention_is_one_of_transformers(self):
-        from pathlib import Path
-
         import transformers
 
         files = Path(transformers.__file__).parent.glob("models/*/modeling_*.py")
