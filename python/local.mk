@@ -8,6 +8,20 @@ python_sources = python/gemmill/py.typed \
 	python/gemmill/_library.py \
 	python/gemmill/_progress.py \
 	python/gemmill/_tools.py \
+	python/gemmill/_torch/building.py \
+	python/gemmill/_torch/hf/casting.py \
+	python/gemmill/_torch/hf/devices.py \
+	python/gemmill/_torch/hf/exporting.py \
+	python/gemmill/_torch/hf/naming.py \
+	python/gemmill/_torch/hf/pretrained.py \
+	python/gemmill/_torch/hf/quantizer.py \
+	python/gemmill/_torch/hf/reading.py \
+	python/gemmill/_torch/hf/saving.py \
+	python/gemmill/_torch/placing.py \
+	python/gemmill/_torch/schemes/experts.py \
+	python/gemmill/_torch/schemes/stacks.py \
+	python/gemmill/_torch/schemes/undescribed.py \
+	python/gemmill/_torch/schemes/writing.py \
 	python/gemmill/_transformers.py \
 	python/gemmill/_torch/__init__.py \
 	python/gemmill/_torch/cast_op.py \

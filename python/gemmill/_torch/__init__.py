@@ -8,6 +8,7 @@ from .dequantizing import dequantize
 from .experts import Experts
 from .functional import linear
 from .grouped_gemm import grouped_mm
+from .hf.pretrained import from_pretrained
 from .loading import load
 from .modules import Linear
 from .prologues import cast_layernorm, cast_rmsnorm, cast_swiglu
@@ -40,6 +41,7 @@ __all__ = [
     "convert_to_training",
     "dequantize",
     "fold",
+    "from_pretrained",
     "grouped_mm",
     "linear",
     "load",

@@ -43,6 +43,8 @@ class Stored:
     def take(self, part: str, element: str, shape: tuple[int, int]) -> Tensor:
         """Removes a tensor, and returns it as that matrix. fp32 may be stored narrower."""
         dtype = self[part].dtype
+        if element == "fp32" and holds(dtype, "e8m0"):
+            return self._take(part, shape).view(DTYPES["e8m0"]).float()
         if element == "fp32" and dtype in HALF:
             return self._take(part, shape).float()
         self._require_dtype(part, holds(dtype, element), element)

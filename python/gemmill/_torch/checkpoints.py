@@ -1,9 +1,9 @@
 """Reading the files of a checkpoint, and the tensors that gemmill wrote."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -23,12 +23,41 @@ _TENSOR_KEY = "gemmill.tensor."
 _LARGEST_JSON = 100_000_000
 
 
+def copy_quantized(q: Quantized, device: torch.device | str) -> Quantized:
+    tensors = {name: each for name, each in vars(q).items() if isinstance(each, Tensor)}
+    copies: dict[str, Any] = {name: each.to(device, copy=True) for name, each in tensors.items()}
+    return replace(q, **copies)
+
+
 @dataclass
 class Checkpoint:
     plain: dict[str, Tensor] = field(default_factory=dict)
     quantized: dict[str, Quantized] = field(default_factory=dict)
     activations: dict[str, str] = field(default_factory=dict)  # where its maker chose them
-    transposed: set[str] = field(default_factory=set)
+    transposed: dict[str, bool] = field(default_factory=dict)  # for what `quantize` cast
+    sizes: dict[str, int] = field(default_factory=dict)  # in bytes, of each tensor in the files
+
+    def names(self) -> list[str]:
+        return [*self.plain, *self.quantized]
+
+    def select(self, names: Mapping[str, str]) -> "Checkpoint":
+        """Has only those tensors, each under its new name."""
+        return Checkpoint(
+            *(
+                {new: table[old] for old, new in names.items() if old in table}
+                for table in vars(self).values()
+            )
+        )
+
+    def copy_to(self, device: torch.device) -> "Checkpoint":
+        def copy(each: Any) -> Any:
+            if isinstance(each, Quantized):
+                return copy_quantized(each, device)
+            return each.to(device, copy=True) if isinstance(each, Tensor) else each
+
+        return Checkpoint(
+            *({name: copy(each) for name, each in table.items()} for table in vars(self).values())
+        )
 
 
 def read_json(path: Path) -> dict[str, Any]:
@@ -63,7 +92,7 @@ def _is_second_copy(file: Path) -> bool:
         return not set(first.keys()).isdisjoint(second.keys())
 
 
-def _list_files(path: Path) -> list[Path]:
+def list_files(path: Path) -> list[Path]:
     if not path.is_dir():
         return [path]
     index = path / "model.safetensors.index.json"
@@ -130,32 +159,35 @@ def _aligned(tensor: Tensor) -> Tensor:
     return tensor.clone() if tensor.data_ptr() % FULL_ALIGNMENT else tensor
 
 
-def _read_file(checkpoint: Checkpoint, path: Path, device: torch.device) -> None:
-    with _opened(path, str(device)) as file:
+def _read_file(checkpoint: Checkpoint, path: Path, device: torch.device | None) -> None:
+    with _opened(path, str(device or "cpu")) as file:
         metadata = file.metadata() or {}
         version = metadata.get("gemmill.format_version", _FORMAT_VERSIONS[0])
         if version not in _FORMAT_VERSIONS:
             raise ValueError(f"{path} has the format version {version}; it needs a newer gemmill")
-        tensors = {name: _aligned(file.get_tensor(name)) for name in file.keys()}  # noqa: SIM118
+        tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+    if device is not None:
+        tensors = {name: _aligned(each) for name, each in tensors.items()}
     for name in tensors:
         if name in checkpoint.plain or name in checkpoint.quantized:
             raise ValueError(f"the tensor {name} is in {path} and in another file too")
     checkpoint.plain.update(tensors)
+    checkpoint.sizes.update({name: each.nbytes for name, each in tensors.items()})
     for key, text in metadata.items():
         if key.startswith(_TENSOR_KEY):
             name = key.removeprefix(_TENSOR_KEY)
             try:
                 about = json.loads(text)
                 checkpoint.quantized[name] = _take_own(Stored(checkpoint.plain, name), about)
-                if about["transposed"]:
-                    checkpoint.transposed.add(name)
+                checkpoint.transposed[name] = about["transposed"]
             except (KeyError, TypeError, ValueError) as fault:
                 raise ValueError(f"{path} does not agree with its {key}: {fault}") from None
 
 
-def read_checkpoint(path: Path, device: torch.device) -> Checkpoint:
+def read_files(files: Iterable[Path], device: torch.device | None = None) -> Checkpoint:
+    """With no device, tensors are only mapped from the files, so they take no memory yet."""
     checkpoint = Checkpoint()
-    for file in _list_files(path):
+    for file in files:
         _read_file(checkpoint, file, device)
     for name in list(checkpoint.plain):
         if name.rpartition(".")[2] == MARK:

@@ -19,6 +19,7 @@ from .experts import Experts
 from .formats import FORMATS, check_pair, find_format, usual_activations
 from .hf.experts import describe_experts, route_sparsely
 from .hf.fused import fuse
+from .hf.naming import is_pretrained
 from .modules import Linear, replace_layer
 from .restoring import keep_outline, restore_if_dense
 
@@ -38,6 +39,14 @@ def _forget_quantization_config(model: nn.Module) -> None:
         config = vars(module).get("config")
         if hasattr(config, "save_pretrained"):
             vars(config).pop("quantization_config", None)
+
+
+def _attach_saver(model: nn.Module) -> None:
+    """Has save_pretrained write a scheme that other programs know, where there is one."""
+    if is_pretrained(model) and hasattr(model, "all_tied_weights_keys"):  # transformers 5
+        from .hf.saving import Saver
+
+        vars(model)["hf_quantizer"] = Saver()
 
 
 def check_model(model: nn.Module) -> None:
@@ -89,6 +98,7 @@ def swap_layers(
         replace_layer(model, name, layers[old])
     if layers:
         _forget_quantization_config(model)
+        _attach_saver(model)
     finish(model, warn=warn)
 
 

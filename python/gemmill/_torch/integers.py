@@ -14,7 +14,7 @@ from .checkpoint_tensors import Stored, fits, unreadable
 from .formats import FORMATS, HALF, ceil_div
 from .quantized import Quantized
 
-_SYMMETRIC_ZERO = 8
+SYMMETRIC_ZERO = 8
 _FORMAT_BY_GROUP = {
     each.block[1]: name
     for name, each in FORMATS.items()
@@ -83,7 +83,7 @@ def _int4_weight(
 
 def simplest(weight: Quantized) -> Quantized:
     """Drops zero points that are those of the symmetric format, whose kernels have less to do."""
-    if weight.zero is None or (weight.zero != _SYMMETRIC_ZERO).any():
+    if weight.zero is None or (weight.zero != SYMMETRIC_ZERO).any():
         return weight
     return Quantized(weight.format.removesuffix("-zp"), weight.shape, weight.codes, weight.scale)
 
@@ -172,6 +172,21 @@ def from_pack_quantized(weight: Stored, group: int | None, symmetric: bool) -> Q
         zero = _nibbles(zeros.t(), rows).t()
     check_order(weight, "_g_idx", columns, group)
     return _int4_weight(f"{weight.prefix}_scale", codes, scale, zero, columns, group)
+
+
+def to_pack_quantized(weight: Quantized) -> dict[str, Tensor]:
+    """The inverse of from_pack_quantized, by the names' endings. K must be a multiple of 8."""
+    assert weight.scale is not None
+    tensors = {
+        "_packed": weight.codes.clone().view(torch.int32),
+        "_scale": weight.scale,
+        "_shape": torch.tensor(weight.shape),
+    }
+    if weight.zero is not None:
+        zero = torch.nn.functional.pad(weight.zero.t(), (0, -weight.shape[0] % 8))
+        pairs = (zero[:, ::2] | zero[:, 1::2] << 4).flatten()
+        tensors["_zero_point"] = pairs.view(torch.int32).view(zero.shape[0], -1).t()
+    return tensors
 
 
 def int8_from_pack_quantized(weight: Stored) -> Quantized:

@@ -10,7 +10,7 @@ from torch import Tensor
 from .formats import DTYPES, FORMATS, HALF, WIDE
 
 # Where several formats fit a tensor, rowwise is the most useful.
-_ROWWISE_FIRST = sorted(FORMATS, key=lambda name: FORMATS[name].block != (1, 0))
+ROWWISE_FIRST = sorted(FORMATS, key=lambda name: FORMATS[name].block != (1, 0))
 
 # Of what torch.save stores for a Quantized. Raise it with any change to that, and go on reading
 # the older ones.
@@ -123,7 +123,7 @@ def _torchao_format(argument: str, tensor: Any, rows: int) -> str:
         block = (1, block)
     covered = (torch.Size(block[:-1]).numel(), block[-1])
     element = _torchao_element(tensor)
-    for name in _ROWWISE_FIRST:
+    for name in ROWWISE_FIRST:
         each = FORMATS[name]
         one_scale = (each.block[0] or rows, each.block[1] or columns)
         if (each.element, each.scale, one_scale) == (element, scale, covered):

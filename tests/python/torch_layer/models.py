@@ -30,6 +30,7 @@ for stack in ("encoder", "decoder"):
 # Every expert takes every token, so that no rounding changes the routing.
 TINY = {
     "llama": ("LlamaForCausalLM", DECODER),
+    "qwen3": ("Qwen3ForCausalLM", DECODER | {"head_dim": 32}),
     "neox": ("GPTNeoXForCausalLM", DECODER),
     "bert": ("BertForMaskedLM", DECODER),
     "bart": ("BartForConditionalGeneration", BART),
@@ -45,6 +46,13 @@ TINY = {
         MIXTURE | {"num_experts": 4, "shared_expert_intermediate_size": 64},
     ),
     "qwen3-moe": ("Qwen3MoeForCausalLM", MIXTURE | {"num_experts": 4}),
+    "deepseek-v3": (
+        "DeepseekV3ForCausalLM",
+        MIXTURE
+        | {"n_routed_experts": 4, "n_group": 1, "topk_group": 1, "first_k_dense_replace": 0}
+        | {"q_lora_rank": 64, "kv_lora_rank": 64, "v_head_dim": 32}
+        | {"qk_rope_head_dim": 16, "qk_nope_head_dim": 16},
+    ),
     "gpt-oss": ("GptOssForCausalLM", MIXTURE | {"num_local_experts": 4, "head_dim": 32}),
     "llama4": (
         "Llama4ForCausalLM",

@@ -219,7 +219,7 @@ class Refused(Case):
                     all(type(loaded[name]) is gemmill.Quantized for name in result.cast)
                 )
 
-    def test_what_save_pretrained_writes_opens_only_in_gemmill(self):
+    def test_what_save_pretrained_writes_of_a_converted_part_opens_only_in_gemmill(self):
         from transformers import AutoConfig
 
         def loaded(model):
@@ -232,11 +232,12 @@ class Refused(Case):
             gemmill.convert(model.model.layers[0].mlp, "fp8-row")
             return model
 
-        for convert in (loaded, in_part, lambda model: gemmill.convert(model, "fp8-row", "bf16")):
+        for convert in (loaded, in_part):
             plain = tiny("llama").to(DEVICE)
             model = convert(copy.deepcopy(plain)).eval()
             folder = saved(model, max_shard_size="10KB")
-            with self.assertRaisesRegex(RuntimeError, "mismatched"):
-                reopened(plain, folder)
+            if convert is in_part:
+                with self.assertRaisesRegex(RuntimeError, "mismatched"):
+                    reopened(plain, folder)
             gemmill.load(folder, plain)
             self.assert_same_bits(logits(plain), logits(model))

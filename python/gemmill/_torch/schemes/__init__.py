@@ -1,6 +1,7 @@
 """The weights that other programs quantized. A config gives a Method, which reads each layer."""
 
 import re
+from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -11,8 +12,9 @@ from ..checkpoint_tensors import Stored, unreadable
 from ..checkpoints import Checkpoint, read_json
 from . import compressed_tensors, fp8, modelopt
 from .gptq_awq import Awq, Gptq
-from .method import Method
-from .scaled import Scaled
+from .method import WEIGHT_ONLY, Method
+from .scaled import Scaled, Scheme
+from .undescribed import Undescribed
 
 _METHODS: dict[str, Callable[[dict[str, Any]], Method]] = {
     "awq": Awq,
@@ -21,9 +23,10 @@ _METHODS: dict[str, Callable[[dict[str, Any]], Method]] = {
     "gptq": Gptq,
     "modelopt": modelopt.read_config,
     "modelopt_fp4": modelopt.read_config,
+    "mxfp4": lambda config: Scaled(Scheme("mxfp4", WEIGHT_ONLY)),  # gpt-oss's stacked experts
 }
 # Files that stand for the quantization_config, or add to it. They need not name their method.
-_CONFIG_FILES = {
+CONFIG_FILES = {
     "hf_quant_config.json": "modelopt",
     "quantize_config.json": "gptq",
     "quant_config.json": "awq",
@@ -56,7 +59,7 @@ def find_config(folder: Path) -> Any:
     config = _within_model_config(folder / "config.json")
     if config is not None and not isinstance(config, dict):
         return config
-    for name, method in _CONFIG_FILES.items():
+    for name, method in CONFIG_FILES.items():
         if (folder / name).exists() and _method_of(config or {}, method) == method:
             # A later source wins, except where it has a null.
             sources = {"quant_method": method}, read_json(folder / name), config or {}
@@ -69,7 +72,7 @@ def find_config(folder: Path) -> Any:
 
 def read_method(config: Any) -> Method:
     if config is None:
-        return Scaled()
+        return Undescribed()
     try:
         if _method_of(config) not in _METHODS:
             raise unreadable(f"the quant_method {config['quant_method']!r}")
@@ -78,13 +81,35 @@ def read_method(config: Any) -> Method:
         raise ValueError(f"the quantization_config is malformed: {fault!r}") from None
 
 
-def take_foreign(checkpoint: Checkpoint, method: Method, model: nn.Module | None) -> None:
-    """`model` is one whose activations are to be chosen."""
-    modules = {} if model is None else dict(model.named_modules(remove_duplicate=False))
-    for name in list(checkpoint.plain):
+def _marked_layers(checkpoint: Checkpoint, method: Method) -> list[str]:
+    """The prefixes, such as "mlp.up_proj.", of the layers that the method would read."""
+    parts = (name.rpartition(".") for name in checkpoint.plain)
+    return [*dict.fromkeys(path + dot for path, dot, last in parts if last in method.markers)]
+
+
+def take_foreign(
+    checkpoint: Checkpoint,
+    method: Method,
+    module_of: Callable[[str], nn.Module | None] | None = None,
+) -> None:
+    """`module_of` gives the module for a layer's prefix, if its activations are to be chosen."""
+    for prefix in _marked_layers(checkpoint, method):
+        layer = method.read(
+            Stored(checkpoint.plain, prefix), module_of(prefix) if module_of else None
+        )
+        if layer is not None:
+            checkpoint.quantized[f"{prefix}weight"] = layer.weight
+            checkpoint.activations[f"{prefix}weight"] = layer.activations
+
+
+def rehearse(checkpoint: Checkpoint, method: Method) -> None:
+    """Reads and drops one layer of each kind, so that a refusal comes before memory is spent."""
+    kinds = defaultdict(set)
+    for name, tensor in checkpoint.plain.items():
         path, dot, last = name.rpartition(".")
-        if last in method.markers and name in checkpoint.plain:
-            layer = method.read(Stored(checkpoint.plain, path + dot), modules.get(path))
-            if layer is not None:
-                checkpoint.quantized[f"{path}{dot}weight"] = layer.weight
-                checkpoint.activations[f"{path}{dot}weight"] = layer.activations
+        kinds[path + dot].add((last, tensor.dtype, tensor.shape))
+    tensors, seen = dict(checkpoint.plain), set()
+    for prefix in _marked_layers(checkpoint, method):
+        kind = frozenset(kinds[prefix])
+        if kind not in seen and method.read(Stored(tensors, prefix), None) is not None:
+            seen.add(kind)

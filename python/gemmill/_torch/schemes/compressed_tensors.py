@@ -8,7 +8,7 @@ from .method import WEIGHT_ONLY
 from .scaled import PackQuantized, Scaled, Scheme
 
 # By type, num_bits, strategy, and group_size or block_structure.
-_WEIGHTS = {
+WEIGHTS = {
     ("float", 8, "tensor", None): "fp8-tensor",
     ("float", 8, "channel", None): "fp8-row",
     ("float", 8, "block", (128, 128)): "fp8-128x128",
@@ -18,8 +18,8 @@ _WEIGHTS = {
     ("float", 4, "tensor_group", 16): "nvfp4",
     ("int", 8, "channel", None): "int8-row",
 }
-_ACTIVATIONS = {
-    **_WEIGHTS,
+ACTIVATIONS = {
+    **WEIGHTS,
     ("float", 8, "token", None): "fp8-row",
     ("int", 8, "token", None): "int8-row",
     # No kernel takes these, and 16 bits only lose less.
@@ -92,10 +92,10 @@ def _scheme(group: dict[str, Any], storage: str) -> Scheme:
         weights = _pack_quantized(group["weights"])
         inputs = None if weights.bits == 4 else inputs  # No kernel has INT4 by 8 bits.
     else:
-        weights = _find("weights", group["weights"], _WEIGHTS, storage)
+        weights = _find("weights", group["weights"], WEIGHTS, storage)
     if not inputs:
         return Scheme(weights, WEIGHT_ONLY, targets=_targets(group))
-    activations = _find("activations", inputs, _ACTIVATIONS)
+    activations = _find("activations", inputs, ACTIVATIONS)
     static = activations == "fp8-tensor" and not inputs.get("dynamic")
     return Scheme(weights, activations, static, _targets(group))
 

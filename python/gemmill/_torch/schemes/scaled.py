@@ -72,7 +72,7 @@ def _take_format(layer: Stored, format: str) -> Quantized:
     return Quantized(format, (rows, columns), codes, scale, scale_2)
 
 
-def _refuse_leftovers(layer: Stored) -> None:
+def refuse_leftovers(layer: Stored) -> None:
     """Those that the weight's values depend on."""
     zero_point = layer.pop("weight_zero_point")
     if zero_point is not None and zero_point.float().any():
@@ -94,7 +94,7 @@ def take_weight(layer: Stored, weights: str | PackQuantized) -> Quantized:
         weight = int8_from_pack_quantized(words)
     else:
         weight = simplest(from_pack_quantized(words, weights.group, weights.symmetric))
-    _refuse_leftovers(layer)
+    refuse_leftovers(layer)
     return weight
 
 
