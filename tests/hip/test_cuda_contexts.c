@@ -222,6 +222,7 @@ TEST(a_green_context_has_the_tuning_entries_of_that_limit) {
     make_current(STAND_IN_SMALL);
     const gm_gpu gpu = gm_context_gpu(context);
     assert_string_equal(gpu.name, "h100-on-24sm");
+    assert_string_equal(gemmill_context_gpu(context), "h100");
     make_current(STAND_IN_NO_CONTEXT);
     gemmill_close(context);
 }

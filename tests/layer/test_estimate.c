@@ -173,6 +173,19 @@ TEST(a_problem_is_bound_by_operations_or_by_bytes) {
                  GEMMILL_INVALID, "no FP8");
 }
 
+TEST(the_recipes_are_listed_with_the_formats_of_a_gpu) {
+    gemmill_recipe_info recipes[4] = {0};
+    size_t count;
+    assert_ok(gemmill_recipes(NULL, recipes, 3, &count, &test_error));
+    assert_int_equal(count, 7);
+    assert_null(recipes[3].name);
+    assert_string_equal(recipes[0].gradient, "fp8-tensor-e5m2");
+    assert_true(recipes[1].delayed && recipes[2].pow2 && !recipes[2].wide_weight_gradient);
+    assert_ok(gemmill_recipes("mi300x", recipes, 3, &count, &test_error));
+    assert_string_equal(recipes[2].weight, "fp8-row-fnuz");
+    assert_error(gemmill_recipes("h1", NULL, 0, &count, &test_error), GEMMILL_INVALID, "h100");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_torchao_estimator_gives_torchao_s_figures),
@@ -184,6 +197,7 @@ int main(void) {
         cmocka_unit_test(doubts_are_passed_on),
         cmocka_unit_test(a_bad_layer_or_gpu_is_refused_and_the_estimate_left_alone),
         cmocka_unit_test(a_problem_is_bound_by_operations_or_by_bytes),
+        cmocka_unit_test(the_recipes_are_listed_with_the_formats_of_a_gpu),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

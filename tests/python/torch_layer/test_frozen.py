@@ -1,10 +1,11 @@
 """Gradients through quantized layers, and LoRA on them."""
 
 import copy
+import tempfile
 
 import torch
 from common import BACKEND, DEVICE, Case, gemmill, needs, normal
-from models import TOKENS, tiny
+from models import TOKENS, quietly, tiny
 from test_experts import E, expected, gpt_oss, routed, values, weights
 from torch import nn
 
@@ -111,6 +112,14 @@ class Lora(Case):
         self.assertTrue(ours)
         for name in ours:
             self.assert_near(ours[name], theirs[name], 0.05)
+
+    def test_gate_proj_of_a_model_from_pretrained(self):
+        plain = tiny("llama", num_hidden_layers=2)
+        with tempfile.TemporaryDirectory(dir=".") as folder, quietly():
+            plain.save_pretrained(folder)
+            model = gemmill.from_pretrained(folder, "int4-g32-zp")
+        self.assertIs(type(model.model.layers[0].mlp.gate_proj), gemmill.Linear)
+        self.assert_as_dequantized(model, plain.to(DEVICE), ["gate_proj"])
 
     def test_an_adapter_before_fused_layers_and_experts(self):
         for kind in "llama", "qwen3-moe":
