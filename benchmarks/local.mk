@@ -4,6 +4,7 @@ EXTRA_DIST += benchmarks/casts.csv benchmarks/held-out.csv benchmarks/measured.j
 	benchmarks/4-bit.csv benchmarks/gate-up.csv \
 	benchmarks/deepgemm.py benchmarks/humming.py benchmarks/race.py \
 	benchmarks/humming_layers.py benchmarks/moe.py benchmarks/moe_inputs.py benchmarks/moe_sides.py \
+	benchmarks/training.py benchmarks/training_figures.py benchmarks/training_sides.py \
 	benchmarks/tables.py benchmarks/README.md benchmarks/compare.py benchmarks/targets.csv \
 	benchmarks/targets.py benchmarks/cost_model/fit.py benchmarks/cost_model/model.c \
 	benchmarks/cost_model/sample.py benchmarks/whole_models.py

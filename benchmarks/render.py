@@ -7,6 +7,7 @@ from pathlib import Path
 import headlines
 import plots
 import tables
+import training_figures
 from cells import on_each_gpu
 from records import FILE_NAME, Record, Records, read
 from runs import RUNS
@@ -16,6 +17,7 @@ PAGES: dict[str, dict[str, Callable[[Records], str]]] = {
     "docs/benchmarks.md": tables.TABLES,
     "docs/4-bit-weights.md": {"4-bit": tables.four_bit},
     "docs/experts.md": {"experts": tables.experts},
+    "docs/training.md": training_figures.TABLES,
 }
 MARKED = re.compile(r"^(<!-- figures: (\S+) -->\n).*?^(<!-- end -->)$", re.MULTILINE | re.DOTALL)
 
@@ -23,6 +25,7 @@ MARKED = re.compile(r"^(<!-- figures: (\S+) -->\n).*?^(<!-- end -->)$", re.MULTI
 KEPT = re.compile(
     r"name|model|[mnk]|rows|cols|tile|swap|cluster|split|schedule|us|tflops|gbps|error|cusparselt_error"
     r"|kernels|wall_seconds|row|side|tokens|speedup|estimated_speedup|(?!host|predicted).*_us|.*_ratio"
+    r"|peak_mib|step|loss|final_loss"
 )
 # Of these figures, it keeps only the greatest.
 MAXIMA = ("compile_ms", "load_ms", "host_us", "spill_bytes", "seconds")
@@ -62,7 +65,7 @@ def render(tree: Path, folder: Path | None) -> None:
     records = before | {(record.name, record.gpu): trimmed(record) for record in known}
     texts = {store: "".join(record.text() for record in on_each_gpu(records, "*"))}
     texts |= {tree / page: filled(tree / page, makers, records) for page, makers in PAGES.items()}
-    for name, script in plots.PLOTS.items():
+    for name, script in (plots.PLOTS | training_figures.PLOTS).items():
         texts[tree / "docs" / "plots" / f"{name}.svg"] = plots.draw(script(records) or plots.BLANK)
     for path, text in texts.items():
         if not path.exists() or path.read_text(encoding="utf-8") != text:

@@ -100,6 +100,8 @@ RUNS = [
         for recipe in ("rowwise", "tensorwise")
         for layer in ("norm_ffn_norm", "ln_linear", "linear")
     ),
+    Run("training", "python3 benchmarks/training.py", quiet=True),
+    Run("loss", "python3 examples/train_transformer.py build/kjv.txt"),
     Run("llama", "python3 examples/llama_block.py", quiet=True),
     gemm("block128", "decode", "--format fp8-128x128"),
     gemm("mxfp8", "decode", "--format mxfp8", quiet=True),

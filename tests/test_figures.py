@@ -17,6 +17,7 @@ PAGES = (
     "docs/benchmarks.md",
     "docs/4-bit-weights.md",
     "docs/experts.md",
+    "docs/training.md",
     "benchmarks/measured.jsonl",
 )
 
