@@ -31,8 +31,6 @@ static gm_label longest_value(const gm_key *key) {
 
 TEST(each_key_has_one_option_with_help) {
     for (const gm_key *key = gm_keys; key->name; key++) {
-        if (key->internal)
-            continue;
         const gm_key *first = gm_key_find(key->name, GM_ALL_KEYS);
         assert_int_equal(key->help != NULL, key == first);
         assert_int_equal(first->argument == NULL, key->kind == GM_FLAG_VALUE);
@@ -43,7 +41,7 @@ TEST(each_key_has_one_option_with_help) {
         assert_int_equal(is_flag, key->kind == GM_FLAG_VALUE);
     }
     assert_string_equal(gemmill_key_option("in", NULL), "in-dtype");
-    assert_null(gemmill_key_option("backward", NULL));
+    assert_null(gemmill_key_option("sideways", NULL));
     assert_null(gemmill_key_option(NULL, NULL));
 }
 

@@ -2,6 +2,23 @@
 
 #include "gen/cast/problem.h"
 
+static gemmill_status check_backward(const gm_problem *problem, gemmill_error *error) {
+    const gm_prologue *prologue = &problem->prologue;
+    const gm_extent columns = problem->shape.axis[GM_N];
+    if (!prologue->kind)
+        return gm_invalid(error, "'backward' casts the gradient of a prologue, and this cast has "
+                                 "none; leave it out, or name one");
+    if (prologue->bias)
+        return gm_invalid(error, "'bias' does not go with 'backward': no gradient depends on it, "
+                                 "and its own is the sum of the rows of dy; leave it out");
+    if (prologue->kind == GM_SWIGLU && !gm_always_multiple(columns, 2 * GM_PROLOGUE_RUN))
+        return gm_invalid(error,
+                          "the two gradients of swiglu have %s columns, but each needs a multiple "
+                          "of %d",
+                          gm_extent_text(columns).text, GM_PROLOGUE_RUN);
+    return GEMMILL_OK;
+}
+
 gemmill_status gm_prologue_complete(const gm_settings *given, gm_problem *problem,
                                     gemmill_error *error) {
     static const char *const norm_keys[] = {"eps", "weight", "bias", "residual"};
@@ -22,22 +39,8 @@ gemmill_status gm_prologue_complete(const gm_settings *given, gm_problem *proble
     if (!gm_setting(given, "eps"))
         prologue->eps = gm_default_eps(prologue->kind);
     prologue->keep |= prologue->kind && !problem->cast.format->scale;
-    return GEMMILL_OK;
-}
-
-gemmill_status gm_problem_reverse(gm_problem *problem, gemmill_error *error) {
-    gm_prologue *prologue = &problem->prologue;
-    const gm_extent columns = problem->shape.axis[GM_N];
-    if (!prologue->kind || prologue->bias)
-        return gm_invalid(error, "only a prologue without a bias has a backward pass");
-    if (prologue->kind == GM_SWIGLU && !gm_always_multiple(columns, 2 * GM_PROLOGUE_RUN))
-        return gm_invalid(error,
-                          "the two gradients of swiglu have %s columns, but each needs a multiple "
-                          "of %d",
-                          gm_extent_text(columns).text, GM_PROLOGUE_RUN);
-    prologue->backward = true;
-    prologue->keep |= gm_is_norm(prologue);
-    return GEMMILL_OK;
+    prologue->keep |= prologue->backward && gm_is_norm(prologue);
+    return prologue->backward ? check_backward(problem, error) : GEMMILL_OK;
 }
 
 void gm_prologue_tensors(const gm_problem *problem, gm_tensors *tensors) {

@@ -14,14 +14,11 @@ enum {
 gemmill_status gm_prologue_complete(const gm_settings *given, gm_problem *problem,
                                     gemmill_error *error);
 
-/* Adds x, and the tensors that only a prologue has. */
-void gm_prologue_tensors(const gm_problem *problem, gm_tensors *tensors);
-
-/* Turns a cast with a prologue into the cast of that prologue's gradient, which no text can ask
- * for. It reads dy, and the x that the norm or the gate saw.
+/* Adds x, and the tensors that only a prologue has.
  *
- * A norm writes y, the gradient of x plus `residual` if it has one; and dweight if it has a weight.
- * SwiGLU's y is the gradient of x beside that of up, so its inputs have half of the columns. */
-gemmill_status gm_problem_reverse(gm_problem *problem, gemmill_error *error);
+ * Backward, it reads dy and the x that the norm or the gate saw. A norm then writes y, the gradient
+ * of x plus any `residual`; and dweight if it has a weight. SwiGLU's y is the gradient of x beside
+ * that of up, so its inputs have half of the columns. */
+void gm_prologue_tensors(const gm_problem *problem, gm_tensors *tensors);
 
 #endif

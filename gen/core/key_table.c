@@ -184,7 +184,8 @@ const gm_key gm_keys[] = {
      .help = "For a norm: add a residual to x before it, and write that sum"},
     {"keep", GM_CAST_KEYS, FIELD(prologue.keep), .implied = is_uncast,
      .help = "Write the prologue's result as well as its cast"},
-    {"backward", GM_CAST_KEYS, FIELD(prologue.backward), .internal = true},
+    {"backward", GM_CAST_KEYS, FIELD(prologue.backward),
+     .help = "Cast the prologue's gradient, given dy; with --weight, write the weight's too"},
 
     {"groups", GM_GEMM_KEYS | GM_CAST_KEYS | GM_PACK_KEYS, FIELD(groups.count),
      .limit = GM_MAX_GROUPS, .argument = "E",

@@ -7,7 +7,7 @@
 
 const gm_key *gm_key_find(const char *name, int sets) {
     for (const gm_key *key = gm_keys; key->name; key++)
-        if (key->sets & sets && !key->internal && strcmp(key->name, name) == 0)
+        if (key->sets & sets && strcmp(key->name, name) == 0)
             return key;
     return NULL;
 }

@@ -44,7 +44,6 @@ typedef struct gm_key {
     /* The canonical text states a key whose field is not zero, unless this says that it follows
      * from the rest of the problem. */
     bool (*implied)(const gm_problem *problem);
-    bool internal;         /* the canonical text states it, but no text may ask for it */
     bool not_in_file_name; /* the names of generated files leave it out */
     const char *option;    /* its name on the command line, if not the key's */
     const char *argument;  /* what --help calls its value */

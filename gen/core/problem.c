@@ -91,7 +91,7 @@ gemmill_status gm_problem_make(const gm_operation *operation, gm_shape shape,
                                gemmill_error *error) {
     *problem = (gm_problem){.operation = operation, .shape = shape};
     for (const gm_key *key = gm_keys; key->name; key++) {
-        if (!(key->sets & operation->keys) || key->internal)
+        if (!(key->sets & operation->keys))
             continue;
         const char *text = gm_setting(given, key->name);
         if (text || key->fallback)
@@ -167,7 +167,7 @@ gemmill_status gm_problem_read(const gm_operation *operation, const char *text, 
         names[found.count++] = gm_extent_name(operation, axis);
     names[found.count++] = "op";
     for (const gm_key *key = gm_keys; key->name; key++)
-        if (key->sets & operation->keys && !key->internal)
+        if (key->sets & operation->keys)
             names[found.count++] = key->name;
     GM_TRY(split_pairs(operation, text, &found, error));
     for (int i = 0; i <= axes; i++)

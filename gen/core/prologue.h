@@ -18,7 +18,7 @@ typedef struct gm_prologue {
     bool weight, bias; /* of each column, after the norm */
     bool residual;     /* added to x before the norm or, backward, to the gradient after it */
     bool keep;         /* y is written */
-    bool backward;     /* y is the gradient of x, given dy; see gm_problem_reverse */
+    bool backward;     /* y is the gradient of x, given dy */
 } gm_prologue;
 
 static inline bool gm_is_norm(const gm_prologue *prologue) {

@@ -1,7 +1,6 @@
 #include "gen/roofline/calls.h"
 
 #include "gen/cast/problem.h"
-#include "gen/cast/prologue_problem.h"
 #include "gen/gemm/pairs.h"
 #include "gen/operations.h"
 
@@ -55,16 +54,13 @@ static gm_call *add_call(gm_composer *self, const char *verb, const char *name,
     return call;
 }
 
-/* Makes the call's problem, and gives memory to those of its buffers that have none yet. A call
- * that reads dy is a backward pass. */
+/* Makes the call's problem, and gives memory to those of its buffers that have none yet. */
 static void finish(gm_composer *self, gm_call *call, const gm_operation *operation, gm_size size,
                    gm_settings *keys) {
     gm_set(keys, "align", "16"); /* padded rows keep any size on the fast kernels */
     if (self->status == GEMMILL_OK)
         self->status =
             gm_problem_make(operation, gm_shape_of(size), keys, &call->problem, self->error);
-    if (self->status == GEMMILL_OK && call->buffers[GM_DY].element)
-        self->status = gm_problem_reverse(&call->problem, self->error);
     if (self->status != GEMMILL_OK)
         return;
     call->problem = gm_problem_on(&call->problem, self->gpu);
@@ -198,6 +194,7 @@ static gm_call *begin_stage(gm_composer *self, const char *verb, const gm_stage 
     gm_set(keys, "prologue", stage->prologue);
     gm_set(keys, "weight", stage->weight.element ? "1" : NULL);
     gm_set(keys, "residual", stage->residual.element ? "1" : NULL);
+    gm_set(keys, "backward", stage->dy.element ? "1" : NULL);
     return call;
 }
 

@@ -7,7 +7,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "gen/cast/prologue_problem.h"
 #include "gen/choose.h"
 #include "gen/core/packing.h"
 #include "gen/gemm/portable/portable.h"
@@ -225,8 +224,11 @@ static void draw_problem(test_draw *draw, kind wanted, uint64_t *seed) {
         add_options(&text, options_of(operation), seed);
     } while (gm_problem_parse(text.text, &draw->problem, NULL) != GEMMILL_OK ||
              kind_of(&draw->problem) != wanted);
-    if (wanted == PROLOGUE && test_random(seed, 0, 2) == 0)
-        gm_problem_reverse(&draw->problem, NULL);
+    gm_problem backward;
+    if (wanted == PROLOGUE && test_random(seed, 0, 2) == 0 &&
+        gm_append(text.text, sizeof text.text, ",backward=1") &&
+        gm_problem_parse(text.text, &backward, NULL) == GEMMILL_OK)
+        draw->problem = backward;
 }
 
 /* As many groups as the largest stack can afford. Some formats take none. */

@@ -6,12 +6,10 @@
 
 #include "gen/cast/prologue_problem.h"
 
-/* `keys` are those of op=cast, after "backward " for the gradient. */
+/* `keys` are those of op=cast. */
 static inline gm_label with_operation(const char *keys) {
-    const char *space = strchr(keys, ' ');
     gm_label text = {""};
-    gm_append(text.text, sizeof text.text, "%sop=cast,%s", space ? "backward " : "",
-              space ? space + 1 : keys);
+    gm_append(text.text, sizeof text.text, "op=cast,%s", keys);
     return text;
 }
 
@@ -50,11 +48,11 @@ static const char *const small_cases[] = {
     "rows=3,cols=1001,prologue=swiglu,in=fp32",
     "rows=64,cols=256,prologue=swiglu,format=bf16",
     "rows=70,cols=203,prologue=swiglu,format=fp8-tensor,both=1,in=fp16",
-    "backward rows=21,cols=1203,prologue=layernorm,format=bf16",
-    "backward rows=0..45,cols=1099,prologue=rmsnorm,weight=1,residual=1,both=1",
-    "backward rows=37,cols=264,prologue=layernorm,weight=1,format=fp8-1x128,in=fp32",
-    "backward rows=70,cols=400,prologue=swiglu,both=1",
-    "backward rows=5,cols=1040,prologue=swiglu,keep=1",
+    "backward=1,rows=21,cols=1203,prologue=layernorm,format=bf16",
+    "backward=1,rows=0..45,cols=1099,prologue=rmsnorm,weight=1,residual=1,both=1",
+    "backward=1,rows=37,cols=264,prologue=layernorm,weight=1,format=fp8-1x128,in=fp32",
+    "backward=1,rows=70,cols=400,prologue=swiglu,both=1",
+    "backward=1,rows=5,cols=1040,prologue=swiglu,keep=1",
 };
 
 /* What a step of training asks for. */
@@ -64,10 +62,10 @@ static const char *const training_cases[] = {
     "rows=8192,cols=4096,prologue=rmsnorm,weight=1,format=fp8-tensor,both=1",
     "rows=8192,cols=4096,prologue=rmsnorm,weight=1,residual=1",
     "rows=8192,cols=14336,prologue=swiglu,both=1,pow2=1",
-    "backward rows=16384,cols=8192,prologue=layernorm,format=bf16",
-    "backward rows=8192,cols=4096,prologue=rmsnorm,weight=1,both=1,pow2=1",
-    "backward rows=8192,cols=4096,prologue=rmsnorm,weight=1,residual=1,format=bf16",
-    "backward rows=8192,cols=28672,prologue=swiglu,format=fp8-tensor-e5m2,both=1",
+    "backward=1,rows=16384,cols=8192,prologue=layernorm,format=bf16",
+    "backward=1,rows=8192,cols=4096,prologue=rmsnorm,weight=1,both=1,pow2=1",
+    "backward=1,rows=8192,cols=4096,prologue=rmsnorm,weight=1,residual=1,format=bf16",
+    "backward=1,rows=8192,cols=28672,prologue=swiglu,format=fp8-tensor-e5m2,both=1",
 };
 
 #endif

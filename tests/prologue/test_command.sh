@@ -8,6 +8,9 @@ test_refusals_name_the_rule() {
     expect_refusal "'bias' applies to a cast whose prologue is layernorm" gen cast 4x4 --bias
     expect_refusal 'this one has swiglu' gen cast 4x4 --prologue swiglu --eps 1e-5
     expect_refusal 'this cast has none' gen cast 4x4 --keep
+    expect_refusal 'this cast has none' gen cast 4x4 --backward
+    expect_refusal 'a multiple of 8' gen cast 4x24 --prologue swiglu --backward
+    expect_refusal 'the sum of the rows of dy' gen cast 4x4 --prologue layernorm --bias --backward
     expect_refusal 'eps=0: expected a number' gen cast 4x4 --prologue rmsnorm --eps 0
     expect_refusal "go with 'inverse'" gen cast 4x4 --prologue rmsnorm --inverse
     expect_refusal 'at most 32768 columns' gen cast 4x1..32769 --prologue layernorm
@@ -21,6 +24,8 @@ test_refusals_name_the_rule() {
 test_the_heading_makes_the_source_again() {
     gemmill gen cast 1..70x200 --prologue layernorm --eps 0.1 --weight --bias --residual --keep >first
     expect_text first '--eps 0.1 --weight --bias --residual --keep'
+    expect_heading_remakes first
+    gemmill gen cast 70x200 --prologue rmsnorm --weight --backward --both >first
     expect_heading_remakes first
 }
 

@@ -26,7 +26,7 @@ TEST(a_row_group_gathers_over_many_rows) {
     gemmill_context *context = open_emulator("sm_80");
     context->gpu.sms = 1;
     assert_ok(
-        check_case(context, "backward rows=301,cols=520,prologue=layernorm,weight=1,both=1", NULL));
+        check_case(context, "backward=1,rows=301,cols=520,prologue=layernorm,weight=1,both=1", NULL));
     assert_ok(check_case(context, "rows=2,cols=700,prologue=swiglu,keep=1",
                          "each=1x8,lanes=2x16,warps=1x2"));
     gemmill_close(context);
@@ -58,7 +58,7 @@ TEST(layernorm_takes_a_row_that_is_far_from_zero) {
 TEST(the_judge_sees_a_wrong_gradient_of_the_weight) {
     gemmill_context *context = open_emulator("sm_90a");
     const gm_problem problem =
-        problem_of("backward rows=9,cols=40,prologue=rmsnorm,weight=1,format=bf16");
+        problem_of("backward=1,rows=9,cols=40,prologue=rmsnorm,weight=1,format=bf16");
     gemmill_plan *plan;
     gm_trial trial;
     gm_check check;

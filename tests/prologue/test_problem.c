@@ -22,10 +22,10 @@ TEST(each_option_brings_its_buffers) {
                         "bias 1x16;x 3x16;weight 1x16;>q 3x16;>q.scale 3x1;");
     assert_string_equal(buffers_of("rows=3,cols=16,prologue=rmsnorm,residual=1,format=bf16").text,
                         "x 3x16;residual 3x16;>sum 3x16;>y 3x16;");
-    assert_string_equal(buffers_of("backward rows=3,cols=16,prologue=swiglu,format=bf16").text,
+    assert_string_equal(buffers_of("backward=1,rows=3,cols=16,prologue=swiglu,format=bf16").text,
                         "x 3x8;up 3x8;dy 3x8;>y 3x16;");
     assert_string_equal(
-        buffers_of("backward rows=3,cols=8,prologue=rmsnorm,weight=1,residual=1,transpose=1").text,
+        buffers_of("backward=1,rows=3,cols=8,prologue=rmsnorm,weight=1,residual=1,transpose=1").text,
         "x 3x8;residual 3x8;weight 1x8;dy 3x8;>dweight 1x8;>y 3x8;>qt 8x3;>qt.scale 8x1;");
 }
 
@@ -38,15 +38,11 @@ TEST(the_text_leaves_out_what_is_implied) {
                         "op=cast,rows=1,cols=2,in=bf16,format=fp8-row");
 }
 
-/* The cache knows a kernel by that text. */
-TEST(a_backward_pass_has_a_text_of_its_own_that_cannot_be_asked_for) {
-    gm_problem problem = problem_of("backward rows=1,cols=16,prologue=swiglu");
-    assert_error(gm_problem_parse(gm_problem_text(&problem).text, &problem, &test_error),
-                 GEMMILL_INVALID, "backward");
-    problem = problem_of("rows=1,cols=24,prologue=swiglu");
-    assert_error(gm_problem_reverse(&problem, &test_error), GEMMILL_INVALID, "a multiple of 8");
-    problem = problem_of("rows=1,cols=24,prologue=layernorm,bias=1");
-    assert_error(gm_problem_reverse(&problem, &test_error), GEMMILL_INVALID, "without a bias");
+TEST(the_text_of_a_backward_pass_reads_back) {
+    const gm_problem problem = problem_of("backward=1,rows=1,cols=16,prologue=rmsnorm");
+    const gm_problem again = test_problem_of(gm_problem_text(&problem).text);
+    assert_true(again.prologue.backward);
+    assert_string_equal(gm_problem_text(&again).text, gm_problem_text(&problem).text);
 }
 
 static int bytes_an_element(const char *keys) {
@@ -64,7 +60,7 @@ TEST(a_norm_adds_no_bytes_to_a_rowwise_cast) {
     assert_int_equal(bytes_an_element("rows=512,cols=512,both=1,prologue=layernorm"), 6);
     assert_int_equal(bytes_an_element("rows=512,cols=512,prologue=rmsnorm,weight=1"), 3);
     assert_int_equal(bytes_an_element("rows=512,cols=512,both=1,prologue=swiglu"), 10);
-    assert_int_equal(bytes_an_element("backward rows=512,cols=512,both=1,prologue=swiglu"), 8);
+    assert_int_equal(bytes_an_element("backward=1,rows=512,cols=512,both=1,prologue=swiglu"), 8);
 }
 
 TEST(every_problem_has_a_config_that_can_be_launched) {
@@ -79,7 +75,7 @@ TEST(every_problem_has_a_config_that_can_be_launched) {
         gm_label keys = {""};
         gm_append(keys.text, sizeof keys.text,
                   "%srows=%d,cols=%d,format=%s,both=%d,in=%s,prologue=%s",
-                  kind > 0 && test_random(&seed, 0, 1) ? "backward " : "",
+                  kind > 0 && test_random(&seed, 0, 1) ? "backward=1," : "",
                   (int)test_random(&seed, 0, 20000),
                   (int)gm_min(16 * test_random(&seed, 0, 2500), GM_MOST_NORM_COLUMNS), format->name,
                   i % 2, format->scale ? i % 3 ? "bf16" : "fp32" : format->name, prologues[kind]);
@@ -102,7 +98,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_option_brings_its_buffers),
         cmocka_unit_test(the_text_leaves_out_what_is_implied),
-        cmocka_unit_test(a_backward_pass_has_a_text_of_its_own_that_cannot_be_asked_for),
+        cmocka_unit_test(the_text_of_a_backward_pass_reads_back),
         cmocka_unit_test(a_norm_adds_no_bytes_to_a_rowwise_cast),
         cmocka_unit_test(every_problem_has_a_config_that_can_be_launched),
     };

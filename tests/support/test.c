@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "gen/cast/prologue_problem.h"
 #include "gen/core/text.h"
 #include "gen/operations.h"
 
@@ -30,11 +29,8 @@ void test_expect_part(const char *text, const char *part, const char *file, int 
 }
 
 gm_problem test_problem_of(const char *text) {
-    const char *space = strchr(text, ' ');
     gm_problem problem;
-    assert_ok(gm_problem_parse(space ? space + 1 : text, &problem, &test_error));
-    if (space)
-        assert_ok(gm_problem_reverse(&problem, &test_error));
+    assert_ok(gm_problem_parse(text, &problem, &test_error));
     return problem;
 }
 

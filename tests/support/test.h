@@ -29,7 +29,7 @@ void test_expect(gemmill_status found, gemmill_status wanted, const char *text, 
                  int line);
 void test_expect_part(const char *text, const char *part, const char *file, int line);
 
-/* The text must be valid. It may follow "backward ", for the gradient of its prologue. */
+/* The text must be valid. */
 gm_problem test_problem_of(const char *text);
 
 /* A seeded whole number from `low` to `high`, both included. */
