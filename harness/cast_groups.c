@@ -1,5 +1,6 @@
 #include "harness/cast_groups.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "gen/cast/groups.h"
@@ -37,11 +38,23 @@ static int64_t rows_in_use(const gm_dataset *dataset) {
     return end;
 }
 
+/* One in 16 of the hard ones may be anything. */
+static void fill_sources(const gm_dataset *dataset) {
+    uint32_t *sources = dataset->data[GM_SOURCES];
+    for (int64_t row = 0; row < dataset->operands.size.axis[GM_M]; row++) {
+        const uint64_t bits = gm_random((uint64_t)row);
+        const bool wild = dataset->kind == GM_EXACT_DATA && row % 16 == 5;
+        sources[row] =
+            (uint32_t)(wild ? bits : bits % (uint64_t)dataset->operands.buffers[GM_X].rows);
+    }
+}
+
 void gm_fill_cast_offsets(const gm_dataset *dataset) {
     const gm_buffer *x = &dataset->operands.buffers[GM_X];
     const int groups = dataset->problem.groups.count;
     const bool hard = dataset->kind == GM_EXACT_DATA;
-    const int64_t rows = hard ? x->rows - x->rows / 8 : x->rows;
+    const int64_t all_rows = dataset->operands.size.axis[GM_M];
+    const int64_t rows = hard ? all_rows - all_rows / 8 : all_rows;
     int32_t *offsets = dataset->data[GM_OFFSETS];
     int64_t end = 0;
     for (int group = 0; group < groups; group++) {
@@ -50,6 +63,10 @@ void gm_fill_cast_offsets(const gm_dataset *dataset) {
         const int64_t choices[] = {even, end, end + 1, even, -1 - even, even, end / 2};
         offsets[group] = (int32_t)choices[hard ? (size_t)group % GM_COUNT(choices) : 0];
         end = group_end(dataset, group, end);
+    }
+    if (dataset->problem.cast.gather) {
+        fill_sources(dataset);
+        return;
     }
     for (int64_t row = end; row < x->rows; row++)
         memset(entry_at(dataset, GM_X, row, 0), GM_POISON, (size_t)x->columns * x->element->bytes);
@@ -109,11 +126,33 @@ static void expect_padded(const gm_dataset *wanted) {
     }
 }
 
-int64_t gm_expect_ragged_cast(const gm_dataset *wanted) {
+static int64_t expect_groups(const gm_dataset *wanted) {
     const gm_dataset rowwise = rows_of(wanted, GM_ROWWISE, 0, rows_in_use(wanted));
     if (gm_cast_has(&wanted->problem.cast, GM_ROWWISE))
         gm_expect_matrix(&rowwise, 1);
     if (gm_cast_pads(&wanted->problem))
         expect_padded(wanted);
     return rowwise.operands.size.axis[GM_M] * rowwise.operands.size.axis[GM_N];
+}
+
+/* The cast of a copy of the rows that the sources name. */
+static int64_t expect_gathered(const gm_dataset *wanted) {
+    const gm_buffer *x = &wanted->operands.buffers[GM_X];
+    const uint32_t *sources = wanted->data[GM_SOURCES];
+    const int64_t rows = wanted->operands.size.axis[GM_M];
+    gm_dataset copy = *wanted;
+    copy.data[GM_X] = malloc((size_t)gm_max(1, rows * x->row_stride * x->element->bytes));
+    if (!copy.data[GM_X])
+        return 0; /* Nothing is then expected, so the comparison fails. */
+    for (int64_t row = 0; row < rows; row++)
+        memcpy(entry_at(&copy, GM_X, row, 0),
+               entry_at(wanted, GM_X, gm_min(sources[row], x->rows - 1), 0),
+               (size_t)x->columns * x->element->bytes);
+    const int64_t covered = expect_groups(&copy);
+    free(copy.data[GM_X]);
+    return covered;
+}
+
+int64_t gm_expect_ragged_cast(const gm_dataset *wanted) {
+    return wanted->problem.cast.gather ? expect_gathered(wanted) : expect_groups(wanted);
 }

@@ -99,7 +99,7 @@ static void fill(const gm_dataset *dataset, gm_buffer_id id) {
 void gm_cast_fill(const gm_dataset *dataset) {
     for (int id = 0; id < GM_BUFFERS; id++)
         if (dataset->operands.buffers[id].element && !dataset->operands.buffers[id].written &&
-            id != GM_OFFSETS)
+            id != GM_OFFSETS && id != GM_SOURCES)
             fill(dataset, (gm_buffer_id)id);
     if (dataset->data[GM_OFFSETS])
         gm_fill_cast_offsets(dataset);

@@ -170,6 +170,7 @@ static void use_kernels(const gm_cast_lowering *lowering, gm_composition *compos
            pads || gm_cast_grouping_of(problem) == GM_STACKED_CAST ? "cast/groups/scheduler" : NULL,
            pads && !lowering->global_amax ? "cast/kernel/bands" : NULL,
            problem->prologue.kind == GM_SWIGLU ? "cast/source/swiglu"
+           : problem->cast.gather              ? "cast/source/gathered"
            : lowering->saves_statistics        ? "cast/source/normalized"
                                                : "cast/source/plain",
            lowering->measures_first && !lowering->norm ? "cast/kernel/measure" : NULL,
@@ -230,6 +231,7 @@ static void pass_arguments(const gm_cast_lowering *lowering, gm_launch *launch) 
         [GM_AMAX] = {GM_POINTER, "u32", "amax"},
         [GM_OFFSETS] = {GM_POINTER, "const int", "offsets"},
         [GM_QT_OFFSETS] = {GM_POINTER, "int", "qt_offsets"},
+        [GM_SOURCES] = {GM_POINTER, "const u32", "sources"},
         [GM_BANDS] = {GM_POINTER, "struct Group", "bands"},
         [GM_STATISTICS] = {GM_POINTER, "struct Statistics", "statistics"},
         [GM_PARTIAL_COUNT] = {GM_POINTER, "u32", "partial_count"},
@@ -243,6 +245,8 @@ static void pass_arguments(const gm_cast_lowering *lowering, gm_launch *launch) 
         gm_tensors_add(&tensors, launch->workspace.parts[i], true);
     const gm_shape shape = shape_in_kernel(problem);
     gm_pass_shape(launch, &shape);
+    if (problem->cast.gather) /* A block's `rows` become those of its group. */
+        gm_pass_extent(launch, "all_rows", GM_M);
     for (const gm_tensor *each = tensors.items; each < tensors.items + tensors.count; each++) {
         const struct member *member = &members[each->id];
         const gm_argument_kind kind = each->layout->flat ? GM_POINTER : member->kind;

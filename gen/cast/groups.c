@@ -34,6 +34,9 @@ static gemmill_status check_padded(const gm_problem *problem, gemmill_error *err
 gemmill_status gm_check_cast_groups(const gm_settings *given, const gm_problem *problem,
                                     gemmill_error *error) {
     const char *grouping = gm_setting(given, "grouping");
+    if (problem->cast.gather && !gm_cast_has_offsets(problem))
+        return gm_invalid(error, "'gather' sorts rows into the groups that offsets cut; add "
+                                 "groups=E (--groups E), with no other grouping");
     if (!problem->groups.count)
         return grouping
                    ? gm_invalid(error,
@@ -84,7 +87,18 @@ static void pad_tensors(const gm_problem *problem, gm_tensors *tensors) {
     gm_tensors_add(tensors, gm_group_vector(GM_QT_OFFSETS, problem->groups.count), true);
 }
 
+static void gather_tensors(const gm_problem *problem, gm_tensors *tensors) {
+    const gm_element *index = &gm_elements[GM_INT32];
+    for (gm_tensor *each = tensors->items; each < tensors->items + tensors->count; each++)
+        if (each->id == GM_X)
+            each->rows.counts[0] = gm_blocks_in(gm_along(GM_M), problem->cast.gather);
+    gm_tensors_add(tensors, gm_matrix(GM_SOURCES, index, GM_ONE, gm_along(GM_M), index->bytes),
+                   false);
+}
+
 void gm_group_cast_tensors(const gm_problem *problem, gm_tensors *tensors) {
+    if (problem->cast.gather)
+        gather_tensors(problem, tensors);
     if (gm_cast_pads(problem))
         pad_tensors(problem, tensors);
     gm_stack_tensors(problem, gm_cast_stacks, tensors->items, tensors->count);
@@ -97,7 +111,8 @@ static void define_padded_views(const gm_problem *problem, gm_composition *compo
     const gm_cast *cast = &problem->cast;
     const gm_scaling scaling = cast->format->scaling;
     GM_DEFINE_LIST(
-        composition, "PADDED_VIEWS", "x.data, first_row, params.x.row_stride",
+        composition, "PADDED_VIEWS",
+        cast->gather ? "sources, first_row, 1" : "x.data, first_row, params.x.row_stride",
         cast->both ? "q.data, first_row, params.q.row_stride" : NULL,
         cast->both && scaling != GM_PER_TENSOR
             ? "q_scale.data, first_row, params.q_scale.row_stride"
@@ -111,6 +126,8 @@ void gm_use_cast_groups(const gm_kernel *kernel, gm_composition *composition) {
     const gm_problem *problem = &kernel->problem;
     const gm_cast_grouping grouping = gm_cast_grouping_of(problem);
     GM_USE(composition, "cast/groups/none");
+    if (problem->cast.gather)
+        gm_define_number(composition, "GATHER", problem->cast.gather);
     if (grouping == GM_STACKED_CAST || grouping == GM_PADDED_CAST)
         gm_use_stack(kernel, gm_cast_stacks, composition);
     if (grouping == GM_ROWS_IN_USE) {

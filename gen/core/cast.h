@@ -29,6 +29,7 @@ typedef struct gm_cast {
     gm_scale_layout scale_layout;
     bool transpose, both;
     bool inverse; /* from codes and scales back to the wide matrix */
+    int gather;   /* unless 0, x has one row for so many, and `sources` says which each is */
 } gm_cast;
 
 extern const char *const gm_rounding_names[GM_ROUNDINGS];

@@ -194,6 +194,8 @@ const gm_key gm_keys[] = {
      .argument = "G",
      .help = "With --groups: offsets (default) cuts the rows; masked and batched give each group M "
              "rows; k cuts K, for weight gradients"},
+    {"gather", GM_CAST_KEYS, FIELD(cast.gather), .limit = GM_MAX_TOP_K, .argument = "K",
+     .help = "For a cast with offsets: x has ROWS/K rows, and sources[ROWS] says which each is"},
     {"expected-m", GM_GEMM_KEYS, FIELD(groups.expected_rows), .limit = GM_MAX_EXTENT,
      .argument = "R", .help = "With --grouping masked: choose the kernel for about R rows a group"},
     {"scale-dtype", GM_GEMM_KEYS | GM_MOE_KEYS | GM_CAST_KEYS | GM_PACK_KEYS | GM_QUANTIZE_KEYS,

@@ -59,6 +59,10 @@ void gm_pass_extents(gm_launch *launch, int axes) {
     gm_pass_shape(launch, &unknown);
 }
 
+void gm_pass_extent(gm_launch *launch, const char *name, gm_axis axis) {
+    add_argument(launch, (gm_argument){GM_EXTENT, name, "", .axis = axis});
+}
+
 gemmill_status gm_launch_finish(gm_launch *launch, gemmill_error *error) {
     GM_TRY(gm_check_limit("steps", launch->step_count, GM_MAX_STEPS, error));
     GM_TRY(gm_check_limit("arguments", launch->argument_count, GM_MAX_ARGUMENTS, error));

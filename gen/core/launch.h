@@ -94,6 +94,9 @@ static inline int gm_box_rows(const gm_argument *map, const gm_buffer *buffer) {
 void gm_pass_shape(gm_launch *launch, const gm_shape *shape);
 void gm_pass_extents(gm_launch *launch, int axes);
 
+/* The extent of an axis once more, under another name. */
+void gm_pass_extent(gm_launch *launch, const char *name, gm_axis axis);
+
 /* A zero is passed too: compiled in, it would leave divisions by zero in the source. */
 static inline bool gm_given_at_launch(gm_extent extent) {
     return extent.ranged || extent.high == 0;

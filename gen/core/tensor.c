@@ -39,6 +39,7 @@ const char *const gm_buffer_names[GM_BUFFERS_AND_PARTS] = {
     [GM_OFFSETS] = "offsets",
     [GM_COUNTS] = "counts",
     [GM_QT_OFFSETS] = "qt.offsets",
+    [GM_SOURCES] = "sources",
     [GM_TOP_K_INDEX] = "top_k_index",
     [GM_TOP_K_WEIGHTS] = "top_k_weights",
     [GM_POSITIONS] = "positions",

@@ -43,6 +43,7 @@ typedef enum gm_buffer_id {
     GM_OFFSETS, /* of groups */
     GM_COUNTS,
     GM_QT_OFFSETS,  /* the padded ends of the groups in a columnwise cast */
+    GM_SOURCES,     /* the row of x that each row of a gathering cast is */
     GM_TOP_K_INDEX, /* from here to GM_DOWN_BIAS, those of an expert layer */
     GM_TOP_K_WEIGHTS,
     GM_POSITIONS,

@@ -44,12 +44,17 @@ WITH_OFFSETS = [
     "140x40 --groups 1 --format fp8-tensor --transpose",
     "400x37 --groups 4 --format bf16 --transpose",
     "12x8 --groups 67 --format fp16 --in-dtype fp16 --transpose --align 2",
+    "0..301x70 --groups 4 --gather 3 --format fp8-row --both",
+    "40x2100 --groups 3 --gather 8 --format fp8-row",
+    "300x140 --groups 3 --gather 2 --format fp8-1x128 --both",
+    "140x37 --groups 3 --gather 1 --format bf16 --transpose",
     "5x0 --groups 2 --format fp8-row --both",
 ]
 REFUSED = {
     "--grouping batched": "needs the number of groups",
     "--groups 2 --grouping masked": "grouping=masked applies only to GEMMs",
     "--groups 2 --prologue swiglu": "'prologue' does not go with 'groups'",
+    "--gather 2": "'gather' sorts rows into the groups that offsets cut",
     "--groups 2 --inverse": "'inverse' takes no offsets",
     "--groups 2 --format mxfp8 --scale-layout blocked": "scale-layout=blocked takes no offsets",
     "--groups 2 --format fp8-128x128 --both": "format=fp8-128x128 has no columnwise cast",

@@ -25,8 +25,8 @@ TEST(every_branch_of_the_templates_is_right) {
 TEST(a_row_group_gathers_over_many_rows) {
     gemmill_context *context = open_emulator("sm_80");
     context->gpu.sms = 1;
-    assert_ok(
-        check_case(context, "backward=1,rows=301,cols=520,prologue=layernorm,weight=1,both=1", NULL));
+    assert_ok(check_case(context, "backward=1,rows=301,cols=520,prologue=layernorm,weight=1,both=1",
+                         NULL));
     assert_ok(check_case(context, "rows=2,cols=700,prologue=swiglu,keep=1",
                          "each=1x8,lanes=2x16,warps=1x2"));
     gemmill_close(context);
