@@ -3,6 +3,7 @@
 #include "gen/cast/groups.h"
 #include "gen/cast/norm.h"
 #include "gen/cast/passes.h"
+#include "gen/cast/strips.h"
 
 /* A persistent grid fills an SM with this many threads. */
 enum { RESIDENT_THREADS = 1024 };
@@ -154,6 +155,8 @@ static void use_format(const gm_cast_lowering *lowering, bool cuda, gm_compositi
     if (lowering->zero_points)
         GM_USE(composition, "cast/amax/reduce", "cast/int4/min_max",
                lowering->global_amax ? "cast/int4/min_max_lines" : "cast/int4/min_max_groups");
+    else if (lowering->strips)
+        GM_USE(composition, "cast/amax/reduce");
     else if (lowering->granularity == GM_TENSOR_SCALES && gm_cast_pads(lowering->problem))
         GM_USE(composition, "cast/amax/reduce", "cast/quantizer/groups");
     else
@@ -202,7 +205,9 @@ static void compose(const gm_kernel *kernel, gm_composition *composition) {
         use_format(&lowering, gm_gpu_architecture(&kernel->gpu)->cuda, composition);
     if (lowering.norm)
         gm_norm_compose(&lowering, kernel, composition);
-    if (!lowering.norm || !lowering.whole_rows)
+    if (lowering.strips)
+        gm_strips_compose(kernel, &layout, composition);
+    else if (!lowering.norm || !lowering.whole_rows)
         use_kernels(&lowering, composition);
 }
 
@@ -276,6 +281,8 @@ static void shape_tiles(const gm_cast_lowering *lowering, const gm_kernel *kerne
         step->span[axis] = layout.tile[axis];
         step->pad[axis] = layout.pad[axis];
     }
+    if (lowering->strips)
+        gm_add_row_strips(kernel, &layout, step);
     if (kernel->config.schedule == GM_PERSISTENT)
         step->max_clusters =
             kernel->gpu.sms * (int)gm_max(1, RESIDENT_THREADS / gm_max(1, layout.threads));

@@ -3,6 +3,7 @@
 #include "gen/cast/groups.h"
 #include "gen/cast/norm.h"
 #include "gen/cast/prologue_problem.h"
+#include "gen/cast/strips.h"
 #include "gen/core/search.h"
 
 enum {
@@ -95,6 +96,8 @@ static gemmill_status check_config(const gm_cast_lowering *lowering, const gm_gp
     }
     GM_TRY(check_fragment(&problem->cast, config, layout, GM_M, error));
     GM_TRY(check_fragment(&problem->cast, config, layout, GM_N, error));
+    if (lowering->strips)
+        return gm_strips_check(problem, config, layout, error);
     if ((lowering->norm || problem->prologue.backward) && config->each[GM_N] != GM_PROLOGUE_RUN)
         return gm_invalid(error,
                           "each=%dx%d: with this prologue a thread holds %d columns; try "
@@ -109,6 +112,8 @@ static int exchange_words(const gm_cast_lowering *lowering, const gm_config *con
     const int block = cast->format->block_columns;
     if (!lowering->quantizes || lowering->whole_rows)
         return lowering->quantizes && !lowering->norm;
+    if (lowering->strips)
+        return config->each[GM_N] * cast->wide->bytes / 4;
     int words = lowering->granularity == GM_2D_BLOCK_SCALES ||
                 (lowering->global_amax == GM_TENSOR_AMAX && (cast->given_scale || !lowering->norm));
     if (lowering->granularity != GM_1D_BLOCK_SCALES)
@@ -187,7 +192,7 @@ gemmill_status gm_cast_lay_out(const gm_cast_lowering *lowering, const gm_gpu *g
      * one block filled an SM. Only a small fragment of bf16 is rounded in less without spilling. */
     const bool rounds_in_less = lowering->stages_scales && !layout->light && lowering->regular &&
                                 cast->wide->class == GM_CLASS_BF16 && held_bytes < MOST_HELD_BYTES;
-    if (rounds_in_less || (gated && gm_has_whole_chunks(problem)))
+    if (rounds_in_less || lowering->strips || (gated && gm_has_whole_chunks(problem)))
         allowed = (int)gm_max(registers, gm_min(allowed, 128));
     layout->min_blocks = (int)gm_max(1, gm_min(GM_SM_REGISTERS / (allowed * layout->threads), 4));
     for (gm_orientation way = 0; way < GM_ORIENTATIONS; way++) {

@@ -10,4 +10,5 @@ gen_sources += \
 	gen/cast/problem.c gen/cast/problem.h \
 	gen/cast/prologue_problem.c gen/cast/prologue_problem.h \
 	gen/cast/search.c \
-	gen/cast/stack.c gen/cast/stack.h
+	gen/cast/stack.c gen/cast/stack.h \
+	gen/cast/strips.c gen/cast/strips.h

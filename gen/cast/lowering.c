@@ -3,6 +3,7 @@
 #include "gen/cast/groups.h"
 #include "gen/cast/problem.h"
 #include "gen/cast/prologue_problem.h"
+#include "gen/cast/strips.h"
 
 static const gm_cast_lowering scalings[] = {
     [GM_UNSCALED] = {.granularity = GM_NO_SCALES},
@@ -37,8 +38,10 @@ gm_cast_lowering gm_cast_lower(const gm_problem *problem) {
     self.zero_points = cast->format->zero_points;
     if (cast->format->block_rows > 1)
         self.granularity = GM_2D_BLOCK_SCALES;
-    /* A block can hold a whole row, but not a whole column. Its kernel finds a single amax. */
-    if (cast->inverse || (self.global_amax == GM_LINE_AMAX && !columnwise && !self.zero_points))
+    /* A block can hold a whole row, but seldom a whole column. Its kernel finds a single amax. */
+    const bool lines = self.global_amax == GM_LINE_AMAX && !self.zero_points;
+    self.strips = lines && self.rule == GM_FP32_RULE && gm_suits_strips(problem);
+    if (cast->inverse || self.strips || (lines && !columnwise))
         self.global_amax = GM_NO_GLOBAL_AMAX;
     self.quantizes = self.granularity != GM_NO_SCALES && !cast->inverse;
     self.measures_first = self.global_amax && !cast->given_scale;

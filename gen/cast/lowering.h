@@ -35,6 +35,7 @@ typedef struct gm_cast_lowering {
     bool quantizes;        /* it is no inverse, and does not leave a prologue's result uncast */
     bool measures_first;   /* scales depend on the global amax, so an earlier step finds that */
     bool whole_rows;       /* a block casts rows from end to end, and not tiles */
+    bool strips;           /* some blocks cast whole rows, and the others whole columns */
     bool norm;             /* with whole rows it is one kernel, or else a step before the tiles */
     bool saves_statistics; /* for those tiles, which compute y again rather than read it */
     bool stages_scales;    /* they pass through shared memory */

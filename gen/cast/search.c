@@ -50,7 +50,11 @@ static double predict(const gm_search *self, const gm_cast_lowering *lowering,
                           lowering->rule == GM_MX_RULE && cast->wide->class == GM_CLASS_BF16 &&
                           strcmp(self->gpu->arch, "sm_90a") == 0);
     double cost = 1 + (config->schedule == GM_PERSISTENT ? 0.04 : 0);
-    if (columnwise)
+    /* A strip of columns should read whole sectors, and leave room on its SM for another block. */
+    if (lowering->strips)
+        cost += shortfall(warp_columns * cast->wide->bytes, 32, 0.3) +
+                penalty(layout->threads, 256, 0.05) + penalty(held_bytes, 256, 0.02);
+    else if (columnwise)
         cost += penalty(held_bytes, large_fragments ? 256 : 128, layout->light ? 0.02 : 0.2) +
                 penalty(layout->threads, large_tiles ? 512 : 128, large_tiles ? 0.01 : 0.005) +
                 penalty(config->group, cast->both ? 4 : 1, 0.003) + shortfall(warp_rows, 64, 0.1) +
@@ -94,7 +98,7 @@ static void offer(gm_search *self, const gm_cast_lowering *lowering, gm_config c
     if ((gm_search_may_prune(self, GM_KEY_WARPS) &&
          (layout.threads < LEAST_THREADS || layout.threads > MOST_THREADS)) ||
         (gm_search_may_prune(self, GM_KEY_GROUP) && config.group > 1 && !strips_help) ||
-        (gm_search_may_prune(self, GM_KEY_LANES) && config.lanes[GM_N] < 4 &&
+        (gm_search_may_prune(self, GM_KEY_LANES) && config.lanes[GM_N] < 4 && !lowering->strips &&
          self->samples[0].axis[GM_N] > 16))
         return;
     double times[GM_MAX_SAMPLES] = {0};
@@ -134,6 +138,12 @@ static gemmill_status explain(const gm_search *self, const gm_cast_lowering *low
                              .each = {1, 64},
                              .lanes = {1, lanes},
                              .warps = {1, MOST_THREADS / lanes},
+                             .group = 1};
+    if (lowering->strips)
+        config = (gm_config){.family = &gm_cast_family,
+                             .each = {8, 8},
+                             .lanes = {lanes, 1},
+                             .warps = {8, 1},
                              .group = 1};
     if (self->problem->groups.count)
         config.schedule = GM_NON_PERSISTENT;

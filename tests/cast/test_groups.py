@@ -13,6 +13,9 @@ TARGETS = known("--arch")
 STACKED_CASTS = [
     "37x70 --format fp8-row",
     "0..37x70 --format fp8-row --both",
+    "515x70 --format fp8-row --both",
+    "512x264 --format fp8-row --both --pow2 --arch sm_90a",
+    "513x9 --format int8-row --both --in-dtype fp32",
     "37x70 --format fp8-tensor --both",
     "37x70 --format fp8-tensor --given-scale",
     "37x70 --format fp8-tensor --inverse",

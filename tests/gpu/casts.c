@@ -50,6 +50,8 @@ static const row listed[] = {
     {"groups", test_check_both, "op=cast,rows=0..9000,cols=512,format=fp8-1x128,both=1,groups=37"},
     {"groups", test_check_both, "op=cast,rows=9000,cols=520,format=fp8-tensor,both=1,groups=8"},
     {"groups", test_check_both, "op=cast,rows=0..9000,cols=520,both=1,groups=8,gather=8"},
+    {"groups", test_check_both, "op=cast,rows=1536,cols=2048,both=1,pow2=1" STACKED},
+    {"groups", test_check_both, "op=cast,rows=2048,cols=768,both=1,pow2=1" STACKED},
     {"groups", test_check_both, "op=cast,rows=900,cols=72,format=bf16,transpose=1,groups=1024"},
     {"groups", test_check_both, "op=pack,rows=133,cols=659,a=fp8-row,b=mxfp4,groups=5"},
     {"groups", test_check_both, "op=pack,rows=133,cols=659,b=mxfp8,mx=folded,groups=5"},
