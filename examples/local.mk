@@ -1,5 +1,5 @@
 if HAVE_CUDA_RUNTIME
-examples = examples/batches examples/exported examples/gated_mlp
+examples = examples/batches examples/exported examples/gated_mlp examples/norm_gradient
 endif
 check_PROGRAMS += $(examples)
 
@@ -11,6 +11,10 @@ examples_batches_LDFLAGS = -no-install -R$(CUDA_HOME)/lib64
 examples_gated_mlp_CPPFLAGS = $(examples_batches_CPPFLAGS)
 examples_gated_mlp_LDADD = $(examples_batches_LDADD)
 examples_gated_mlp_LDFLAGS = $(examples_batches_LDFLAGS)
+
+examples_norm_gradient_CPPFLAGS = $(examples_batches_CPPFLAGS)
+examples_norm_gradient_LDADD = $(examples_batches_LDADD)
+examples_norm_gradient_LDFLAGS = $(examples_batches_LDFLAGS)
 
 # The header comes with the C file. Nothing of gemmill's is linked.
 examples/layer.c: gemmill

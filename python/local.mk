@@ -56,6 +56,7 @@ python_sources = python/gemmill/py.typed \
 	python/gemmill/_torch/modules.py \
 	python/gemmill/_torch/moe.py \
 	python/gemmill/_torch/padding.py \
+	python/gemmill/_torch/prologue_op.py \
 	python/gemmill/_torch/prologues.py \
 	python/gemmill/_torch/quantized.py \
 	python/gemmill/_torch/registry.py \

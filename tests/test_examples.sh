@@ -62,14 +62,23 @@ test_the_whole_programs() {
 }
 
 # The library that Python emulates with takes host addresses, as does the stand-in for CUDA's runtime.
-test_the_gated_mlp_gets_its_result_in_the_emulator() {
+emulate_example() {
     need cc c++
     local library=$BUILD_DIR/site/gemmill
-    sed 's/gemmill_open(NULL/gemmill_open("gpu=h100"/' "$SOURCE_DIR/examples/gated_mlp.c" >gated_mlp.c
-    cc gated_mlp.c "-I$SOURCE_DIR/include" "-I$SOURCE_DIR/tests/released" \
-        "-L$library" -lgemmill-emulated -o gated_mlp
-    LD_LIBRARY_PATH=$library expect_exit 0 ./gated_mlp
+    sed 's/gemmill_open(NULL/gemmill_open("gpu=h100"/' "$SOURCE_DIR/examples/$1.c" >example.c
+    cc example.c "-I$SOURCE_DIR/include" "-I$SOURCE_DIR/tests/released" \
+        "-L$library" -lgemmill-emulated -o example
+    LD_LIBRARY_PATH=$library expect_exit 0 ./example
+}
+
+test_the_gated_mlp_gets_its_result_in_the_emulator() {
+    emulate_example gated_mlp
     expect_equal "$(cat stdout)" "The last element of x is 3.875"
+}
+
+test_the_norm_gets_its_gradient_in_the_emulator() {
+    emulate_example norm_gradient
+    expect_equal "$(cat stdout)" "The first element of the weight's gradient is 8.000"
 }
 
 run_tests

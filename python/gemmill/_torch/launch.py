@@ -21,7 +21,8 @@ _SECTOR = 32  # the bytes that the L2 moves at a time
 
 # The buffers that the key `align` speaks of, in a GEMM and in the other operations.
 _GEMM_MATRICES = {"a", "b", "c", "d"}
-_MATRICES = {"b", "dense", "pruned", "q", "qt", "residual", "sum", "up", "weight", "bias", "x", "y"}
+_PROLOGUE_MATRICES = {"bias", "dy", "residual", "sum", "up", "weight"}
+_MATRICES = {"b", "dense", "pruned", "q", "qt", "x", "y", *_PROLOGUE_MATRICES}
 
 _MaybeTensor = TypeVar("_MaybeTensor", Tensor, Tensor | None)
 _Allocation = tuple[tuple[int, int], tuple[int, int], torch.dtype]  # a shape, strides and a dtype

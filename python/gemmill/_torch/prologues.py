@@ -5,81 +5,12 @@ from typing import Any
 
 from torch import Tensor
 
-from .. import _contexts
-from .cast_op import cast_results, describe_cast
 from .casts import assemble, check_orientation
 from .formats import FORMATS, find_format
-from .launch import Operand, Request, aligned_input, row_operand, run
+from .prologue_op import cast_shape, has_byproduct, prologue_op
 from .quantized import Quantized, as_matrix, require_shape, require_unquantized
-from .registry import refuse_gradient, register
+from .registry import refuse_gradient
 from .shortcut import shortcut
-
-
-def _describe(
-    x: Tensor,
-    scale: Tensor | None,
-    up: Tensor | None,
-    residual: Tensor | None,
-    weight: Tensor | None,
-    bias: Tensor | None,
-    prologue: str,
-    eps: float | None,
-    keep: bool,
-    *options: Any,
-) -> Request:
-    keys, operands, ranged, *_ = describe_cast(x, scale, *options)
-    keys |= {"prologue": prologue, "eps": eps, "keep": keep or None}
-    if up is not None:
-        operands[0] = Operand("x", "gate", x)
-        operands.append(Operand("up", "up", up))
-    if residual is not None:
-        keys["residual"] = True
-        operands.append(Operand("residual", "residual", residual))
-    for name, vector in ("weight", weight), ("bias", bias):
-        if vector is not None:
-            keys[name] = True
-            operands.append(row_operand(name, name, vector, x.shape[1]))
-    # The plans of two bands may sum a row in different orders.
-    needs_one_plan = _contexts.is_batch_invariant and prologue != "swiglu"
-    if needs_one_plan and not ranged:
-        raise ValueError(
-            "a norm with transpose or both has a kernel for each number of rows, which "
-            "batch_invariant forbids; pass keep=True, and cast that result's transpose"
-        )
-    return Request(keys, operands, ranged, banded=not needs_one_plan)
-
-
-def _fake(
-    x: Tensor, scale: Tensor | None, up: Tensor | None, residual: Tensor | None, *rest: Any
-) -> list[Tensor]:
-    """The sum, y and the parts of the cast, as far as the plan has them."""
-    keep, format, layout, orientation = rest[4:8]
-    results = [x.new_empty(x.shape) for _ in range((residual is not None) + keep)]
-    if FORMATS[format].scale:
-        for each in cast_results(format, layout, orientation, scale is not None):
-            results.append(each.new_empty(x, *x.shape))
-    return results
-
-
-def _run(
-    x: Tensor, scale: Tensor | None, up: Tensor | None, residual: Tensor | None, *rest: Any
-) -> list[Tensor]:
-    weight, bias, prologue, eps, keep, format, layout, orientation = rest[:8]
-    tensors = aligned_input(x), scale, aligned_input(up), aligned_input(residual), weight, bias
-    written = run(_describe, tensors, prologue, eps, keep, *rest[5:])
-    count = (residual is not None) + keep
-    if FORMATS[format].scale:
-        count += len(cast_results(format, layout, orientation, scale is not None))
-    return written[:count]
-
-
-_op = register(
-    "fused_cast(Tensor x, Tensor? scale, Tensor? up, Tensor? residual, Tensor? weight, "
-    "Tensor? bias, str prologue, float? eps, bool keep, str format, str scale_layout, "
-    "str orientation, str? rounding, bool pow2, float? scale_ub) -> Tensor[]",
-    _run,
-    _fake,
-)
 
 
 def _call_op(
@@ -89,6 +20,7 @@ def _call_op(
     residual: Tensor | None,
     weight: Tensor | None,
     bias: Tensor | None,
+    dy: Tensor | None,
     prologue: str,
     eps: float | None,
     keep: bool,
@@ -101,7 +33,8 @@ def _call_op(
     require_unquantized(first, x)
     check_orientation(x, orientation)
     keep = bool(keep) or not find_format("format", format).scale
-    for name, each in ("up", up), ("residual", residual), ("weight", weight), ("bias", bias):
+    others = {"up": up, "residual": residual, "weight": weight, "bias": bias, "dy": dy}
+    for name, each in others.items():
         if each is not None:
             require_unquantized(name, each)
 
@@ -111,15 +44,15 @@ def _call_op(
         require_shape(name, tensor, tuple(x.shape))
         return as_matrix(name, tensor)
 
-    results = _op(
+    results = prologue_op(
         *(as_matrix(first, x), scale, like_x("up", up), like_x("residual", residual), weight, bias),
-        *(prologue, eps, keep, format, layout, orientation, *options),
+        *(like_x("dy", dy), prologue, eps, keep, format, layout, orientation, *options),
     )
-    wide = (residual is not None) + keep
-    return [
-        *(refuse_gradient(y.view(x.shape), x, up, residual, weight, bias) for y in results[:wide]),
-        *results[wide:],
-    ]
+    shapes = [cast_shape(x, up, dy)] if keep else []
+    if has_byproduct(residual, weight, dy):
+        shapes.insert(0, tuple(x.shape if dy is None else x.shape[-1:]))
+    uncast = [each.view(shape) for each, shape in zip(results, shapes, strict=False)]
+    return [*(refuse_gradient(y, x, *others.values()) for y in uncast), *results[len(uncast) :]]
 
 
 def _depending_on(q: Quantized, *inputs: Tensor | None) -> Quantized:
@@ -139,6 +72,7 @@ def _fused_cast(
     bias: Tensor | None,
     eps: float | None,
     *,
+    dy: Tensor | None = None,
     keep: bool = False,
     scale: Tensor | None = None,
     scale_layout: str = "plain",
@@ -151,21 +85,24 @@ def _fused_cast(
     if transpose and both:
         raise ValueError("transpose and both are given, but both includes the transpose")
     orientation = "both" if both else "transpose" if transpose else "rowwise"
+    keep = bool(keep) or (dy is not None and up is None)  # A norm always writes its gradient.
     results = shortcut(
         _call_op,
-        *(x, scale, up, residual, weight, bias, prologue, eps, keep),
+        *(x, scale, up, residual, weight, bias, dy, prologue, eps, keep),
         *(format, scale_layout, orientation, rounding, pow2, scale_ub),
     )
     if FORMATS[format].scale:
-        wide = (residual is not None) + bool(keep)
-        shapes = [] if transpose else [tuple(x.shape)]
+        wide = has_byproduct(residual, weight, dy) + keep
+        shape = cast_shape(x, up, dy)
+        shapes = [] if transpose else [shape]
         if transpose or both:
-            shapes.append((x.shape[1], x.shape[0]))
+            shapes.append(shape[::-1])
         casts = [
-            assemble(x, scale, format, scale_layout, results[wide:], index, shape)
-            for index, shape in enumerate(shapes)
+            assemble(x, scale, format, scale_layout, results[wide:], index, each)
+            for index, each in enumerate(shapes)
         ]
-        ordered = *[_depending_on(q, up, residual, weight, bias) for q in casts], *results[:wide]
+        inputs = up, residual, weight, bias, dy
+        ordered = *[_depending_on(q, *inputs) for q in casts], *results[:wide]
     else:
         ordered = results[-1], *results[:-1]
     return ordered if len(ordered) > 1 else ordered[0]
@@ -185,6 +122,9 @@ def cast_rmsnorm(
 
     The options are those of `cast`, `both` and `keep`. It returns the cast, and after it, in a
     tuple: the transpose's with `both`, x + residual with `residual`, and y with `keep`.
+
+    With `dy`, y is the gradient of x, plus any residual, and is always kept. The weight's gradient
+    then takes the place of x + residual.
     """
     return _fused_cast("rmsnorm", format, x, None, residual, weight, bias, eps, **options)
 
@@ -204,6 +144,9 @@ def cast_layernorm(
 
 
 def cast_swiglu(gate: Tensor, up: Tensor, format: str = "fp8-row", **options: Any) -> Any:
-    """Casts y = silu(gate) * up, with the options and results of `cast_rmsnorm`."""
+    """Casts y = silu(gate) * up, with the options and results of `cast_rmsnorm`.
+
+    With `dy`, y is the gradient of the gate and, to its right, that of up.
+    """
     require_unquantized("up", up)
     return _fused_cast("swiglu", format, gate, up, None, None, None, None, **options)
