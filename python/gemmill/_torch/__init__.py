@@ -16,6 +16,8 @@ from .quantized import Quantized
 from .scaled_gemm import scaled_mm
 from .scaled_grouped_gemm import scaled_grouped_mm
 from .training.converting import convert_to_training
+from .training.experts import TrainingExperts
+from .training.fused import TrainingMLP, TrainingNormLinear
 from .training.linear import TrainingLinear
 from .unpacking import unpack
 from .warming import warm_up
@@ -24,6 +26,7 @@ from .weights import fold, pack, sparsify
 # What torch.save stores, which must outlive these files' names.
 Linear.__module__ = TrainingLinear.__module__ = Quantized.__module__ = "gemmill"
 Experts.__module__ = Experts.Weights.__module__ = "gemmill"
+TrainingExperts.__module__ = TrainingMLP.__module__ = TrainingNormLinear.__module__ = "gemmill"
 Experts.Weights.__qualname__ = "Experts.Weights"
 torch.serialization.add_safe_globals([Quantized])
 
@@ -32,6 +35,9 @@ __all__ = [
     "Linear",
     "Quantized",
     "TrainingLinear",
+    "TrainingExperts",
+    "TrainingMLP",
+    "TrainingNormLinear",
     "cast",
     "cast_both",
     "cast_layernorm",

@@ -93,7 +93,7 @@ _op = register(
 )
 
 
-def _check(input: Tensor, index: Tensor, weights: Tensor, hidden: int) -> None:
+def check_routing(input: Tensor, index: Tensor, weights: Tensor, hidden: int) -> None:
     for name, each in ("input", input), ("top_k_index", index), ("top_k_weights", weights):
         require_unquantized(name, each)
     wide_name("the dtype of input", input.dtype)
@@ -124,7 +124,7 @@ def moe(
     """`layers` are gate_up and down. Without `activations`, 16 bits are taken as they are."""
     down = layers[1]
     experts, hidden, width = down.shape
-    _check(input, index, weights, hidden)
+    check_routing(input, index, weights, hidden)
     dtype = input.dtype if input.dtype in HALF else torch.bfloat16
     if activations is not None and not FORMATS[activations].scale:
         dtype = DTYPES[activations]

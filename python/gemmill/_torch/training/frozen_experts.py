@@ -11,29 +11,13 @@ from torch import Tensor
 
 from ..dequantizing import dequantize
 from ..grouped_gemm import grouped_mm
-from ..hf.activations import GATED, PLAIN
 from ..moe import Settings
 from ..quantized import Quantized, as_matrix
 from ..shortcut import shortcut
 from ..stored import from_buffers
+from .activations import activate
 from .frozen import in_16_bits, save, saved
 from .products import refuse_second_derivative
-
-_GATES = {gated: PLAIN[plain] for plain, gated in GATED.items()}
-
-
-def _activate(x: Tensor, settings: Settings) -> Tensor:
-    """As docs/epilogues.md defines it."""
-    name, limit, alpha, beta, interleaved, *_ = settings
-    if name == "none" or name in PLAIN:
-        return PLAIN[name](x) if name in PLAIN else x
-    gate, up = (x[:, ::2], x[:, 1::2]) if interleaved else x.chunk(2, 1)
-    if name in _GATES:
-        return _GATES[name](gate) * up
-    if limit is None or alpha is None or beta is None:
-        limit, alpha, beta = 7.0, 1.702, 1
-    gate = gate.clamp(max=limit)
-    return gate * torch.sigmoid(alpha * gate) * (up.clamp(-limit, limit) + beta)
 
 
 def _values(q: Quantized, dtype: torch.dtype) -> Tensor:
@@ -63,7 +47,7 @@ def _gradients(
     inputs = (rows * shares).to(dtype) if settings.weight_input else rows
     bias = None if biases[0] is None else biases[0].to(dtype)
     before = grouped_mm(inputs, gate_up.mT, offs, bias).float()
-    hidden, pull_back = torch.func.vjp(lambda each: _activate(each, settings), before)[:2]
+    hidden, pull_back = torch.func.vjp(lambda each: activate(each, settings), before)[:2]
     d_hidden = grouped_mm(dy_rows, _values(layers[1], dtype), offs).float()
     d_rows = grouped_mm(pull_back(d_hidden)[0].to(dtype), gate_up, offs).float()
 

@@ -1,0 +1,138 @@
+"""A layer of experts that trains in a recipe."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+
+from .. import device
+from ..epilogues import check_activation
+from ..formats import HALF, tensors_of, wide_name
+from ..moe import Settings, check_routing
+from ..quantized import as_matrix, require_shape, require_unquantized
+from .activations import activate
+from .expert_products import rows_to_tokens, tokens_to_rows
+from .linear import autocast
+from .recipes import Recipe, find_recipe, gpu_for
+from .routing import in_row_order, route
+
+EXPERT_RECIPES = ("rowwise", "blockwise")
+
+
+def _weighted_bias(bias: Tensor, index: Tensor, shares: Tensor, first_expert: int) -> Tensor:
+    """For each token, the sum of its experts' biases, times its shares."""
+    experts = torch.arange(first_expert, first_expert + bias.shape[0], device=index.device)
+    dense = torch.where(index[:, :, None] == experts, shares[:, :, None], 0).sum(1)
+    return dense @ bias.to(dense.dtype)
+
+
+def run_experts(
+    input: Tensor,
+    top_k_index: Tensor,
+    top_k_weights: Tensor,
+    weights: Sequence[Tensor],
+    biases: Sequence[Tensor | None],
+    recipe: Recipe,
+    settings: Settings,
+) -> Tensor:
+    """`weights` are gate_up and down, each [E, N, K], and `biases` are theirs.
+
+    The router's weight scales the narrow rows before down, and not the wide ones after it. So both
+    ends only gather or sum, and no result of down is saved for the router's gradient. What lies
+    between the two projections is plain PyTorch, which the compiler fuses.
+    """
+    (gate_up, down), (gate_up_bias, down_bias) = weights, biases
+    experts, hidden, _ = down.shape
+    check_routing(input, top_k_index, top_k_weights, hidden)
+    given = {"input": input, "top_k_index": top_k_index, "top_k_weights": top_k_weights}
+    device.require_one_device([*given.items(), ("down", down)])
+    x = as_matrix("input", autocast(input))
+    x = x if x.dtype in HALF else x.bfloat16()
+    index = as_matrix("top_k_index", top_k_index)
+    shares = as_matrix("top_k_weights", top_k_weights).to(x.dtype)
+    routing, of_pairs = route(index, experts, settings.first_expert)
+
+    if settings.weight_input:  # Each pair is a token of its own, as far as gate_up.
+        shares = shares.where(routing.positions >= 0, 0)
+        pairs = (x[:, None] * shares[:, :, None]).flatten(0, 1)
+        rows = activate(tokens_to_rows(pairs, gate_up, gate_up_bias, of_pairs, recipe), settings)
+        shares = torch.ones_like(shares)
+    else:
+        rows = activate(tokens_to_rows(x, gate_up, gate_up_bias, routing, recipe), settings)
+        rows = rows * in_row_order(shares, of_pairs)
+    y = rows_to_tokens(rows.to(x.dtype), down, routing, recipe)
+    if down_bias is not None:
+        y = y + _weighted_bias(down_bias, index, shares, settings.first_expert)
+    return y.view(input.shape).to(input.dtype)
+
+
+def _check_weights(gate_up: Tensor, down: Tensor, settings: Settings) -> None:
+    """The library checks the settings, and knows how many rows their activation takes."""
+    for name, each in ("gate_up", gate_up), ("down", down):
+        require_unquantized(name, each)
+        wide_name(f"the dtype of {name}", each.dtype)
+        if each.dim() != 3 or not each.numel():
+            raise ValueError(f"{name} has the shape {tuple(each.shape)}, but must have (E, N, K)")
+    experts, hidden, width = down.shape
+    keys = {"hidden": hidden, "width": width, "experts": experts, "top_k": 1, **settings._asdict()}
+    rows, _ = tensors_of(op="moe", **keys)["gate_up"].shape(1, hidden, width)
+    require_shape("gate_up", gate_up, (experts, rows // experts, hidden))
+
+
+def _as_parameter(tensor: Tensor) -> nn.Parameter:
+    return tensor if isinstance(tensor, nn.Parameter) else nn.Parameter(tensor.detach())
+
+
+class TrainingExperts(nn.Module):
+    """What `Experts` computes, with the same keywords, from ordinary parameters that train."""
+
+    gate_up_bias: Tensor | None
+    down_bias: Tensor | None
+
+    def __init__(
+        self,
+        gate_up: Tensor,
+        down: Tensor,
+        recipe: str,
+        *,
+        gate_up_bias: Tensor | None = None,
+        down_bias: Tensor | None = None,
+        activation: str = "swiglu",
+        swiglu_limit: float | None = None,
+        swiglu_alpha: float | None = None,
+        swiglu_beta: float | None = None,
+        interleaved: bool = False,
+        weight_input: bool = False,
+        first_expert: int = 0,
+    ) -> None:
+        """`gate_up` is [E, 2I, H], with the gate's rows first, and `down` is [E, H, I]."""
+        super().__init__()
+        if recipe not in EXPERT_RECIPES:
+            raise ValueError(
+                f"recipe is {recipe!r}, but for experts must be one of {', '.join(EXPERT_RECIPES)}"
+            )
+        check_activation(activation, swiglu_beta)
+        clamp = swiglu_limit, swiglu_alpha, None if swiglu_beta is None else int(swiglu_beta)
+        settings = Settings(activation or "none", *clamp, interleaved, weight_input, first_expert)
+        _check_weights(gate_up, down, settings)
+        self.gate_up, self.down = _as_parameter(gate_up), _as_parameter(down)
+        for name, bias, weight in (
+            ("gate_up_bias", gate_up_bias, gate_up),
+            ("down_bias", down_bias, down),
+        ):
+            if bias is not None:
+                require_unquantized(name, bias)
+                require_shape(name, bias, tuple(weight.shape[:2]))
+            self.register_parameter(name, None if bias is None else _as_parameter(bias))
+        self.recipe, self._settings = find_recipe(recipe, gpu_for(down.device)), tuple(settings)
+
+    def extra_repr(self) -> str:
+        return f"{self.down.shape[0]} experts, {self._settings[0]}, recipe={self.recipe.name}"
+
+    def forward(self, input: Tensor, top_k_index: Tensor, top_k_weights: Tensor) -> Tensor:
+        """`input` is [..., H], and the other two [..., k]. The result is like `input`."""
+        return run_experts(
+            *(input, top_k_index, top_k_weights),
+            *((self.gate_up, self.down), (self.gate_up_bias, self.down_bias)),
+            *(self.recipe, Settings._make(self._settings)),
+        )
