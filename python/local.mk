@@ -82,6 +82,7 @@ python_sources = python/gemmill/py.typed \
 	python/gemmill/_torch/training/frozen_experts.py \
 	python/gemmill/_torch/training/fused.py \
 	python/gemmill/_torch/training/fused_functions.py \
+	python/gemmill/_torch/training/hf_experts.py \
 	python/gemmill/_torch/training/linear.py \
 	python/gemmill/_torch/training/operands.py \
 	python/gemmill/_torch/training/products.py \

@@ -109,11 +109,16 @@ def describe_experts(module: nn.Module) -> ExpertsLayout | None:
     return ExpertsLayout(names, shapes, is_transposed, bool(biases), stacks[0].dtype, keywords)
 
 
+def _takes_routing(experts: object) -> bool:
+    """Whether Llama 4's have been replaced for inference, or given a forward for training."""
+    return isinstance(experts, Experts | Override)
+
+
 class SparseLlama4Moe(Override):
     """transformers' own block gives every token to every expert, mostly with a weight of 0."""
 
     def forward(self: Any, hidden_states: Tensor) -> Any:
-        if is_class(self.experts, "Llama4TextExperts"):
+        if not _takes_routing(self.experts):
             return super().forward(hidden_states)
         tokens = hidden_states.reshape(-1, self.hidden_dim)
         scores, logits = self.router(tokens)
@@ -123,5 +128,5 @@ class SparseLlama4Moe(Override):
 
 def route_sparsely(model: nn.Module) -> None:
     for module in model.modules():
-        if is_class(module, "Llama4TextMoe") and isinstance(module.experts, Experts):
+        if is_class(module, "Llama4TextMoe") and _takes_routing(module.experts):
             override(module, SparseLlama4Moe)

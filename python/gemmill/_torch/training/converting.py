@@ -11,8 +11,11 @@ from torch import nn
 from ..choosing import is_conv1d, is_linear, some, weight_of
 from ..formats import WIDE
 from ..hf.classes import Override, override, set_class
+from ..hf.experts import ExpertsLayout, describe_experts, route_sparsely
 from ..quantized import is_torchao
 from ..stored import StoredWeight
+from .experts import EXPERT_RECIPES
+from .hf_experts import estimate_experts_speedup, train_experts
 from .linear import TrainingConv1D, TrainingLinear
 from .recipes import Recipe, estimate_speedup, fastest_way, find_recipe, gpu_for
 
@@ -29,7 +32,7 @@ class _Verdict(NamedTuple):
 def _is_candidate(module: nn.Module) -> bool:
     """A layer that is quantized for inference has no master weights to train."""
     multiplies = isinstance(module, nn.Linear) or is_conv1d(module)
-    return multiplies and not isinstance(module, StoredWeight)
+    return (multiplies and not isinstance(module, StoredWeight)) or bool(describe_experts(module))
 
 
 def _obstacle(layer: nn.Module) -> str:
@@ -43,8 +46,23 @@ def _obstacle(layer: nn.Module) -> str:
     return "" if weight.numel() else "the weight is empty"
 
 
+def _judge_experts(
+    module: nn.Module, layout: ExpertsLayout, name: str, tokens: int, must_gain: bool
+) -> _Verdict:
+    if name not in EXPERT_RECIPES:
+        return _Verdict(None, f"experts train only in {' and '.join(EXPERT_RECIPES)}")
+    gpu = gpu_for(layout.weights(module)[0].device)
+    recipe = find_recipe(name, gpu)
+    speedup = estimate_experts_speedup(module, layout, recipe, gpu, tokens)
+    if must_gain and speedup < 1:
+        return _Verdict(None, f"the experts would be {speedup:.2f} times as fast as in bf16")
+    return _Verdict(recipe)
+
+
 def _judge(layer: nn.Module, name: str, tokens: int, must_gain: bool) -> _Verdict:
     """`name` is the recipe's. One that the GPU cannot run is refused."""
+    if layout := describe_experts(layer):
+        return _judge_experts(layer, layout, name, tokens, must_gain)
     if obstacle := _obstacle(layer):
         return _Verdict(None, obstacle)
     weight = weight_of(layer)
@@ -58,7 +76,9 @@ def _judge(layer: nn.Module, name: str, tokens: int, must_gain: bool) -> _Verdic
 
 def _apply(layer: nn.Module, recipe: Recipe) -> None:
     """Only its class changes, so its parameters, its hooks and all references to it stay."""
-    if isinstance(layer, nn.Linear):
+    if layout := describe_experts(layer):
+        train_experts(layer, layout, recipe)
+    elif isinstance(layer, nn.Linear):
         set_class(layer, TrainingLinear)
     elif not isinstance(layer, Override):
         override(layer, TrainingConv1D)
@@ -114,4 +134,5 @@ def convert_to_training(
     for name, verdict in verdicts.items():
         if verdict.recipe is not None:
             _apply(layers[name], verdict.recipe)
+    route_sparsely(model)
     return model

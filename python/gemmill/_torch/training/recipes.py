@@ -57,13 +57,18 @@ def find_recipe(name: str, gpu: str | None = None) -> Recipe:
     return recipes[name]
 
 
-def estimate_speedup(recipe: Recipe, gpu: str | None, tokens: int, n: int, k: int) -> float:
-    """Of a linear layer's step, over bf16. A recipe that the GPU cannot run is refused."""
+def estimate_step(recipe: Recipe, gpu: str | None, tokens: int, n: int, k: int) -> LayerEstimate:
+    """Of a linear layer. A recipe that the GPU cannot run is refused."""
     mx = "folded" if recipe.folded else None
     layer = spell({"m": tokens, "n": n, "k": k, "recipe": recipe.name, "mx": mx})
     estimate = LayerEstimate()
     call("roofline_layer", c_text(layer), c_text(gpu), ctypes.byref(estimate))
-    return float(estimate.speedup)
+    return estimate
+
+
+def estimate_speedup(recipe: Recipe, gpu: str | None, tokens: int, n: int, k: int) -> float:
+    """Of that step, over bf16."""
+    return float(estimate_step(recipe, gpu, tokens, n, k).speedup)
 
 
 def fastest_way(recipe: Recipe, gpu: str | None, tokens: int, n: int, k: int) -> Recipe:

@@ -1,0 +1,64 @@
+"""convert_to_training on transformers' experts."""
+
+import copy
+import io
+
+import torch
+from common import DEVICE, Case, gemmill, needs, normal
+from models import tiny
+from test_convert_experts import block_of, first
+
+
+def only_experts(_, name):
+    return name.endswith("experts")
+
+
+def mixture(kind):
+    """Its experts have the shapes of those in test_training_experts, and share their kernels."""
+    sizes = {"intermediate_size": 32, "moe_intermediate_size": 32, "num_experts_per_tok": 2}
+    return tiny(kind, **sizes).to(DEVICE)
+
+
+def step(block, x, dy):
+    """A router's bias is left out: its few gradients are differences that mostly cancel."""
+    parameters = [each for each in block.parameters() if each.dim() > 1]
+    x = x.detach().requires_grad_()
+    y = first(block(x)).view(x.shape)
+    return y, *torch.autograd.grad(y, [x, *parameters], dy)
+
+
+@needs("transformers")
+class Mixtures(Case):
+    def test_each_layout_has_transformers_gradients(self):
+        given = normal(2, 20, 64), normal(2, 20, 64)
+        for kind in "qwen3-moe", "gpt-oss", "llama4":
+            with self.subTest(kind):
+                plain = mixture(kind)
+                ours = gemmill.convert_to_training(copy.deepcopy(plain), "rowwise", only_experts)
+                self.assertEqual(block_of(ours).experts.recipe.name, "rowwise")
+                torch.testing.assert_close(ours.state_dict(), plain.state_dict(), rtol=0, atol=0)
+                results = [step(block_of(each), *given) for each in (ours, plain)]
+                for actual, expected in zip(*results, strict=True):
+                    self.assert_near(actual, expected, 0.12)
+                    self.assertEqual(actual.stride(), expected.stride())
+
+    def test_it_is_saved_whole_and_compiles_whole(self):
+        model = gemmill.convert_to_training(mixture("gpt-oss"), "rowwise", only_experts)
+        torch.save(block_of(model), file := io.BytesIO())
+        block = torch.load(io.BytesIO(file.getvalue()), weights_only=False)
+        compiled = torch.compile(block, fullgraph=True, backend="aot_eager")
+        given = normal(2, 20, 64), normal(2, 20, 64)
+        for pair in zip(step(compiled, *given), step(block_of(model), *given), strict=True):
+            self.assert_near(*pair)
+
+    def test_experts_stay_where_they_would_not_gain(self):
+        sizes = {"hidden_size": 2048, "moe_intermediate_size": 768, "num_experts": 128}
+        with torch.device("meta"):
+            block = block_of(tiny("qwen3-moe", num_experts_per_tok=8, **sizes))
+        with self.assertWarnsRegex(UserWarning, r"experts: the experts would be 0\.\d+ times"):
+            gemmill.convert_to_training(block, "rowwise", tokens=512)
+        with self.assertWarnsRegex(UserWarning, "experts train only in rowwise and blockwise"):
+            gemmill.convert_to_training(block, "tensorwise", tokens=32768)
+        self.assertFalse(hasattr(block.experts, "recipe"))
+        gemmill.convert_to_training(block, "blockwise", tokens=32768)
+        self.assertEqual(block.experts.recipe.name, "blockwise")
