@@ -16,17 +16,9 @@ from .hf.experts import ExpertsLayout, describe_experts
 from .modules import Linear
 from .quantized import Quantized, as_stacked
 from .schemes import take_foreign
-from .schemes.experts import stack_experts
+from .schemes.experts import EXPERT_NAMES, stack_experts
 from .schemes.method import WEIGHT_ONLY, Method
 from .schemes.stacks import unstack
-
-# What checkpoints call an expert's matrices.
-_EXPERT_NAMES = [
-    ("gate_proj", "up_proj", "down_proj"),
-    ("w1", "w3", "w2"),
-    ("gate_up_proj", "down_proj"),
-    ("up_proj", "down_proj"),
-]
 
 
 def _take_weight(part: Checkpoint, name: str, is_transposed: bool = False) -> Quantized:
@@ -124,8 +116,8 @@ def _take_expert_bias(
 
 def _take_one_by_one(path: str, layout: ExpertsLayout, part: Checkpoint) -> _Stacks:
     names = next(
-        (each for each in _EXPERT_NAMES if f"{path}.0.{each[0]}.weight" in part.quantized),
-        _EXPERT_NAMES[0],
+        (each for each in EXPERT_NAMES if f"{path}.0.{each[0]}.weight" in part.quantized),
+        EXPERT_NAMES[0],
     )
     paths = [[f"{path}.{index}.{name}" for name in names] for index in range(layout.shapes[0][0])]
     experts = [[_take_weight(part, f"{layer}.weight") for layer in each] for each in paths]

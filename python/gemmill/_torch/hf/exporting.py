@@ -16,7 +16,7 @@ from ..formats import BYTE_SCALED, FORMATS, is_int4
 from ..modules import Linear
 from ..quantized import Quantized
 from ..schemes import writing
-from ..schemes.experts import split_stack
+from ..schemes.experts import EXPERT_NAMES, split_stack
 from ..schemes.method import WEIGHT_ONLY
 from ..schemes.scaled import Scheme
 from .classes import is_class
@@ -32,11 +32,6 @@ _EXPERT_FORMATS = (
     "int4-g32",
     "int4-row",
 )
-_EXPERT_NAMES = [
-    ("gate_proj", "up_proj", "down_proj"),
-    ("w1", "w3", "w2"),
-    ("up_proj", "down_proj"),
-]
 _EXPERT_TARGET = r"re:.*\.experts\.\d+\.(gate_proj|up_proj|down_proj|w[123])$"
 
 
@@ -55,7 +50,7 @@ def _scheme(layer: Linear | Experts) -> Scheme:
 
 def _expert_names(path: str, naming: Naming) -> tuple[str, ...] | None:
     """Under which transformers finds that module's experts one by one."""
-    for names in _EXPERT_NAMES:
+    for names in EXPERT_NAMES:
         targets = [naming.target(f"{path}.0.{name}.weight") for name in names]
         if all(each and each.name.rpartition(".")[0] == path for each in targets):
             return names
@@ -184,7 +179,7 @@ class Exporter:
             return None
         if not all(map(self._decodes_to_its_dtype, self._layers.values())):
             return None
-        matrices = self._matrices(_EXPERT_NAMES[0] if is_sequential else None)
+        matrices = self._matrices(EXPERT_NAMES[0] if is_sequential else None)
         if matrices is None or not all(map(writing.has_compressed_form, matrices.values())):
             return None
         schemes = [each._replace(targets=("Linear",)) for each in linear]

@@ -18,6 +18,14 @@ from ..quantized import Quantized
 # An expert's matrices: its gate and up, or one that stands for both, and last its down.
 Expert = Sequence[Quantized]
 
+# What checkpoints call an expert's matrices.
+EXPERT_NAMES = [
+    ("gate_proj", "up_proj", "down_proj"),
+    ("w1", "w3", "w2"),
+    ("gate_up_proj", "down_proj"),
+    ("up_proj", "down_proj"),
+]
+
 _FIELDS = ("codes", "scale", "scale_2", "zero")
 
 
