@@ -85,13 +85,13 @@ def fill_caches(case: Case, side: str) -> None:
 
 
 def compile_ahead(cases: list[Case], sides: list[str], jobs: int) -> None:
-    """The peers take seconds for a kernel. The race itself reports whatever fails here.
+    """Compiling takes longer than racing. The race itself reports whatever fails here.
 
     Forking spares each process the import of PyTorch, but must come before any use of CUDA.
     """
     distinct = dict.fromkeys(case._replace(routing="uniform") for case in cases)
-    peers = [side for side in sides if side in PEER_PACKAGES]
-    work = [(case, side) for side, case in product(peers, distinct) if has_format(side, case.name)]
+    slow = [side for side in (*PEER_PACKAGES, *OURS) if side in sides]
+    work = [(case, side) for side, case in product(slow, distinct) if has_format(side, case.name)]
     if min(jobs, len(work)) > 1:
         with ProcessPoolExecutor(min(jobs, len(work)), multiprocessing.get_context("fork")) as pool:
             wait([pool.submit(fill_caches, *each) for each in work])
@@ -203,7 +203,7 @@ def parse() -> argparse.Namespace:
         "--jobs",
         type=int,
         default=min(8, len(os.sched_getaffinity(0))),
-        help="processes that compile the peers' kernels ahead; each may take 10 GB of the GPU",
+        help="processes that compile kernels ahead; each may take 10 GB of the GPU",
     )
     parser.add_argument("--json", action="store_true", help="print one JSON object a line")
     given = parser.parse_args()

@@ -78,21 +78,38 @@ static void assert_agrees_with(const gm_roster *whole, const char *text, int64_t
     gm_roster_free(&other);
 }
 
+static void assert_cells_make_up(const gm_problem *problem, gm_extent band) {
+    int64_t m = band.low;
+    for (int cells = 1; m <= band.high; cells++) {
+        const gm_extent cell = gm_cell_of(problem, m);
+        assert_true(cell.low == m && gm_cell_of(problem, cell.high).low == m);
+        assert_true(cells <= GM_MAX_BAND_CELLS);
+        m = cell.high + 1;
+    }
+    assert_int_equal(m, band.high + 1);
+}
+
 TEST(the_bands_and_their_cells_make_up_every_m_within_32_kernels) {
     int kernels = 0;
-    for (int64_t m = 0; m <= GM_MAX_EXTENT;) {
+    for (int64_t m = 0; m <= GM_MAX_EXTENT; m = gm_band_of(m).m.high + 1) {
         const gm_band band = gm_band_of(m);
         assert_int_equal(band.m.low, m);
         assert_in_range(band.kernels, 2, GM_MAX_BAND_KERNELS - 1);
         assert_true(band.m.high == GM_MAX_EXTENT || gm_is_power_of_two((int)band.m.high));
         kernels += band.kernels;
-        for (int cells = 1; m <= band.m.high; m = gm_cell_of(m).high + 1, cells++) {
-            assert_true(gm_cell_of(m).low == m && gm_cell_of(gm_cell_of(m).high).low == m);
-            assert_true(cells <= GM_MAX_BAND_CELLS);
-        }
-        assert_int_equal(m, band.m.high + 1);
+        for (int groups = 0; groups <= GM_MAX_GROUPS; groups = groups ? 4 * groups : 1)
+            assert_cells_make_up(&(gm_problem){.groups = {.count = groups}}, band.m);
     }
     assert_true(kernels <= 32);
+}
+
+TEST(a_plan_has_tall_tiles_for_many_groups_with_many_rows_each) {
+    const gm_problem problem = test_problem_of("op=gemm,m=1..262144,n=1536,k=2048,groups=256");
+    const gm_gpu gpu = gm_gpu_default();
+    gm_band_cover cover;
+    assert_int_equal(gm_cover_band(&problem, 1024, &gpu, &(gm_pins){0}, &cover, NULL), GEMMILL_OK);
+    assert_in_range(cover.kernels[gm_band_part_for(&cover, 1024)->kernel].config.tile[GM_M], 8, 32);
+    assert_in_range(cover.kernels[gm_band_part_for(&cover, 1 << 18)->kernel].config.tile[GM_M], 128, 256);
 }
 
 TEST(the_interface_gives_the_band_of_an_m) {
@@ -155,7 +172,7 @@ TEST(an_m_gets_the_same_kernel_however_it_is_asked_for) {
 /* At the cell's top, with the config pinned unless it is NULL. */
 static double predicted(const char *text, int64_t m, const gm_config *config) {
     gm_problem problem = test_problem_of(text);
-    problem.shape.axis[GM_M] = (gm_extent){gm_cell_of(m).low, m, true};
+    problem.shape.axis[GM_M] = (gm_extent){gm_cell_of(&problem, m).low, m, true};
     const gm_gpu gpu = gm_gpu_default();
     gm_pins pins;
     gm_ranking ranking;
@@ -168,7 +185,7 @@ static double predicted(const char *text, int64_t m, const gm_config *config) {
 
 TEST(no_cell_is_predicted_to_be_far_behind_its_own_best_config) {
     gm_roster roster = roster_of(layers[0], 1, GM_LARGE_EXTENT, NULL);
-    for (int64_t m = GM_LARGE_EXTENT; m > 0; m = gm_cell_of(m).low - 1) {
+    for (int64_t m = GM_LARGE_EXTENT; m > 0; m = gm_cell_of(&(gm_problem){0}, m).low - 1) {
         const gm_config *config = &roster.kernels[part_for(&roster, m)->kernel].config;
         assert_true(predicted(layers[0], m, config) < 1.25 * predicted(layers[0], m, NULL));
     }
@@ -299,6 +316,7 @@ TEST(an_entry_splits_only_if_it_says_so_and_one_kernel_only_if_pinned) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_bands_and_their_cells_make_up_every_m_within_32_kernels),
+        cmocka_unit_test(a_plan_has_tall_tiles_for_many_groups_with_many_rows_each),
         cmocka_unit_test(the_interface_gives_the_band_of_an_m),
         cmocka_unit_test(a_search_samples_a_range_from_its_top_to_its_first_cell),
         cmocka_unit_test(an_m_gets_the_same_kernel_however_it_is_asked_for),

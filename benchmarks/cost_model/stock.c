@@ -2,17 +2,19 @@
 
 #include <string.h>
 
+#include "gen/core/bound.h"
 #include "gen/operations.h"
 
-/* Each of a GEMM's tensors has a region, and the workspace has the last. */
-enum { REGIONS = GM_B_INDICES + 2, ALIGNMENT = 1024 };
+/* Each of a GEMM's usual tensors has a region, and so have its groups. The rest share the last. */
+enum { GROUPS_REGION = GM_B_INDICES + 1, REGIONS = GROUPS_REGION + 2, ALIGNMENT = 1024 };
 static const size_t region_bytes = (size_t)2 << 30;
 
 /* Every buffer of this size has a power of two of bytes, so it fills a region by doubling. */
 static const gm_size seed_size = {{512, 2048, 4096}};
 
 static size_t region_at(int id) {
-    return (size_t)gm_min(id, REGIONS - 1) * region_bytes;
+    const bool of_groups = id == GM_OFFSETS || id == GM_COUNTS;
+    return (size_t)(of_groups ? GROUPS_REGION : id < GROUPS_REGION ? id : REGIONS - 1) * region_bytes;
 }
 
 static gemmill_status fill_regions(const gm_stock *stock, const gm_dataset *seed,
@@ -35,6 +37,7 @@ static gemmill_status fill_regions(const gm_stock *stock, const gm_dataset *seed
 static gemmill_status restock(gm_stock *stock, gm_problem problem, gemmill_error *error) {
     const gemmill_context *context = stock->context;
     problem.shape = gm_shape_of(seed_size);
+    problem.groups = (gm_groups){0};
     const gm_label formats = gm_problem_key(&problem);
     if (strcmp(formats.text, stock->formats.text) == 0)
         return GEMMILL_OK;
@@ -47,6 +50,18 @@ static gemmill_status restock(gm_stock *stock, gm_problem problem, gemmill_error
     gm_dataset_free(&seed);
     stock->formats = formats;
     return status;
+}
+
+static gemmill_status route(const gm_trial *view, gemmill_error *error) {
+    const gemmill_context *context = view->context;
+    const gm_groups *groups = &view->dataset.problem.groups;
+    int32_t entries[GM_MAX_GROUPS];
+    gm_routing_write(GM_UNIFORM_ROUTING, groups, view->dataset.operands.size, entries);
+    for (int copy = 0; copy < view->copies; copy++)
+        GM_TRY(context->backend->upload(context->device,
+                                        gm_trial_operands(view, copy).buffers[GM_OFFSETS].address,
+                                        entries, (size_t)groups->count * sizeof *entries, error));
+    return GEMMILL_OK;
 }
 
 gemmill_status gm_stock_take(gm_stock *stock, const gm_problem *problem, gm_size size,
@@ -67,7 +82,9 @@ gemmill_status gm_stock_take(gm_stock *stock, const gm_problem *problem, gm_size
     }
     GM_TRY(gm_check_limit("MiB in a buffer", largest >> 20, (int)(region_bytes >> 20) - 1, error));
     view->copy_bytes = (size_t)gm_round_up(largest, ALIGNMENT);
-    view->copies = (int)gm_min((int64_t)(region_bytes / view->copy_bytes),
-                               gm_copies_to_defeat_l2(gpu, gm_bytes_read(buffers)));
-    return GEMMILL_OK;
+    const bool routed = gm_is_routed_gemm(&aimed);
+    const double read = routed ? gm_roofline_of(&aimed, size, gpu).bytes : gm_bytes_read(buffers);
+    view->copies =
+        (int)gm_min((int64_t)(region_bytes / view->copy_bytes), gm_copies_to_defeat_l2(gpu, read));
+    return routed ? route(view, error) : GEMMILL_OK;
 }

@@ -111,7 +111,7 @@ static void print_point(const gm_trial *trial, const char *config, double second
 static gemmill_status time_peer(const gm_rig *rig, const gm_trial *trial, int launches,
                                 gemmill_error *error) {
     gm_matmul matmul;
-    if (!rig->peer || trial->dataset.problem.sparse ||
+    if (!rig->peer || trial->dataset.problem.sparse || trial->dataset.problem.groups.count ||
         gm_matmul_open(&matmul, rig->peer, trial, true, NULL) != GEMMILL_OK)
         return GEMMILL_OK;
     gemmill_status status = GEMMILL_OK;

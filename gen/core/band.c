@@ -12,9 +12,27 @@ static const gm_band bands[] = {
     {{513, GM_MAX_EXTENT, true}, 14},
 };
 
-/* The last wave changes at multiples of a tile's side, so cells must stay narrower than tiles. */
-static int64_t cell_width(int64_t m) {
-    return m <= 256 ? 8 : m <= 512 ? 16 : m <= 1024 ? 32 : m <= 4096 ? 64 : 256;
+static bool groups_share_m(const gm_problem *problem) {
+    return problem->groups.count && problem->groups.grouping == GM_BY_OFFSETS;
+}
+
+/* The last wave changes at multiples of a tile's side, so cells must stay narrower than tiles.
+ * Where groups share M, what matters is the size of each, and eight cells span a doubling. */
+static int64_t cell_width(const gm_problem *problem, int64_t m) {
+    if (!groups_share_m(problem))
+        return m <= 256 ? 8 : m <= 512 ? 16 : m <= 1024 ? 32 : m <= 4096 ? 64 : 256;
+    int64_t width = 8;
+    while (16 * width < m)
+        width *= 2;
+    return width;
+}
+
+int64_t gm_large_m(const gm_problem *problem) {
+    const int64_t large_group = 2048;
+    int64_t m = GM_LARGE_EXTENT;
+    while (groups_share_m(problem) && m < large_group * problem->groups.count)
+        m *= 2;
+    return m;
 }
 
 gm_band gm_band_of(int64_t m) {
@@ -24,11 +42,11 @@ gm_band gm_band_of(int64_t m) {
     return *band;
 }
 
-gm_extent gm_cell_of(int64_t m) {
-    const int64_t width = cell_width(m);
-    const int64_t top = gm_round_up(gm_max(1, gm_min(m, GM_LARGE_EXTENT)), width);
-    return (gm_extent){top == width ? 0 : top - width + 1,
-                       top == GM_LARGE_EXTENT ? GM_MAX_EXTENT : top, true};
+gm_extent gm_cell_of(const gm_problem *problem, int64_t m) {
+    const int64_t large = gm_large_m(problem);
+    const int64_t width = cell_width(problem, gm_min(m, large));
+    const int64_t top = gm_round_up(gm_max(1, gm_min(m, large)), width);
+    return (gm_extent){top == width ? 0 : top - width + 1, top == large ? GM_MAX_EXTENT : top, true};
 }
 
 bool gm_has_cells(const gm_problem *problem) {

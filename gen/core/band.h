@@ -18,7 +18,10 @@ typedef struct gm_band {
 
 /* The first band and its first cell begin at 0. The last of each run on to GM_MAX_EXTENT. */
 gm_band gm_band_of(int64_t m);
-gm_extent gm_cell_of(int64_t m);
+gm_extent gm_cell_of(const gm_problem *problem, int64_t m);
+
+/* The top of the last cell's own sizes. It is beyond GM_LARGE_EXTENT if many groups share M. */
+int64_t gm_large_m(const gm_problem *problem);
 
 /* Whether each cell of the problem's M is one size, to be told from the others. */
 bool gm_has_cells(const gm_problem *problem);

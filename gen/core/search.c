@@ -9,13 +9,13 @@ static void sample_cells(gm_search *search) {
     const gm_shape *shape = &search->problem->shape;
     const int64_t low = gm_max(1, shape->axis[GM_M].low);
     const int64_t high = shape->axis[GM_M].high;
-    const int64_t top = gm_max(low, high == GM_MAX_EXTENT ? GM_LARGE_EXTENT : high);
+    const int64_t top = gm_max(low, high == GM_MAX_EXTENT ? gm_large_m(search->problem) : high);
     int cells = 0;
-    for (int64_t m = top; m >= low; m = gm_cell_of(m).low - 1)
+    for (int64_t m = top; m >= low; m = gm_cell_of(search->problem, m).low - 1)
         cells++;
     const int wanted = (int)gm_min(cells, GM_MAX_SAMPLES);
     int cell = 0;
-    for (int64_t m = top; m >= low; m = gm_cell_of(m).low - 1, cell++)
+    for (int64_t m = top; m >= low; m = gm_cell_of(search->problem, m).low - 1, cell++)
         if (cell * (wanted - 1) >= search->sample_count * (cells - 1))
             search->samples[search->sample_count++] =
                 (gm_size){{m, gm_max(1, shape->axis[GM_N].low), gm_max(1, shape->axis[GM_K].low)}};
