@@ -75,13 +75,21 @@ void gm_row_check(json_t *row, const gm_check *check) {
         gm_row_real(row, "cublaslt_error", check->peer_error);
 }
 
-/* What is timed must have been checked. */
-static gemmill_status skew(const gemmill_plan *plan, gm_trial *trial, gm_check *check,
-                           gemmill_error *error) {
-    if (!gm_has_routing(&plan->problem))
-        return GEMMILL_OK;
-    GM_TRY(gm_trial_route(trial, GM_SKEWED_ROUTING, error));
-    return gm_check_trial(plan, trial, NULL, check, error);
+/* Leaves a trial of random data to follow up, with the routing that was asked for. */
+static gemmill_status check_size(const gm_request *request, const gpu_job *self,
+                                 const gemmill_plan *plan, gm_size size, gm_trial *trial,
+                                 gm_check *check, gemmill_error *error) {
+    const bool thorough = !request->no_check && !request->once;
+    const bool skews = request->skewed && gm_has_routing(&plan->problem);
+    GM_TRY(thorough ? gm_check_plan(plan, size, self->rig.peer, self->follow_up ? trial : NULL,
+                                    check, error)
+                    : gm_trial_open(trial, plan->context, &plan->problem, size, GM_RANDOM_DATA,
+                                    !request->once, error));
+    if (skews)
+        GM_TRY(gm_trial_route(trial, GM_SKEWED_ROUTING, error));
+    if (request->no_check)
+        return gm_trial_run(trial, gm_plan_run_enqueue, &(gm_plan_run){plan, trial}, error);
+    return skews || !thorough ? gm_check_trial(plan, trial, NULL, check, error) : GEMMILL_OK;
 }
 
 static gemmill_status run_size(gm_job *job, gpu_job *self, const gemmill_plan *plan, gm_size size,
@@ -91,14 +99,13 @@ static gemmill_status run_size(gm_job *job, gpu_job *self, const gemmill_plan *p
     json_t *row = gm_job_row(job, &shape, &part->module->config);
     gm_row_text(row, "chosen_by", gm_chooser_names[part->chooser]);
     gm_trial trial = {0};
-    gm_check check;
-    gemmill_status status =
-        gm_check_plan(plan, size, self->rig.peer, self->follow_up ? &trial : NULL, &check, error);
-    if (status == GEMMILL_OK && job->request->skewed)
-        status = skew(plan, &trial, &check, error);
-    if (status == GEMMILL_OK || check.wrong)
+    gm_check check = {.peer_error = -1};
+    gemmill_status status = check_size(job->request, self, plan, size, &trial, &check, error);
+    if (job->request->no_check)
+        gm_row_text(row, "status", "unchecked");
+    else if (status == GEMMILL_OK || check.wrong)
         gm_row_check(row, &check);
-    if (status == GEMMILL_OK && self->follow_up)
+    if (status == GEMMILL_OK && self->follow_up && !job->request->once)
         status = self->follow_up(&self->rig, plan, &trial, row, self->user, error);
     gm_trial_close(&trial);
     if (status == GEMMILL_OK) {

@@ -38,7 +38,8 @@ static candidate *candidate_at(const field *self, size_t index) {
 static void list_cells(field *self) {
     const gm_extent band = self->problem->shape.axis[GM_M];
     for (int64_t m = band.low; m <= band.high; m = self->cells[self->cell_count++].high + 1)
-        self->cells[self->cell_count] = gm_has_cells(self->problem) ? gm_cell_of(self->problem, m) : band;
+        self->cells[self->cell_count] =
+            gm_has_cells(self->problem) ? gm_cell_of(self->problem, m) : band;
 }
 
 /* The samples are the cells' tops, largest first. A band of one cell is judged by its mean. */

@@ -109,7 +109,8 @@ TEST(a_plan_has_tall_tiles_for_many_groups_with_many_rows_each) {
     gm_band_cover cover;
     assert_int_equal(gm_cover_band(&problem, 1024, &gpu, &(gm_pins){0}, &cover, NULL), GEMMILL_OK);
     assert_in_range(cover.kernels[gm_band_part_for(&cover, 1024)->kernel].config.tile[GM_M], 8, 32);
-    assert_in_range(cover.kernels[gm_band_part_for(&cover, 1 << 18)->kernel].config.tile[GM_M], 128, 256);
+    assert_in_range(cover.kernels[gm_band_part_for(&cover, 1 << 18)->kernel].config.tile[GM_M], 128,
+                    256);
 }
 
 TEST(the_interface_gives_the_band_of_an_m) {

@@ -14,7 +14,10 @@ static const gm_size seed_size = {{512, 2048, 4096}};
 
 static size_t region_at(int id) {
     const bool of_groups = id == GM_OFFSETS || id == GM_COUNTS;
-    return (size_t)(of_groups ? GROUPS_REGION : id < GROUPS_REGION ? id : REGIONS - 1) * region_bytes;
+    return (size_t)(of_groups            ? GROUPS_REGION
+                    : id < GROUPS_REGION ? id
+                                         : REGIONS - 1) *
+           region_bytes;
 }
 
 static gemmill_status fill_regions(const gm_stock *stock, const gm_dataset *seed,

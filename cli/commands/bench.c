@@ -241,8 +241,10 @@ gemmill_status gm_run_bench(const gm_request *request) {
         for (const gm_column *each = parts[i]; each->key && count < GM_MAX_COLUMNS; each++)
             shown[count++] = *each;
     gm_summary summary = {0};
-    const bool untried =
-        request->configs.count > 0 || request->source.data || request->no_check || request->once;
+    /* A worker runs one kernel, and a composite has several. */
+    const bool composite = request->problem.operation && request->problem.operation->stages;
+    const bool untried = request->configs.count > 0 || request->source.data ||
+                         ((request->no_check || request->once) && !composite);
     const gemmill_status status = untried ? run_in_worker(request, shown)
                                           : gm_gpu_job_run(request, shown, time_size, &summary);
     gm_summary_print(&summary);

@@ -46,7 +46,8 @@ gm_extent gm_cell_of(const gm_problem *problem, int64_t m) {
     const int64_t large = gm_large_m(problem);
     const int64_t width = cell_width(problem, gm_min(m, large));
     const int64_t top = gm_round_up(gm_max(1, gm_min(m, large)), width);
-    return (gm_extent){top == width ? 0 : top - width + 1, top == large ? GM_MAX_EXTENT : top, true};
+    return (gm_extent){top == width ? 0 : top - width + 1, top == large ? GM_MAX_EXTENT : top,
+                       true};
 }
 
 bool gm_has_cells(const gm_problem *problem) {

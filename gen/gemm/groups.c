@@ -166,7 +166,9 @@ gm_mean_group gm_mean_group_of(const gm_problem *problem, gm_size size, int span
         group.spans = mean / span + 0.5;
     else
         cover_random_count(mean, span, &group.spans, &share);
-    group.in_use *= share;
+    /* A token's rows go to different groups, so a few rows use more groups than chance would. */
+    const double in_use = group.in_use * share;
+    group.in_use = gm_smaller(group.in_use, (double)(int64_t)(in_use + 0.999));
     group.size.axis[GM_M] = gm_max(1, (int64_t)(mean / share + 0.5));
     return group;
 }

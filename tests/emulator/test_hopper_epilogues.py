@@ -67,6 +67,11 @@ PATHS = {
         "tile=256x64x128,swap=0,cluster=1x2,split=2",
         "share_amaxes",
     ),
+    "transposed_tiles_share_their_amaxes": (
+        "70x400x512 --activation swiglu --out-format fp8-1x128",
+        "tile=48x128x128,swap=1,cluster=1x2,split=2",
+        "share_amaxes",
+    ),
     "a_thread_takes_two_octets_of_a_transposed_tile": (
         "50x596x256 --activation swiglu --add --out-format fp8-1x128",
         "tile=40x256x128,swap=1",

@@ -25,6 +25,19 @@ test_bench_gives_every_figure() {
     done
 }
 
+test_bench_times_the_stages_of_an_expert_layer() {
+    need_gpu
+    local layer=(moe 16x512x256 --experts 8 --top-k 2 --json)
+    expect_exit 0 gemmill bench "${layer[@]}" --skewed
+    expect_rows ok 1
+    expect_text stdout '"read_us":' '"route_us":' '"gate_up_us":' '"routing":"skewed"'
+    expect_exit 0 gemmill bench "${layer[@]}" --no-check
+    expect_rows unchecked 1
+    expect_text stdout '"combine_us":'
+    expect_exit 0 gemmill bench "${layer[@]}" --once
+    expect_rows ok 1
+}
+
 test_a_sparse_bench_has_every_baseline() {
     need_gpu
     has_part cusparselt || skip "no cuSPARSELt"

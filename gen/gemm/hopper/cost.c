@@ -221,7 +221,10 @@ static double fusion_cycles(const gm_hopper_work *work) {
     const double values = (double)layout->rows * layout->cols;
     const double results = values / (1 + gm_gates(work->gemm));
     double cycles = results * activate * (fusion->activation > GM_RELU);
-    cycles += layout->shares_amax * amax_exchange;
+    cycles +=
+        layout->shares_amax * amax_exchange *
+        (layout->transposed_lines ? (double)gm_ceil_div(layout->cols, layout->transposed_lines)
+                                  : 1);
     if (layout->transposed_lines)
         cycles += transpose * values + (fusion->out_format ? cast_line * layout->cols : 0) +
                   round_trip * (double)gm_ceil_div(layout->cols, layout->transposed_lines);

@@ -147,9 +147,10 @@ static void define_scaled_sides(const gm_lowering *gemm, const gm_config *config
 static void use_output(const gm_lowering *gemm, const gm_hopper_layout *layout, bool holds_boxes,
                        gm_composition *composition) {
     const gm_fusion *fusion = &gemm->problem->fusion;
+    const char *amax = layout->shares_amax ? "hopper/store/shared_amax" : NULL;
     if (layout->transposed_lines) {
         gm_epilogue_compose_octets(&gemm->epilogue, composition);
-        GM_USE(composition, "hopper/store/transposed");
+        GM_USE(composition, amax, "hopper/store/transposed");
         return;
     }
     GM_USE(composition, gm_epilogue_fuses(&gemm->epilogue) ? "hopper/finish" : NULL);
@@ -157,8 +158,7 @@ static void use_output(const gm_lowering *gemm, const gm_hopper_layout *layout, 
         GM_USE(composition, "hopper/store/boxes",
                holds_boxes ? "hopper/store/held" : "hopper/store/staged");
     else
-        GM_USE(composition, layout->shares_amax ? "hopper/store/shared_amax" : NULL,
-               fusion->out_format ? "hopper/store/cast" : "hopper/store/direct");
+        GM_USE(composition, amax, fusion->out_format ? "hopper/store/cast" : "hopper/store/direct");
     if (fusion->add)
         GM_USE(composition, layout->c_stage_boxes ? "hopper/add/pipelined" : "hopper/add/direct");
 }

@@ -87,16 +87,17 @@ static void limit_pulling_in(const gm_lowering *gemm, const gm_config *config,
         *(config->swap ? &layout->pulls_rows_in : &layout->pulls_cols_in) = false;
 }
 
-static int transposed_lines(const gm_format *cast, int cols) {
-    const bool more = cast && gm_has_1x128_scales(cast) && cols <= WIDEST_WITH_MORE_LINES;
-    return (int)gm_min(cols, (int64_t)TRANSPOSED_LINES * (1 + more));
+static int transposed_lines(const gm_format *cast, const gm_hopper_layout *layout) {
+    const bool more = cast && gm_has_1x128_scales(cast) &&
+                      (layout->cols <= WIDEST_WITH_MORE_LINES || layout->shares_amax);
+    return (int)gm_min(layout->cols, (int64_t)TRANSPOSED_LINES * (1 + more));
 }
 
 gemmill_status gm_hopper_lay_out_stores(const gm_lowering *gemm, const gm_config *config,
                                         gm_hopper_layout *layout, gemmill_error *error) {
     const gm_fusion *fusion = &gemm->problem->fusion;
     layout->shares_amax = fusion->out_format && gm_has_1x128_scales(fusion->out_format) &&
-                          !config->swap && config->cluster[GM_N] % 2 == 0 &&
+                          config->cluster[GM_N] % 2 == 0 &&
                           2 * config->tile[GM_N] == gm_hopper_cast_unit(gemm);
     if (fusion->out_format && !layout->shares_amax)
         GM_TRY(check_cast(gemm, config, error));
@@ -104,7 +105,7 @@ gemmill_status gm_hopper_lay_out_stores(const gm_lowering *gemm, const gm_config
     if (transposes && layout->tiles_in_flight > 1)
         return gm_invalid(error, "with swap=1, schedule=ping-pong takes neither a gated activation "
                                  "nor an out-format; try swap=0 or schedule=persistent");
-    layout->transposed_lines = transposes ? transposed_lines(fusion->out_format, layout->cols) : 0;
+    layout->transposed_lines = transposes ? transposed_lines(fusion->out_format, layout) : 0;
     layout->result_cols = layout->cols / (gm_gates(gemm) && !transposes ? 2 : 1);
     layout->owned_warps =
         (int)gm_ceil_div(INT64_C(4) * layout->consumers, transposes ? 1 : config->split);

@@ -1,6 +1,6 @@
 // ==== Shared amax: two blocks of a cluster each have half of the columns under a scale ====
 
-// The same warps of both hold the same rows. Each sends the other its rows' amaxes. Two slots take turns, so
+// The same warps of both hold the same rows of D. Each sends the other its rows' amaxes. Two slots take turns, so
 // that one is always free: a warp's arrival on its partner's barrier also says that it has read the other slot.
 DEVICE Shared amax_barrier(u32 warp, u32 slot) { return SHARED(amax_barriers) + 8 * (2 * warp + slot); }
 
@@ -18,7 +18,7 @@ struct alignas(16) RowAmaxes {
 // `count` is that of the warp's earlier exchanges.
 DEVICE void share_amaxes(RowAmaxes &amaxes, u32 count, Place place) {
     const ClusterPlace cluster;
-    const u32 partner = cluster.col % 2 ? cluster.rank - CLUSTER_ROWS : cluster.rank + CLUSTER_ROWS;
+    const u32 partner = m4_ifelse(GM_SWAP, 1, «cluster.rank ^ 1», «cluster.col % 2 ? cluster.rank - CLUSTER_ROWS : cluster.rank + CLUSTER_ROWS»);
     const Shared barrier = amax_barrier(place.warp, count % 2);
     const Shared slot = SHARED(amaxes) + ((2 * place.warp + count % 2) * 8 + place.lane / 4) * sizeof(RowAmaxes);
     if (place.lane == 0) {

@@ -3,7 +3,7 @@
 // A gate and its up value, or the values under one scale, lie in different warps here. So the tile's columns
 // go through shared memory, LINES at a time, and each thread takes back an octet of one. Finding a scale takes
 // long, so with more lines it takes two of the same block.
-constexpr u32 LINES = GM_TRANSPOSED_LINES, TAKEN = LINES > 16 ? 16 : 8;
+constexpr u32 LINES = GM_TRANSPOSED_LINES, TAKEN = LINES > 16 && !GM_SHARES_AMAX ? 16 : 8;
 constexpr u32 LINE_WORDS = TILE_ROWS + 4; // padded against bank conflicts
 constexpr u32 HALVES = m4_eval(1 + GM_GATED), LINE_THREADS = TILE_ROWS / HALVES / TAKEN;
 
@@ -32,11 +32,14 @@ GM_END
 struct Output {
     const Params &params;
     Place place;
+GM_IF(GM_SHARES_AMAX)
+    u32 exchanges = 0; // of this warp, so far
+GM_END
 
     // It holds nothing back for the main loop to send.
     DEVICE void send_held(u32) const {}
 
-    DEVICE void finish_lines(u32 count, u32 d_row, u32 d_col) const {
+    DEVICE void finish_lines(u32 count, u32 d_row, u32 d_col) {
 #pragma unroll 1
         for (u32 thread = place.warp * 32 + place.lane; thread < count * LINE_THREADS; thread += TILE_WARPS * 32) {
             const u32 line = thread / LINE_THREADS, within = thread % LINE_THREADS;
@@ -47,11 +50,17 @@ struct Output {
                 const u32 row = octet_at<TAKEN>({params, line, first}, i).col;
                 read_results(&x[i], line, row);
             }
-            finish_octet(x, {params, d_row + line, d_col + first});
+            const Position at = {params, d_row + line, d_col + first};
+            finish_octet(x, at);
+GM_IF(GM_SHARES_AMAX)
+            RowAmaxes amaxes = {{octet_amax<BLOCK / 2>(x, at)}};
+            share_amaxes(amaxes, exchanges++, place);
+            cast_octet_under(amaxes.values[0], x, at);
+GM_END
         }
     }
 
-    DEVICE void store(const Results &results, Work work) const {
+    DEVICE void store(const Results &results, Work work) {
 #pragma unroll
         for (u32 col = 0; col < TILE_COLS; col += LINES) {
             const u32 count = min_u32(LINES, TILE_COLS - col);
