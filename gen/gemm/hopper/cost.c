@@ -60,6 +60,11 @@ static const double packed_doubling_penalty =
     0.04;                                      /* an SM may get two blocks while one has none */
 static const double smallest_gpc_share = 0.85; /* of the mean */
 
+/* Groups. */
+static const double group_cycles_per_tile = 200; /* to find it, and for a slice to hand over */
+static const double group_cycles_per_slice = 100;
+static const double second_span_reread = 0.16; /* of the weights of a group that overflows a tile */
+
 /* Once for each launch. */
 static const double launch_us = 2.17;
 static const double launch_us_per_stage = 0.0272;
@@ -246,6 +251,23 @@ static double exposed_store_share(const gm_config *config, const gm_hopper_layou
     return layout->held_boxes && config->schedule == GM_PERSISTENT ? held_store_share : 1;
 }
 
+/* Of so many clusters, without the last epilogue. */
+static double waves_us(const gm_hopper_work *work, int64_t clusters, atom cycles,
+                       double memory_us) {
+    const gm_hopper_layout *layout = work->layout;
+    const int64_t full_waves = (clusters - 1) / work->resident;
+    const double last = wave_us(work, clusters - full_waves * work->resident, cycles, memory_us);
+    if (full_waves == 0)
+        return last;
+    const double finding = group_cycles_per_tile + group_cycles_per_slice * (layout->slices - 1);
+    const double starting = (work->config->schedule == GM_NON_PERSISTENT) * new_block_cycles +
+                            gm_is_grouped(work->gemm) * finding;
+    const double between =
+        epilogue_us(work) * layout->blocks_per_sm * exposed_store_share(work->config, layout) +
+        starting / cycles_per_us;
+    return (double)full_waves * (wave_us(work, work->resident, cycles, memory_us) + between) + last;
+}
+
 /* From the launch until the first k-block has landed. */
 static double start_us(const gm_hopper_work *work) {
     const gm_hopper_layout *layout = work->layout;
@@ -269,6 +291,13 @@ gm_size gm_hopper_equivalent_size(const gm_lowering *gemm, const gm_config *conf
                       group.size.axis[GM_K]}};
 }
 
+static double weight_rows(const gm_lowering *gemm, const gm_config *config, gm_size size) {
+    const gm_mean_group group =
+        gm_mean_group_of(gemm->problem, size, config->tile[GM_M] * config->cluster[GM_M]);
+    const double overflow = gm_is_grouped(gemm) ? gm_smaller(1, group.spans - 1) : 0;
+    return (double)size.axis[GM_N] * group.in_use * (1 + second_span_reread * overflow);
+}
+
 double gm_hopper_predict(const gm_lowering *gemm, const gm_gpu *gpu, const gm_config *config,
                          const gm_hopper_layout *layout, gm_size given) {
     const gm_size size = gm_hopper_equivalent_size(gemm, config, given);
@@ -276,31 +305,21 @@ double gm_hopper_predict(const gm_lowering *gemm, const gm_gpu *gpu, const gm_co
         gm_ceil_div(gm_ceil_div(size.axis[GM_K], config->tile[GM_K]), config->split);
     const int x_bytes =
         layout->rows * layout->x_atoms * layout->x_swizzle_bytes + layout->index_bytes;
-    const gm_hopper_work work = {
-        gemm,
-        gpu,
-        config,
-        layout,
-        size,
-        .down = gm_hopper_clusters_along(config, size, layout->row_axis),
-        .across = gm_hopper_clusters_along(config, size, layout->col_axis),
-        .resident = gm_hopper_resident_clusters(gpu, layout),
-        .weight_rows = (double)given.axis[GM_N] *
-                       gm_mean_group_of(gemm->problem, given, config->tile[GM_M]).in_use,
-        .atoms = (double)(k_blocks * layout->atoms),
-        .x_rows = (double)x_bytes / (layout->atoms * GM_ATOM_BYTES)};
+    const gm_hopper_work work = {gemm,
+                                 gpu,
+                                 config,
+                                 layout,
+                                 size,
+                                 .down = gm_hopper_clusters_along(config, size, layout->row_axis),
+                                 .across = gm_hopper_clusters_along(config, size, layout->col_axis),
+                                 .resident = gm_hopper_resident_clusters(gpu, layout),
+                                 .weight_rows = weight_rows(gemm, config, given),
+                                 .atoms = (double)(k_blocks * layout->atoms),
+                                 .x_rows = (double)x_bytes / (layout->atoms * GM_ATOM_BYTES)};
     const int64_t clusters = work.down * work.across;
-    const int64_t full_waves = (clusters - 1) / work.resident;
     const atom cycles = atom_of(&work);
     const double memory_us = gm_hopper_memory_us(&work) / (double)clusters;
-    const double epilogue = epilogue_us(&work);
-    const double last = start_us(&work) +
-                        wave_us(&work, clusters - full_waves * work.resident, cycles, memory_us) +
-                        last_k_block_share * layout->atoms * atom_us(&work, cycles, 1) + epilogue;
-    if (full_waves == 0)
-        return last;
-    const double between =
-        epilogue * layout->blocks_per_sm * exposed_store_share(config, layout) +
-        (config->schedule == GM_NON_PERSISTENT) * new_block_cycles / cycles_per_us;
-    return (double)full_waves * (wave_us(&work, work.resident, cycles, memory_us) + between) + last;
+    const double ends = start_us(&work) + epilogue_us(&work) +
+                        last_k_block_share * layout->atoms * atom_us(&work, cycles, 1);
+    return ends + waves_us(&work, clusters, cycles, memory_us);
 }

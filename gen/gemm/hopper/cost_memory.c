@@ -25,6 +25,11 @@ static const double split_line_requests = 0.499; /* for each row that is loaded 
 static const double split_line_share = 0.56;     /* of the requests that aligned rows would take */
 static const double split_sector_requests = 1.47;
 
+/* Over the long stream of many groups' weights, DRAM is slower for short runs of many rows. */
+static const double short_run_penalty = 0.0196; /* at one atom a k-block or less */
+static const double short_packed_run_penalty = 0.0471;
+static const double open_rows_penalty = 0.0395; /* at 256 rows an SM */
+
 static const double level_interference = 0.139;
 
 /* A wave is a patch of the grid of clusters, as tall as a strip, or as several if they are short.
@@ -96,6 +101,16 @@ static double l2_us(const gm_hopper_work *work, double strip) {
     return blocks * work->atoms * rows * GM_ATOM_BYTES / l2_bytes_per_us;
 }
 
+static double stream_penalty(const gm_hopper_work *work) {
+    const int *tile = work->config->tile;
+    if (!gm_is_grouped(work->gemm))
+        return 0;
+    const bool short_runs = gm_b_bytes(work->gemm, tile[GM_K]) <= GM_ATOM_BYTES;
+    return short_runs *
+               (gm_has_packed_b(work->gemm) ? short_packed_run_penalty : short_run_penalty) +
+           open_rows_penalty * tile[GM_N] * work->layout->blocks_per_sm / 256;
+}
+
 double gm_hopper_memory_us(const gm_hopper_work *work) {
     const gm_gpu *gpu = work->gpu;
     const gm_hopper_layout *layout = work->layout;
@@ -127,7 +142,8 @@ double gm_hopper_memory_us(const gm_hopper_work *work) {
                               second_reader_penalty * shared_weights + drifted +
                               written_byte_weight * written;
     return gm_overlap(
-        dram_bytes / (1e6 * dram_efficiency * gpu->nominal_terabytes_per_second),
+        dram_bytes * (1 + stream_penalty(work)) /
+            (1e6 * dram_efficiency * gpu->nominal_terabytes_per_second),
         gm_overlap(scattered / crossing_bytes_per_us, l2_us(work, wave.strip), level_interference),
         level_interference);
 }
