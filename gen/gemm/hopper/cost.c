@@ -26,6 +26,8 @@ static const double packed_warp_cycles = 112;
 static const double packed_wgmma_share = 0.562;
 static const double lookup_cycles = 124; /* and the two that differ on FP8 tensor cores */
 static const double lookup_warp_cycles = 65.4;
+static const double packed_scale_share = 0.241; /* of the cost of tile scales, beside packed X */
+static const double halves_slowdown = 0.0475; /* of packed X that is promoted in halves, in turn */
 static const double index_k_block_cycles = 164; /* to drain the wgmmas and load sparse indices */
 static const double second_block_slowdown = 0.0347; /* of one block, when two promote on an SM */
 static const double half_width_cycles = 6.94;       /* for a chunk that has half of the columns */
@@ -104,7 +106,8 @@ static double chunk_promotion_cycles(const gm_hopper_layout *layout) {
     const double scales =
         layout->y_grain ? (double)layout->mma_cols / (double)gm_max(4, layout->y_grain) : 0;
     const double cycles =
-        promotion_cycles + promotion_cycles_per_col * layout->mma_cols + tile_scale_cycles * scales;
+        promotion_cycles + promotion_cycles_per_col * layout->mma_cols +
+        tile_scale_cycles * scales * (layout->dequantizes ? packed_scale_share : 1);
     if (layout->index_words)
         return cycles * layout->x_atoms / layout->atoms;
     return layout->overlaps_chunks ? overlapped_promotion_share * cycles : cycles;
@@ -168,9 +171,12 @@ static atom atom_of(const gm_hopper_work *work) {
 }
 
 static double atom_us(const gm_hopper_work *work, atom cycles, int64_t blocks_on_sm) {
-    const double clashes =
-        work->layout->promote * second_block_slowdown * (double)(blocks_on_sm - 1);
-    return gm_overlap(((double)blocks_on_sm + clashes) * cycles.busy, cycles.chain,
+    const gm_hopper_layout *layout = work->layout;
+    const double clashes = layout->promote * second_block_slowdown * (double)(blocks_on_sm - 1);
+    const bool halves =
+        layout->dequantizes && layout->mma_cols < layout->cols && !layout->overlaps_chunks;
+    return (1 + halves * halves_slowdown) *
+           gm_overlap(((double)blocks_on_sm + clashes) * cycles.busy, cycles.chain,
                       sm_interference) /
            cycles_per_us;
 }
