@@ -60,7 +60,7 @@ class Machine:
             if part != "cusparselt" or "--sparse" in run.command:
                 names.append(f"{title} {self.require(part).split(',')[0]}")
         for package, title in PACKAGES.items():
-            is_used = title.lower() in ("pytorch", run.name) or "moe.py" in run.command
+            is_used = title.lower() in ("pytorch", run.name) or run.name == "moe-peers"
             if run.command.startswith("python3") and is_used:
                 try:
                     names.append(f"{title} {importlib.metadata.version(package)}")

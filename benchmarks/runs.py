@@ -56,23 +56,24 @@ SERVING_LAYERS = {
     "down": "1..16384x4096x14336",
 }
 
-# The preset `moe`.
+# The preset `moe`, but for its 2048 tokens.
 MIXTURES = {
     "qwen3-30b-a3b": Mixture(128, 8, 2048, 768),
     "deepseek-v3-ep8": Mixture(32, 8, 7168, 2048),
     "mixtral-8x7b": Mixture(8, 2, 4096, 14336),
     "gpt-oss-20b": Mixture(32, 4, 2880, 2880),
 }
-MIXTURE_TOKENS = (1, 16, 256, 2048, 8192)
+MIXTURE_TOKENS = (1, 16, 256, 8192)
+MIXTURES_RACE = "python3 benchmarks/moe.py --routings uniform skewed --rounds 7"
 
 RUNS = [
     *(
         Run(f"cover-{layer}", f"gemmill compile gemm {shape}", cold=True)
         for layer, shape in SERVING_LAYERS.items()
     ),
-    Run("moe", "python3 benchmarks/moe.py"),
-    Run("moe-skewed", "python3 benchmarks/moe.py --routings skewed --tokens 16 256 8192"),
     Run("models", "python3 benchmarks/whole_models.py", quiet=True),
+    Run("moe", f"{MIXTURES_RACE} --sides layer gemms torch read"),
+    Run("moe-peers", f"{MIXTURES_RACE} --sides gemms deepgemm humming"),
     four_bit("int4", "--format int4-g128 --packed"),
     four_bit("mxfp4", "--format mxfp4 --packed"),
     four_bit("nvfp4", "--format nvfp4 --packed"),

@@ -147,12 +147,12 @@ def experts(records: Records) -> str:
     }
     lines = [
         [pair, baseline.title, routing, record.gpu]
-        + [spread(record.where(f"name={name} tokens={each}"), baseline) for each in MIXTURE_TOKENS]
+        + [spread(rows.where(f"tokens={each}"), baseline) for each in MIXTURE_TOKENS]
         for name, pair in pairs.items()
         for baseline in (LAYER, LAYER_READ, GROUPED if name == "bf16" else GROUPED_PEERS)
-        for run, routing in (("moe", "uniform"), ("moe-skewed", "skewed"))
-        for record in on_each_gpu(records, run)
-        if record.where(f"name={name}").values(baseline.key)
+        for routing in ("uniform", "skewed")
+        for record in on_each_gpu(records, "moe-peers" if baseline is GROUPED_PEERS else "moe")
+        if (rows := record.where(f"name={name} routing={routing}")).values(baseline.key)
     ]
     tokens = [f"{each} tokens" if each > 1 else "1 token" for each in MIXTURE_TOKENS]
     return table(["Formats", "Speedup of", "Routing", "GPU", *tokens], lines, [], labels=4)

@@ -1,5 +1,4 @@
 /* The baseline of an expert layer, the times of its stages, and their columns. */
-#include "gen/moe/moe.h"
 #include "harness/operations.h"
 
 typedef struct first_stages {
@@ -16,19 +15,20 @@ static gemmill_status enqueue_stages(void *stream, int index, void *user, gemmil
 /* Stages overlap, and find their inputs in the L2. So each is timed by what it adds to those
  * before it. */
 static gemmill_status time_stages(gm_lineup *lineup, gemmill_error *error) {
-    first_stages runs[GM_MOE_STAGES];
-    gm_contender contenders[GM_MOE_STAGES];
-    for (int i = 0; i < GM_MOE_STAGES; i++) {
-        runs[i] = (first_stages){lineup, GM_MOE_STAGES - i}; /* the whole layer is the control */
+    const int count = lineup->plan->stages->composite.count;
+    first_stages runs[GM_MAX_COMPOSITE_STAGES];
+    gm_contender contenders[GM_MAX_COMPOSITE_STAGES];
+    for (int i = 0; i < count; i++) {
+        runs[i] = (first_stages){lineup, count - i}; /* the whole layer is the control */
         contenders[i] = (gm_contender){.enqueue = enqueue_stages, .user = &runs[i]};
     }
     bool disturbed;
-    GM_TRY(gm_time(lineup->rig->context, gm_lineup_timing(lineup), contenders, GM_MOE_STAGES,
-                   &disturbed, error));
+    GM_TRY(gm_time(lineup->rig->context, gm_lineup_timing(lineup), contenders, count, &disturbed,
+                   error));
     lineup->bench->disturbed |= disturbed;
-    for (int i = 0; i < GM_MOE_STAGES; i++)
+    for (int i = 0; i < count; i++)
         lineup->bench->stage_seconds[runs[i].count - 1] =
-            contenders[i].seconds - (i + 1 < GM_MOE_STAGES ? contenders[i + 1].seconds : 0);
+            contenders[i].seconds - (i + 1 < count ? contenders[i + 1].seconds : 0);
     return GEMMILL_OK;
 }
 
@@ -65,6 +65,7 @@ const gm_column *gm_moe_columns(const gm_problem *problem) {
         {.key = "read_ratio", .heading = "of read", .width = 7, .unit = "%"},
         {.key = "route_us", .heading = "route", .width = 7, .decimals = 1},
         {.key = "gate_up_us", .heading = "gate_up", .width = 7, .decimals = 1},
+        {.key = "cast_us"},
         {.key = "down_us", .heading = "down", .width = 7, .decimals = 1},
         {.key = "combine_us", .heading = "combine", .width = 7, .decimals = 1},
         {0},

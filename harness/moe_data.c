@@ -150,8 +150,9 @@ static void fill_weights(const gm_dataset *layer, const gm_composite_stage *stag
 void gm_moe_fill(const gm_dataset *dataset) {
     gm_composite composite;
     gm_composite_of(&dataset->problem, &composite);
-    fill_weights(dataset, &composite.stages[GM_GATE_UP_STAGE]);
-    fill_weights(dataset, &composite.stages[GM_DOWN_STAGE]);
+    for (int i = 0; i < composite.count; i++)
+        if (composite.stages[i].problem.operation == &gm_gemm_op)
+            fill_weights(dataset, &composite.stages[i]);
     gm_fill_tokens(dataset);
 }
 

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "gen/cast/problem.h"
 #include "gen/moe/moe.h"
 #include "reference/cast.h"
 #include "reference/gemm.h"
@@ -130,6 +131,13 @@ static gemmill_status multiply(buffers self, gemmill_error *error) {
     return status;
 }
 
+/* `self` has the layer's problem, and the cast's buffers. */
+static void cast_rows(buffers self) {
+    const int64_t rows = ((const int32_t *)self.data[GM_OFFSETS])[self.problem->router.experts - 1];
+    for (int64_t row = 0; row < rows; row++)
+        store_row(self, self.problem->a, GM_Q, GM_Q_SCALE, row, row_of(self, GM_X, row));
+}
+
 gemmill_status gm_reference_moe(const gm_problem *problem, const gm_operands *operands,
                                 void *const data[GM_BUFFERS], gemmill_error *error) {
     gm_composite composite;
@@ -148,10 +156,12 @@ gemmill_status gm_reference_moe(const gm_problem *problem, const gm_operands *op
             own_data[wire->inner] = wire->outer == GM_WORKSPACE
                                         ? workspace + regions.starts[wire->region]
                                         : data[wire->outer];
-        if (i == GM_ROUTE_STAGE)
+        if (stage->problem.operation == &gm_route_op)
             gm_reference_route(&stage->problem, &own, own_data);
-        else if (i == GM_COMBINE_STAGE)
+        else if (stage->problem.operation == &gm_combine_op)
             gm_reference_combine(&stage->problem, &own, own_data);
+        else if (stage->problem.operation == &gm_cast_op)
+            cast_rows((buffers){problem, &own, own_data});
         else
             status = multiply((buffers){&stage->problem, &own, own_data}, error);
     }

@@ -5,7 +5,7 @@
 
 #include "gen/core/operation.h"
 
-enum { GM_MAX_COMPOSITE_STAGES = 4, GM_MAX_WIRES = 12, GM_MAX_REGIONS = 6 };
+enum { GM_MAX_COMPOSITE_STAGES = 5, GM_MAX_WIRES = 12, GM_MAX_REGIONS = 7 };
 
 /* A line of L2, so that no row straddles more of them than it must. */
 enum { GM_REGION_ALIGNMENT = 128 };

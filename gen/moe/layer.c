@@ -1,18 +1,21 @@
 /* The operation moe: route, the gate-up GEMM, the down GEMM and combine. */
 #include "gen/moe/moe.h"
 
+#include "gen/cast/problem.h"
 #include "gen/gemm/gemm.h"
 #include "gen/gemm/pairs.h"
 
 /* The down GEMM writes its results over the sorted tokens, which are of no more use by then. */
-enum { ROWS, ROW_SCALES, HIDDEN, HIDDEN_SCALES, OFFSETS, POSITIONS };
+enum { ROWS, ROW_SCALES, HIDDEN, HIDDEN_SCALES, RECAST, OFFSETS, POSITIONS };
+
+enum { ROUTE, GATE_UP, CAST, DOWN, COMBINE, STAGES };
 
 // clang-format off
 #define OUTSIDE(inner, outer) {inner, outer, 0}
 #define REGION(inner, region) {inner, GM_WORKSPACE, region}
 
-static const gm_composite_stage wiring[GM_MOE_STAGES] = {
-    [GM_ROUTE_STAGE] = {"route", .wires = {
+static const gm_composite_stage wiring[STAGES] = {
+    [ROUTE] = {"route", .wires = {
         OUTSIDE(GM_X, GM_X),
         OUTSIDE(GM_TOP_K_INDEX, GM_TOP_K_INDEX),
         OUTSIDE(GM_TOP_K_WEIGHTS, GM_TOP_K_WEIGHTS),
@@ -20,7 +23,7 @@ static const gm_composite_stage wiring[GM_MOE_STAGES] = {
         REGION(GM_Q_SCALE, ROW_SCALES),
         REGION(GM_OFFSETS, OFFSETS),
         REGION(GM_POSITIONS, POSITIONS)}},
-    [GM_GATE_UP_STAGE] = {"gate_up", .wires = {
+    [GATE_UP] = {"gate_up", .wires = {
         REGION(GM_A, ROWS),
         REGION(GM_A_SCALE, ROW_SCALES),
         REGION(GM_OFFSETS, OFFSETS),
@@ -31,7 +34,12 @@ static const gm_composite_stage wiring[GM_MOE_STAGES] = {
         OUTSIDE(GM_BIAS, GM_GATE_UP_BIAS),
         REGION(GM_D, HIDDEN),
         REGION(GM_D_SCALE, HIDDEN_SCALES)}},
-    [GM_DOWN_STAGE] = {"down", .wires = {
+    [CAST] = {"cast", .wires = {
+        REGION(GM_X, HIDDEN),
+        REGION(GM_OFFSETS, OFFSETS),
+        REGION(GM_Q, RECAST),
+        REGION(GM_Q_SCALE, HIDDEN_SCALES)}},
+    [DOWN] = {"down", .wires = {
         REGION(GM_A, HIDDEN),
         REGION(GM_A_SCALE, HIDDEN_SCALES),
         REGION(GM_OFFSETS, OFFSETS),
@@ -41,7 +49,7 @@ static const gm_composite_stage wiring[GM_MOE_STAGES] = {
         OUTSIDE(GM_B_ZERO, GM_DOWN_ZERO),
         OUTSIDE(GM_BIAS, GM_DOWN_BIAS),
         REGION(GM_D, ROWS)}},
-    [GM_COMBINE_STAGE] = {"combine", .wires = {
+    [COMBINE] = {"combine", .wires = {
         REGION(GM_X, ROWS),
         REGION(GM_POSITIONS, POSITIONS),
         OUTSIDE(GM_TOP_K_WEIGHTS, GM_TOP_K_WEIGHTS),
@@ -78,26 +86,45 @@ static gm_problem grouped_gemm(const gm_problem *layer, int64_t n, int64_t k) {
     return gemm;
 }
 
-/* A tile of the gate-up GEMM sees only part of a row, so in FP8 its results have 1x128 scales. */
+static gm_problem cast_of_input(const gm_problem *gemm) {
+    gm_problem cast = {&gm_cast_op, gm_empty_shape(GM_MATRIX_AXES), gemm->groups,
+                       .cast = {.wide = gemm->out, .format = gemm->a}};
+    cast.shape.axis[GM_M] = gemm->shape.axis[GM_M];
+    cast.shape.axis[GM_N] = gemm->shape.axis[GM_K];
+    return cast;
+}
+
+static gm_composite_stage *add_stage(gm_composite *composite, int kind, gm_problem problem,
+                                     int m_times) {
+    gm_composite_stage *stage = &composite->stages[composite->count++];
+    *stage = wiring[kind];
+    stage->problem = problem;
+    stage->m_times = m_times;
+    return stage;
+}
+
+/* A tile of the gate-up GEMM sees only part of a row, so in FP8 its results have 1x128 scales. Next
+ * to packed weights, tokens lie along a tile's columns, and such scales cost more than a pass that
+ * casts whole rows. */
 static void list_stages(const gm_problem *layer, gm_composite *composite) {
     const int64_t hidden = layer->shape.axis[GM_N].high, width = layer->shape.axis[GM_K].high;
+    const int top_k = layer->router.top_k;
+    const bool casts_rows = layer->packed && layer->a->scaling == GM_PER_ROW;
     gm_problem gate_up =
         grouped_gemm(layer, gm_is_gated(&layer->fusion) ? 2 * width : width, hidden);
     gm_problem down = grouped_gemm(layer, hidden, width);
     down.fusion = (gm_fusion){0};
-    down.accumulation = GM_PROMOTED;
-    if (gm_is_fp8(layer->a->element))
+    if (gm_is_fp8(layer->a->element) && !casts_rows) {
         down.a = gate_up.fusion.out_format = gm_format_with(layer->a->element, GM_PER_TILE);
-    const gm_problem problems[GM_MOE_STAGES] = {around_gemms(layer, &gm_route_op), gate_up, down,
-                                                around_gemms(layer, &gm_combine_op)};
-    composite->count = GM_MOE_STAGES;
-    composite->main = GM_GATE_UP_STAGE;
-    for (int i = 0; i < GM_MOE_STAGES; i++) {
-        gm_composite_stage *stage = &composite->stages[i];
-        *stage = wiring[i];
-        stage->problem = problems[i];
-        stage->m_times = problems[i].operation == &gm_gemm_op ? layer->router.top_k : 1;
+        down.accumulation = GM_PROMOTED;
     }
+    *composite = (gm_composite){.main = GATE_UP};
+    add_stage(composite, ROUTE, around_gemms(layer, &gm_route_op), 1);
+    add_stage(composite, GATE_UP, gate_up, top_k);
+    if (casts_rows)
+        add_stage(composite, CAST, cast_of_input(&down), top_k);
+    add_stage(composite, DOWN, down, top_k)->wires[0].region = casts_rows ? RECAST : HIDDEN;
+    add_stage(composite, COMBINE, around_gemms(layer, &gm_combine_op), 1);
 }
 
 static const gm_format *usual_a(const gm_problem *layer) {
@@ -128,8 +155,9 @@ static gemmill_status complete(const gm_settings *given, gm_problem *layer, gemm
     list_stages(layer, &composite);
     for (gm_composite_stage *stage = composite.stages; stage < composite.stages + composite.count;
          stage++)
-        GM_TRY(stage->problem.operation->complete(given, &stage->problem, error));
-    layer->fusion = composite.stages[GM_GATE_UP_STAGE].problem.fusion; /* with its defaults */
+        if (stage->problem.operation != &gm_cast_op) /* which has keys of its own */
+            GM_TRY(stage->problem.operation->complete(given, &stage->problem, error));
+    layer->fusion = composite.stages[GATE_UP].problem.fusion; /* with its defaults */
     layer->fusion.out_format = NULL;
     return GEMMILL_OK;
 }

@@ -10,14 +10,6 @@ enum { GM_MAX_HIDDEN = 65536 };
 /* Its M, N and K are the tokens, their hidden width, and the width of an expert. */
 extern const gm_operation gm_moe_op;
 
-typedef enum gm_moe_stage {
-    GM_ROUTE_STAGE,
-    GM_GATE_UP_STAGE,
-    GM_DOWN_STAGE,
-    GM_COMBINE_STAGE,
-    GM_MOE_STAGES
-} gm_moe_stage;
-
 /* Sorts the pairs by expert, and otherwise keeps their order. Writes each pair's token, cast to the
  * format `a`, to its row of `q`; that row to `positions`, or -1 for an unused pair; and the end of
  * each expert's rows to `offsets`. */

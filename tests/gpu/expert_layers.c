@@ -24,6 +24,7 @@ void test_list_expert_layers(test_cases *cases) {
         "op=route,rows=33,cols=7168,experts=1024,top-k=1,a=fp8-row,weight-input=1,first-expert=5",
         "op=moe,tokens=64,hidden=288,width=288,experts=8,top-k=4,b=mxfp4,packed=1,bias=1,"
         "activation=swiglu-clamped,interleaved=1",
+        "op=moe,tokens=1..90,hidden=256,width=176,experts=6,top-k=2,a=fp8-row,b=mxfp4,packed=1",
         "op=moe,tokens=1,hidden=512,width=256,experts=128,top-k=8,b=int4-g128,packed=1,out=fp16,"
         "weight-dtype=fp16"};
     for (size_t i = 0; i < GM_COUNT(others); i++)

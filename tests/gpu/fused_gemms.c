@@ -1,6 +1,8 @@
 /* Fused epilogues under the sanitizers, with special values, repeated, and with far rows. */
 #include "tests/support/test.h"
 
+#include <string.h>
+
 #include "gen/core/text.h"
 #include "gen/families.h"
 #include "tests/gpu/cases.h"
@@ -30,6 +32,16 @@ void test_list_fused_probes(test_cases *cases) {
                 gm_append(item->config.text, sizeof item->config.text, "family=%s",
                           (*family)->name);
             }
+        }
+    }
+    /* Blocks that share an amax, over several tiles each. */
+    for (int swap = 0; swap < 2 && strcmp(cases->gpu.arch, "sm_90a") == 0; swap++) {
+        for (size_t probe = 0; probe < 3; probe += 2) {
+            test_case *item = test_cases_add(
+                cases, probes[probe].group, probes[probe].check, "%s",
+                "op=gemm,m=700,n=2000,k=256,groups=9,activation=swiglu,out-format=fp8-1x128");
+            gm_append(item->config.text, sizeof item->config.text,
+                      "tile=64x128x128,cluster=1x2,stages=8,swap=%d", swap);
         }
     }
 }

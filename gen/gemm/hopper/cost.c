@@ -297,11 +297,15 @@ gm_size gm_hopper_equivalent_size(const gm_lowering *gemm, const gm_config *conf
                       group.size.axis[GM_K]}};
 }
 
+/* Real routing is uneven, so a group overflows its tile more often than chance would have it. */
 static double weight_rows(const gm_lowering *gemm, const gm_config *config, gm_size size) {
-    const gm_mean_group group =
-        gm_mean_group_of(gemm->problem, size, config->tile[GM_M] * config->cluster[GM_M]);
-    const double overflow = gm_is_grouped(gemm) ? gm_smaller(1, group.spans - 1) : 0;
-    return (double)size.axis[GM_N] * group.in_use * (1 + second_span_reread * overflow);
+    const gm_problem *problem = gemm->problem;
+    const int span = config->tile[GM_M] * config->cluster[GM_M];
+    const double rows = (double)size.axis[GM_N] * gm_mean_group_of(problem, size, span).in_use;
+    if (!gm_has_ragged_groups(problem))
+        return rows;
+    const double spans = gm_mean_group_of(problem, size, span * 4 / 5).spans;
+    return rows * (1 + second_span_reread * gm_smaller(1, spans - 1));
 }
 
 double gm_hopper_predict(const gm_lowering *gemm, const gm_gpu *gpu, const gm_config *config,
