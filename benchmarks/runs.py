@@ -72,8 +72,8 @@ RUNS = [
         for layer, shape in SERVING_LAYERS.items()
     ),
     Run("models", "python3 benchmarks/whole_models.py", quiet=True),
-    Run("moe", f"{MIXTURES_RACE} --sides layer gemms torch read"),
-    Run("moe-peers", f"{MIXTURES_RACE} --sides gemms deepgemm humming"),
+    Run("moe", f"{MIXTURES_RACE} --sides layer torch read"),
+    Run("moe-peers", f"{MIXTURES_RACE} --sides gemms torch deepgemm humming"),
     four_bit("int4", "--format int4-g128 --packed"),
     four_bit("mxfp4", "--format mxfp4 --packed"),
     four_bit("nvfp4", "--format nvfp4 --packed"),
