@@ -225,7 +225,7 @@ class Figures(unittest.TestCase):
         raced = [
             (f"{name}-down", experts, tokens * top_k, hidden, width)
             for name, (experts, top_k, hidden, width) in runs["MIXTURES"].items()
-            for tokens in runs["MIXTURE_TOKENS"]
+            for tokens in sorted([*runs["MIXTURE_TOKENS"], 2048])
         ]
         self.assertEqual(listed[1::2], raced)
 
