@@ -255,8 +255,8 @@ static void summarize(checkpoint *self) {
     else if (*self->obstacle.text)
         fprintf(stderr, "Note that only gemmill reads it, because %s.\n", self->obstacle.text);
     if (self->config.root && self->progress.cast > 0)
-        fputs("gemmill.load opens its tensors. It fills a model only if that has their names, and "
-              "each cast layer is a plain nn.Linear.\n",
+        fputs("In Python, gemmill.from_pretrained loads it as a model, and gemmill.load opens its "
+              "tensors.\n",
               stderr);
 }
 
