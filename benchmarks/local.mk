@@ -1,7 +1,7 @@
 EXTRA_DIST += benchmarks/casts.csv benchmarks/held-out.csv benchmarks/measured.jsonl \
 	benchmarks/cells.py benchmarks/figures.py benchmarks/headlines.py benchmarks/measure.py \
 	benchmarks/plots.py benchmarks/records.py benchmarks/render.py benchmarks/runs.py \
-	benchmarks/4-bit.csv benchmarks/gate-up.csv \
+	benchmarks/4-bit.csv benchmarks/gate-up.csv benchmarks/opticks.txt benchmarks/perplexity.py \
 	benchmarks/deepgemm.py benchmarks/humming.py benchmarks/race.py \
 	benchmarks/humming_layers.py benchmarks/moe.py benchmarks/moe_inputs.py benchmarks/moe_sides.py \
 	benchmarks/training.py benchmarks/training_figures.py benchmarks/training_sides.py \

@@ -31,5 +31,6 @@ examples_exported_LDFLAGS = -no-install -R$(CUDA_HOME)/lib64
 CLEANFILES += examples/layer.c examples/layer.h
 
 EXTRA_DIST += examples/parallel.sh examples/persistent.sh examples/sweep.sh examples/tune.slurm \
+	examples/generate.py \
 	examples/embeddings.py examples/experts.py examples/gated_mlp.py examples/llama_block.py \
 	examples/train_distributed.py examples/train_transformer.py

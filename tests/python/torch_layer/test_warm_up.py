@@ -2,9 +2,11 @@
 
 import io
 import os
+import runpy
 import signal
 import subprocess
-from contextlib import redirect_stderr
+from contextlib import redirect_stderr, redirect_stdout
+from pathlib import Path
 from unittest import mock
 
 import torch
@@ -12,7 +14,7 @@ from common import DEVICE, ON_GPU, Case, gemmill, needs, normal
 from gemmill import _contexts, _tools
 from gemmill._torch.rehearsing import rehearsal
 from gemmill._torch.warming import list_needs
-from models import logits, tiny
+from models import logits, quietly, saved, tiny
 from torch import nn
 
 
@@ -116,6 +118,24 @@ class WarmUp(Case):
             command = [gemmill._files.COMMAND, "gen", "--json", *arguments]
             done = subprocess.run(command, capture_output=True, text=True)
             self.assertEqual(done.returncode, 0, done.stderr)
+
+    @needs("transformers")
+    def test_the_example_generates(self):
+        import tokenizers
+        import transformers
+
+        example = Path(os.environ["SOURCE_DIR"]) / "examples/generate.py"
+        if not example.exists():
+            self.skipTest("no examples")
+        folder = saved(tiny("llama", eos_token_id=None))
+        words = tokenizers.Tokenizer(tokenizers.models.WordLevel({f"w{i}": i for i in range(96)}))
+        words.pre_tokenizer = tokenizers.pre_tokenizers.Whitespace()
+        transformers.PreTrainedTokenizerFast(
+            tokenizer_object=words, chat_template="{{ messages[0].content }}"
+        ).save_pretrained(folder)
+        with quietly(), redirect_stdout(io.StringIO()) as said:
+            runpy.run_path(example)["main"]("w3 w4 w5", "fp8-row", str(folder), 3)
+        self.assertRegex(said.getvalue(), r"^ ?w\d+ w\d+ w\d+\n$")
 
     def test_what_it_cannot_warm_up_is_named(self):
         model = gemmill.convert(nn.Sequential(nn.Linear(64, 48)).to(DEVICE).bfloat16(), "fp8-row")
