@@ -1,15 +1,16 @@
 #!/usr/bin/env python3
 """Times a layer's forward and backward passes from PyTorch, against bf16 under torch.compile.
 
-torchao   its float8 linear layers
-linear    gemmill.convert_to_training, which swaps only the linear layers
-fused     gemmill.TrainingMLP
-experts   gemmill.TrainingExperts, on the experts of Qwen3-30B-A3B; their bf16 is torch._grouped_mm
+torchao        its float8 linear layers
+linear         gemmill.convert_to_training, which swaps only the linear layers
+fused          gemmill.TrainingMLP
+experts        gemmill.TrainingExperts, on those of Qwen3-30B-A3B; their bf16 is torch._grouped_mm
+transformers   its own experts on torch._grouped_mm, in bf16
 
 Each side has a process, so all compile at once, and each has its own peak of memory. Then they
 take turns on the GPU. A side whose gradients are wrong, or that fails, gets no time. Ours are
-untuned. It needs a Hopper GPU with 60 GB, and torchao. Under GEMMILL_EMULATE, it only tries the
-sides out, on tiny layers.
+untuned. It needs a Hopper GPU with 60 GB, torchao and transformers. Under GEMMILL_EMULATE, it only
+tries the sides out, on tiny layers.
 """
 
 import argparse
@@ -62,7 +63,8 @@ def prepare(case: Case) -> tuple[Callable[[], Any], Row]:
     arguments.append(torch.randn_like(arguments[0]))
     expected = step_of(plain, leaves, *arguments)
     layer: nn.Module = WAYS[way](plain, recipe)
-    forward = layer if case.side.endswith("eager") else torch.compile(layer, fullgraph=True)
+    whole = not (IS_EMULATED and way == "transformers")  # On a CPU, it reads tensors' addresses.
+    forward = layer if case.side.endswith("eager") else torch.compile(layer, fullgraph=whole)
     step = partial(step_of, forward, leaves, *arguments)
     errors = [
         (a - b).float().norm() / b.float().norm() for a, b in zip(step(), expected, strict=True)

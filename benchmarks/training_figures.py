@@ -13,6 +13,7 @@ WORKS = {"norm_ffn_norm": "`norm_ffn_norm`", "experts": "Experts"}
 WAYS = {
     "bf16": "bf16",
     "torchao": "torchao",
+    "transformers": "transformers, bf16",
     "linear": "`convert_to_training`",
     "fused": "`TrainingMLP`",
     "experts": "`TrainingExperts`",

@@ -112,6 +112,19 @@ def with_fused_module(plain: Any, recipe: str) -> nn.Module:
     return gemmill.TrainingMLP(*parts, recipe, post_norm=plain.post_norm)
 
 
+def with_transformers(plain: Any, _: str) -> nn.Module:
+    import transformers
+    from transformers.models.qwen3_moe.modeling_qwen3_moe import Qwen3MoeExperts
+
+    experts, hidden, width = plain.down.shape
+    sizes = {"num_experts": experts, "hidden_size": hidden, "moe_intermediate_size": width}
+    config = transformers.Qwen3MoeConfig(experts_implementation="grouped_mm", **sizes)
+    with torch.device("meta"):
+        layer: nn.Module = Qwen3MoeExperts(config)
+    layer.gate_up_proj, layer.down_proj = plain.gate_up, plain.down
+    return layer
+
+
 def with_our_experts(plain: Any, recipe: str) -> nn.Module:
     return gemmill.TrainingExperts(plain.gate_up, plain.down, recipe)
 
@@ -120,6 +133,7 @@ def with_our_experts(plain: Any, recipe: str) -> nn.Module:
 WAYS: dict[str, Callable[[Any, str], nn.Module]] = {
     "bf16": lambda plain, _: plain,
     "torchao": with_torchao,
+    "transformers": with_transformers,
     "linear": with_linear_layers,
     "fused": with_fused_module,
     "experts": with_our_experts,
@@ -132,5 +146,5 @@ SIDES = {
         *("linear-rowwise", "linear-tensorwise", "linear-blockwise", "linear-mxfp8"),
         *("fused-rowwise", "fused-tensorwise", "fused-blockwise", "fused-rowwise-eager"),
     ),
-    "experts": ("bf16", "bf16-eager", "experts-rowwise", "experts-blockwise"),
+    "experts": ("bf16", "bf16-eager", "transformers", "experts-rowwise", "experts-blockwise"),
 }
