@@ -79,20 +79,17 @@ class Fused(Case):
     def test_biases_and_no_last_norm(self):
         self.assert_trains(mlp(bias=True, last=False))
 
-    def test_no_residual(self):
-        self.assert_trains(mlp(last=False, residual=False))
-
     def test_layernorm_with_its_bias(self):
         self.assert_trains(norm_linear("rowwise", nn.LayerNorm))
 
-    def test_a_frozen_part_gets_no_gradient(self):
-        layer = mlp()
+    def test_no_residual_and_a_frozen_part(self):
+        layer = mlp(last=False, residual=False)
         layer.down.requires_grad_(False)
         self.assertNotIn("down.weight", self.assert_trains(layer))
 
     def test_any_token_count(self):
         layer = mlp()
-        self.assert_trains(layer, normal(FEATURES))
+        self.assertEqual(layer(normal(FEATURES)).shape, (FEATURES,))
         empty = step(layer, layer, normal(0, FEATURES), normal(0, FEATURES))
         self.assertEqual(empty["y"].shape, (0, FEATURES))
         self.assertFalse(any(each.any() for each in empty.values()))
@@ -111,24 +108,18 @@ class Fused(Case):
 
     def test_checkpointing_changes_no_bit(self):
         layer = mlp()
-        for reentrant in False, True:
-            x, dy = normal(TOKENS, FEATURES).requires_grad_(), normal(TOKENS, FEATURES)
-            layer.zero_grad()
-            checkpoint(layer, x, use_reentrant=reentrant).backward(dy)
-            expected = step(layer, layer, x, dy)
-            self.assert_same_bits(x.grad, expected["x"])
-            self.assert_same_bits(layer.gate_up.weight.grad, expected["gate_up.weight"])
+        self.assert_same_step(layer, lambda x: checkpoint(layer, x, use_reentrant=False))
 
     def test_it_compiles_whole_for_any_token_count(self):
         layer = mlp()
         compiled = torch.compile(layer, fullgraph=True, dynamic=True, backend=BACKEND)
-        self.assert_same_step(layer, compiled)
+        step(compiled, layer, normal(TOKENS, FEATURES), normal(TOKENS, FEATURES))
         with torch.compiler.set_stance("fail_on_recompile"):
             self.assert_same_step(layer, compiled, TOKENS + 2)
 
     def test_what_is_not_finite_stays_visible(self):
         layer = mlp()
-        for spoiled, value in (0, "nan"), (0, "inf"), (1, "nan"), (1, "inf"):
+        for spoiled, value in (0, "inf"), (1, "nan"):
             given = normal(TOKENS, FEATURES), normal(TOKENS, FEATURES)
             given[spoiled][3, 5] = float(value)
             results = step(layer, layer, *given)

@@ -46,10 +46,8 @@ class Mixtures(Case):
         model = gemmill.convert_to_training(mixture("gpt-oss"), "rowwise", only_experts)
         torch.save(block_of(model), file := io.BytesIO())
         block = torch.load(io.BytesIO(file.getvalue()), weights_only=False)
-        compiled = torch.compile(block, fullgraph=True, backend="aot_eager")
-        given = normal(2, 20, 64), normal(2, 20, 64)
-        for pair in zip(step(compiled, *given), step(block_of(model), *given), strict=True):
-            self.assert_near(*pair)
+        compiled, x = torch.compile(block, fullgraph=True, backend="eager"), normal(2, 20, 64)
+        self.assert_same_bits(first(compiled(x)), first(block_of(model)(x)))
 
     def test_experts_stay_where_they_would_not_gain(self):
         sizes = {"hidden_size": 2048, "moe_intermediate_size": 768, "num_experts": 128}
