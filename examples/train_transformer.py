@@ -61,7 +61,8 @@ class Transformer(nn.Module):
         """The loss of predicting each byte of each passage from those before it."""
         x = self.embedding(passages[:, :-1])
         rates = torch.logspace(0, -3, HEAD_WIDTH // 2, device=x.device)
-        turns = torch.exp(1j * torch.arange(x.shape[1], device=x.device).outer(rates))
+        angles = torch.arange(x.shape[1], device=x.device).outer(rates)
+        turns = torch.complex(angles.cos(), angles.sin())
         for block in self.blocks:
             x = block(x, turns)
         logits = self.head(self.norm(x))

@@ -195,6 +195,14 @@ class InUse(TrainingCase):
         torch.optim.SGD(self.model.parameters(), 0.01).step()
         self.assert_follows("rowwise", self.model[0], TOKENS)
 
+    def test_each_gradient_may_be_the_only_one(self):
+        layer, x = self.model[0], self.x.clone()
+        leaves = x, *layer.parameters()
+        for leaf, expected in zip(leaves, step(layer, x, self.dy)[1:], strict=True):
+            for each in leaves:
+                each.requires_grad_(each is leaf)
+            self.assert_all_same(torch.autograd.grad(layer(x), leaf, self.dy), [expected])
+
     def test_activation_checkpointing(self):
         expected = step(self.model, self.x, self.dy)[2:]
         for reentrant in False, True:

@@ -9,6 +9,7 @@ from .. import device
 from ..formats import wide_name
 from ..hf.classes import Override
 from ..quantized import as_matrix, require_unquantized
+from ..registry import register
 from .operands import as_operand, cast_operand, parts_of
 from .products import (
     forward_product,
@@ -18,6 +19,12 @@ from .products import (
     wide_weight_gradient,
 )
 from .recipes import Recipe
+
+# It does nothing, but whatever reads dx must wait for it. Inductor would otherwise put dw off, and
+# keep its operands past the peak of memory.
+_await_op = register(
+    "training_await(Tensor(a!) dx, Tensor dw) -> ()", lambda dx, dw: None, lambda dx, dw: None
+)
 
 
 class _Linear(torch.autograd.Function):
@@ -59,6 +66,8 @@ class _Linear(torch.autograd.Function):
             dw = weight_gradient(recipe, dy_t, x_t, w.dtype)
         elif x is not None:
             dw = wide_weight_gradient(dy, x, w.dtype)
+        if dx is not None and dw is not None and torch.compiler.is_compiling():
+            _await_op(dx, dw)
         return dx, dw, dy.sum(0) if needs_dbias else None, None, None
 
 
