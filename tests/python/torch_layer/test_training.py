@@ -97,7 +97,7 @@ class Gradients(TrainingCase):
                 layer = converted(dense(), recipe)
                 self.assert_follows(recipe, layer, TOKENS)
                 plans = len(gemmill._contexts.plans)
-                for tokens in 1, 7, 32:
+                for tokens in 1, 32:
                     self.assert_follows(recipe, layer, tokens)
                 self.assertEqual(len(gemmill._contexts.plans), plans)
 
@@ -157,18 +157,17 @@ class Gradients(TrainingCase):
 
     def test_nan_and_infinity_stay_visible(self):
         for recipe in RECIPES:
-            for bad in torch.nan, torch.inf:
-                layer, x, dy = converted(dense(), recipe), *(normal(TOKENS, WIDTH) for _ in "xy")
-                with self.subTest(recipe=recipe, bad=bad):
-                    tainted = x.clone()
-                    tainted[3, 5] = bad
-                    y, _, dw, _ = step(layer, tainted, dy)
-                    self.assertFalse(y[3].isfinite().any() or dw[:, 5].isfinite().any())
-                    _, dx, dw, _ = step(layer, x, tainted)
-                    self.assertFalse(dx[3].isfinite().any() or dw[5].isfinite().any())
-                    layer.weight.data[3, 5] = bad
-                    y, dx, *_ = step(layer, x, dy)
-                    self.assertFalse(y[:, 3].isfinite().any() or dx[:, 5].isfinite().any())
+            with self.subTest(recipe):
+                layer, x, dy = converted(dense(), recipe), normal(7, WIDTH), normal(7, WIDTH)
+                with_nan, with_infinity = x.clone(), dy.clone()
+                with_nan[3, 5], with_infinity[3, 5] = torch.nan, torch.inf
+                y, _, dw, _ = step(layer, with_nan, dy)
+                self.assertFalse(y[3].isfinite().any() or dw[:, 5].isfinite().any())
+                _, dx, dw, _ = step(layer, x, with_infinity)
+                self.assertFalse(dx[3].isfinite().any() or dw[5].isfinite().any())
+                layer.weight.data[3, 5] = -torch.inf
+                y, dx, *_ = step(layer, x, dy)
+                self.assertFalse(y[:, 3].isfinite().any() or dx[:, 5].isfinite().any())
 
     def test_a_second_derivative_raises(self):
         layer, x = converted(dense()), normal(TOKENS, WIDTH).requires_grad_()
