@@ -54,7 +54,7 @@ class Fused(Case):
         x = normal(3, TOKENS // 3, FEATURES) if x is None else x
         dy, exact = normal(*x.shape[:-1], FEATURES), copy.deepcopy(layer).float()
         expected = step(lambda x: unfused(exact, x), exact, x.float(), dy)
-        actual = step(function or layer, layer, x, dy)
+        actual = step(layer if function is None else function, layer, x, dy)
         self.assertEqual(actual.keys(), expected.keys())
         for name, each in actual.items():
             with self.subTest(name):
@@ -74,7 +74,9 @@ class Fused(Case):
         """A whole MLP has twice the kernels to compile."""
         for recipe in "tensorwise", "rowwise_with_gw_hp", "blockwise", "mxfp8":
             with self.subTest(recipe):
-                self.assert_trains(mlp(recipe) if ON_GPU else norm_linear(recipe))
+                layer = mlp(recipe) if ON_GPU else norm_linear(recipe)
+                traced = torch.compile(layer, fullgraph=True, backend="eager")
+                self.assert_trains(layer, function=traced)
 
     def test_biases_and_no_last_norm(self):
         self.assert_trains(mlp(bias=True, last=False))
@@ -105,6 +107,12 @@ class Fused(Case):
             y = layer(x)
         self.assertEqual(y.dtype, torch.float32)
         self.assert_near(y - x, unfused(layer, x) - x, IN_FP8)
+
+    def test_fp32_parameters_and_input_train_under_autocast(self):
+        layer = mlp(dtype=torch.float32)
+        x = normal(TOKENS, FEATURES, dtype=torch.float32)
+        results = self.assert_trains(layer, x, torch.autocast(DEVICE.type, torch.bfloat16)(layer))
+        self.assertEqual({each.dtype for each in results.values()}, {torch.float32})
 
     def test_checkpointing_changes_no_bit(self):
         layer = mlp()

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from ..casts import cast
-from ..formats import is_tensorwise
+from ..formats import HALF, is_tensorwise
 from .operands import as_operand, cast_operand, parts_of
 from .products import forward_product, input_gradient, weight_gradient, wide_weight_gradient
 from .recipes import Recipe
@@ -61,6 +61,6 @@ class Projection(NamedTuple):
             dw = weight_gradient(self.recipe, dy.transposed, x_t, w.dtype)
         elif x is not None and dy.uncast is not None:
             # Under autocast, one of the two may be a part of an fp32 residual stream.
-            dtype = min(x.dtype, dy.uncast.dtype, key=lambda each: each.itemsize)
+            dtype = x.dtype if x.dtype in HALF else dy.uncast.dtype
             dw = wide_weight_gradient(dy.uncast.to(dtype), x.to(dtype), w.dtype)
         return dw, dy.uncast.sum(0) if self.needs_dbias and dy.uncast is not None else None

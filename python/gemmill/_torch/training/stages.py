@@ -6,7 +6,7 @@ from torch import Tensor
 
 from ... import _contexts
 from ..cast_op import cast_results
-from ..formats import FORMATS, is_tensorwise, wide_name
+from ..formats import FORMATS, HALF, WIDE, is_tensorwise
 from ..launch import Request, run
 from ..prologue_op import cast_shape, describe_prologue, has_byproduct, new_uncast
 from ..quantized import Quantized
@@ -104,7 +104,8 @@ def run_stage(
     """
     format, pow2, rowwise, transposed, keep = wanted
     if not rowwise and not transposed:
-        format, pow2, keep = wide_name("input", x.dtype), False, True
+        # No format leaves fp32 uncast, so that is kept beside a cast which nobody reads.
+        format, pow2, keep = WIDE[x.dtype] if x.dtype in HALF else "fp8-row", False, True
     keep = keep or (dy is not None and prologue != "swiglu")
     orientation = "rowwise" if not transposed else "both" if rowwise else "transpose"
     weight, bias = (None if each is None else each.to(x.dtype) for each in (weight, bias))
