@@ -141,9 +141,9 @@ class Figures(unittest.TestCase):
         self.need_gnuplot()
         lines = [
             {"command": "python3", "gpu": "Z9", "versions": "", "maxima": {}, "version": 2},
-            {"name": "mxfp4", "tokens": 16, "layer_ratio": 2},
-            {"name": "mxfp4", "tokens": 16, "layer_ratio": 8},
-            {"name": "mxfp4", "tokens": 256, "layer_ratio": 3},
+            {"name": "mxfp4", "routing": "uniform", "tokens": 16, "layer_ratio": 2},
+            {"name": "mxfp4", "routing": "uniform", "tokens": 16, "layer_ratio": 8},
+            {"name": "mxfp4", "routing": "uniform", "tokens": 256, "layer_ratio": 3},
         ]
         text = "\n".join(json.dumps({"run": "moe"} | line) for line in lines)
         (self.tree / "measured.jsonl").write_text(text)
