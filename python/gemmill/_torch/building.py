@@ -37,9 +37,8 @@ def _take_weight(part: Checkpoint, name: str, is_transposed: bool = False) -> Qu
 def _take_bias(part: Checkpoint, name: str, shape: tuple[int, ...] | None) -> Tensor | None:
     """`shape` is None if the model has no such bias."""
     if shape is None:
-        if (
-            name in part.plain and not part.plain[name].any()
-        ):  # Some GPTQ files give each layer one.
+        # Some GPTQ files give each layer one, of zeros.
+        if name in part.plain and not part.plain[name].any():
             del part.plain[name]
         return None
     bias = part.plain.pop(name, None)
@@ -91,11 +90,8 @@ def _take_state(path: str, layout: ExpertsLayout, part: Checkpoint) -> _Stacks:
         biases.append(
             _take_bias(part, f"{path}.{stack}.bias", shape[:2] if layout.has_bias else None)
         )
-    return (
-        weights,
-        biases,
-        layout.keywords.get("interleaved", False) and not can_reorder_rows(weights[0]),
-    )
+    is_interleaved = layout.keywords.get("interleaved", False) and not can_reorder_rows(weights[0])
+    return weights, biases, is_interleaved
 
 
 def _take_expert_bias(
@@ -135,10 +131,8 @@ def _take_one_by_one(path: str, layout: ExpertsLayout, part: Checkpoint) -> _Sta
 def _build_experts(
     path: str, layout: ExpertsLayout, part: Checkpoint, activations: str | None
 ) -> Experts:
-    is_state = f"{path}.gate_up.weight" in part.names()
-    weights, biases, is_interleaved = (_take_state if is_state else _take_one_by_one)(
-        path, layout, part
-    )
+    take = _take_state if f"{path}.gate_up.weight" in part.names() else _take_one_by_one
+    weights, biases, is_interleaved = take(path, layout, part)
     stored = next(iter(part.activations.values()), None)
     chosen = _activations(activations or stored, weights[0].format, layout.dtype)
     layout = replace(layout, keywords=layout.keywords | {"interleaved": is_interleaved})

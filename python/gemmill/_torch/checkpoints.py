@@ -20,6 +20,7 @@ from .quantized import Quantized
 
 _FORMAT_VERSIONS = ("1", "2")
 _TENSOR_KEY = "gemmill.tensor."
+_SINGLE_FILE = "model.safetensors"
 _LARGEST_JSON = 100_000_000
 
 
@@ -84,7 +85,7 @@ def _opened(path: Path, device: str = "cpu") -> Iterator[Any]:
 def _is_second_copy(file: Path) -> bool:
     """Beside model.safetensors, folders may have its weights in another dtype or naming."""
     if file.name.startswith("consolidated"):
-        return file.with_name("model.safetensors").exists()
+        return file.with_name(_SINGLE_FILE).exists()
     main = file.with_name(file.name.partition(".")[0] + file.suffix)
     if main == file or not main.exists():
         return False
@@ -95,7 +96,7 @@ def _is_second_copy(file: Path) -> bool:
 def list_files(path: Path) -> list[Path]:
     if not path.is_dir():
         return [path]
-    index = path / "model.safetensors.index.json"
+    index = path / f"{_SINGLE_FILE}.index.json"
     if not index.exists():
         files = sorted(path.glob("[!.]*.safetensors"))
         if not files:
@@ -106,7 +107,9 @@ def list_files(path: Path) -> list[Path]:
         isinstance(name, str) and Path(name).name == name for name in shards.values()
     ):
         raise ValueError(f"the weight_map of {index} must name files in its own folder")
-    return [path / name for name in sorted(set(shards.values()))]
+    files, single = [path / name for name in sorted(set(shards.values()))], path / _SINGLE_FILE
+    # Where save_pretrained replaces shards with one file, it leaves their index.
+    return [single] if single.exists() and not any(map(Path.exists, files)) else files
 
 
 def _take_own(weight: Stored, about: dict[str, Any]) -> Quantized:

@@ -42,11 +42,16 @@ def _forget_quantization_config(model: nn.Module) -> None:
 
 
 def _attach_saver(model: nn.Module) -> None:
-    """Has save_pretrained write a scheme that other programs know, where there is one."""
-    if is_pretrained(model) and hasattr(model, "all_tied_weights_keys"):  # transformers 5
-        from .hf.saving import Saver
+    """Has save_pretrained write a scheme that other programs know, where there is one.
 
-        vars(model)["hf_quantizer"] = Saver()
+    A model within it needs its own, since the two may share the config that gets the scheme.
+    """
+    for each in filter(is_pretrained, model.modules()):
+        has_ours = any(isinstance(layer, Linear | Experts) for layer in each.modules())
+        if has_ours and hasattr(each, "all_tied_weights_keys"):  # transformers 5
+            from .hf.saving import Saver
+
+            vars(each)["hf_quantizer"] = Saver()
 
 
 def check_model(model: nn.Module) -> None:

@@ -1,10 +1,10 @@
-"""The private names of PyTorch's that save time. Any of them may go away in its next release.
+"""The private names of other packages. Any of them may go away in their next release.
 
-So each is looked up here, once, and has a stand-in that is only slower.
+Most are PyTorch's, and save time. Each of those is looked up once, and has a slower stand-in.
 """
 
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from operator import attrgetter
 from typing import Any
@@ -108,3 +108,13 @@ def guard(*tensors: Tensor) -> Callable[..., bool]:
     than Python could read them. It fails if one object is given twice."""
     guards = _TensorGuards(*tensors, dynamic_dims_sizes=None, dynamic_dims_strides=None)
     return guards.check  # type: ignore[no-any-return]
+
+
+def save_with_own_names(model: Any) -> None:
+    """transformers would undo its renaming and stacking as it saves, on codes and scales too."""
+    model._weight_conversions = []
+
+
+def unsaved_names(model: Any) -> Iterable[str]:
+    """The tensors that transformers computes as it builds that model, and never saves."""
+    return getattr(model, "_keys_to_ignore_on_save", None) or ()

@@ -15,6 +15,7 @@ from .choosing import some
 from .converting import check_model, swap_layers
 from .experts import Experts
 from .hf.naming import Naming
+from .internals import unsaved_names
 from .modules import Linear
 from .placing import Places
 from .quantized import Quantized
@@ -36,7 +37,7 @@ def _check_rest(
             f"the checkpoint has quantized {some(misplaced)}, which no layer of gemmill's can "
             "hold; use gemmill.from_pretrained, or leave them out with gemmill quantize --exclude"
         )
-    filled = {id(wanted[name]) for name in rest if name in wanted}
+    filled = {id(wanted[name]) for name in (*rest, *unsaved_names(model)) if name in wanted}
     missing = [name for name, each in wanted.items() if id(each) not in filled]
     undescribed = [name for name in rest if name.endswith(".qweight")]
     if missing and undescribed:

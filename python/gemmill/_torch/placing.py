@@ -66,7 +66,7 @@ class Places:
             if place := locate(name.removesuffix(last)):
                 path, prefix = place
                 groups[path][name] = prefix + last
-                # Experts keep their own names in bf16 too.
-                if marks_quantized(name, checkpoint, method) or prefix == f"{path}.gate_up.":
+                is_mark = marks_quantized(name, checkpoint, method) and not last.endswith("bias")
+                if is_mark or prefix == f"{path}.gate_up.":  # Ours have that name in bf16 too.
                     quantized.add(path)
         return {path: names for path, names in groups.items() if path in quantized}

@@ -12,11 +12,13 @@ import torch
 from torch import Tensor, nn
 
 from . import device
+from .checkpoint_tensors import Stored
 from .formats import DTYPES, FORMATS, HALF, is_4_bit, is_int4, is_mx, usual_activations
 from .gemm import has_layout
 from .internals import is_reading_legacy_file
 from .marks import LAYER_VERSION, MARK, layout_of, make_mark, needs_mark, read_mark
 from .quantized import Quantized, check_version
+from .schemes.scaled import take_as
 from .unpacking import unpack
 from .weights import order_indices, pack_named
 
@@ -253,6 +255,17 @@ class StoredWeight(nn.Module):
                 else:
                     state[prefix + name] = tensor
 
+    def _in_own_form(self, state: dict[str, Tensor], prefix: str) -> dict[str, Tensor]:
+        """save_pretrained writes some formats under other names, or with a flat scale."""
+        layer = Stored(dict(state), prefix)
+        is_flat = "weight_scale" in layer and layer["weight_scale"].dim() == 1
+        is_in_scheme = is_flat or "weight_packed" in layer or "weight_scale_inv" in layer
+        if not is_in_scheme or self.weight_scale is None:
+            return state
+        q = take_as(layer, self.format)
+        own = _to_buffers(q) | {MARK: make_mark(q, self.activations)}
+        return {**layer.tensors} | {prefix + n: each for n, each in own.items() if each is not None}
+
     def _check_state(self, state: dict[str, Tensor], prefix: str, metadata: Any) -> None:
         """PyTorch would convert weights of any dtype, and take them for codes."""
         name, ours = f"{prefix}weight", (self.format, *self._layouts)
@@ -300,6 +313,7 @@ class StoredWeight(nn.Module):
     ) -> None:
         *_, errors = rest
         try:
+            state = self._in_own_form(state, prefix)
             self._check_state(state, prefix, metadata)
         except ValueError as refusal:
             errors.append(str(refusal))

@@ -2,6 +2,7 @@
 
 import io
 import json
+import os
 import subprocess
 import tempfile
 import warnings
@@ -34,6 +35,7 @@ TINY = {
     "neox": ("GPTNeoXForCausalLM", DECODER),
     "bert": ("BertForMaskedLM", DECODER),
     "bart": ("BartForConditionalGeneration", BART),
+    "marian": ("MarianMTModel", BART | {"pad_token_id": 0, "decoder_start_token_id": 0}),
     "gpt2": ("GPT2LMHeadModel", {"vocab_size": 96, "n_embd": 64, "n_layer": 1, "n_head": 2}),
     "t5": (
         "T5ForConditionalGeneration",
@@ -119,7 +121,9 @@ class Result:
     def __init__(self, source, options=""):
         self.folder = Path(tempfile.mkdtemp(dir="."))
         command = [gemmill._files.COMMAND, "quantize", source, self.folder, "--json"]
-        done = subprocess.run(command + options.split(), capture_output=True, text=True)
+        # The bytes are the same on the CPU, which has nothing to start or compile.
+        on_cpu = os.environ | {"CUDA_VISIBLE_DEVICES": "-1"}
+        done = subprocess.run(command + options.split(), env=on_cpu, capture_output=True, text=True)
         assert done.returncode == 0, done.stderr
         rows = map(json.loads, done.stdout.splitlines())
         self.cast = {row["tensor"] for row in rows if row["status"] == "cast"}

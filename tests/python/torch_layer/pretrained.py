@@ -2,10 +2,11 @@
 
 import copy
 import warnings
+from collections import defaultdict
 
 import torch
 from common import DEVICE, Case, gemmill, values_of
-from models import VISION, quietly, tiny
+from models import TOKENS, VISION, logits, quietly, saved, tiny
 from torch import nn
 
 HEADS_AND_ROUTERS = ("lm_head", "mlp.gate", "router")
@@ -55,13 +56,44 @@ def matrices(model):
 def rounded(model, format, like=None):
     """A copy on the device, with weights cast and back: all, or those that `like` has converted."""
     model = copy.deepcopy(model).to(DEVICE)
-    for path, weight in matrices(model):
+    # The emulator is slow to launch, so matrices share a cast if their rows share no scale.
+    batches, is_by_row = defaultdict(list), format.startswith(("int", "mx", "fp8-row"))
+    for index, (path, weight) in enumerate(matrices(model)):
         if like is None or isinstance(like.get_submodule(path), gemmill.Linear | gemmill.Experts):
-            weight.copy_(values_of(gemmill.cast(weight.contiguous(), format)))
+            batches[weight.shape[1] if is_by_row else index].append(weight)
+    for weights in batches.values():
+        values = values_of(gemmill.cast(torch.cat(weights).contiguous(), format))
+        for weight, rows in zip(weights, values.split([*map(len, weights)]), strict=True):
+            weight.copy_(rows)
     return model
 
 
+def answers(model):
+    """The logits, on the CPU. Gemma 3 is shown an image too."""
+    if not hasattr(model.config, "vision_config"):
+        return logits(model).cpu()
+    pixels = torch.linspace(-30, 30, 768).sin().view(1, 3, 16, 16).to(model.device, model.dtype)
+    tokens = TOKENS.index_fill(1, torch.arange(4), model.config.image_token_id).to(model.device)
+    with torch.no_grad():
+        return model(tokens, pixel_values=pixels).logits.cpu()
+
+
 class ModelCase(Case):
+    def assert_true_logits(self, kind, format):
+        """They are those that transformers gives on the dequantized weights."""
+        original = lively(kind)
+        model = opened(saved(original), format)
+        self.assertIs(type(model), type(original))
+        self.assertEqual({each.device for each in model.state_dict().values()}, {DEVICE})
+        self.assert_converted(model, original)
+        # FP8 activations add their own rounding, whereas 4-bit weights leave only bf16's.
+        tolerance = 0.12 if format.startswith("fp8") else 0.02
+        expected = answers(rounded(original, format))
+        self.assert_near(answers(model), expected, tolerance)
+        if not format.startswith("fp8"):  # The tolerance tells these weights from the others.
+            with self.assertRaises(AssertionError):
+                self.assert_near(answers(original), expected, tolerance)
+
     def assert_converted(self, model, original):
         """Every linear and expert weight is, but the head and the routers."""
         wanted = {path for path, _ in matrices(original)}
@@ -75,5 +107,7 @@ class ModelCase(Case):
         for name in state:
             if name.endswith("scale_2"):  # compressed-tensors stores its reciprocal.
                 self.assert_near(state[name], wanted[name], 2**-22)
+            elif state[name].dtype == torch.uint8:  # So may scales of one byte be.
+                self.assert_same_bits(state[name], wanted[name])
             else:
                 self.assert_same_bits(state[name].to(wanted[name].dtype), wanted[name])

@@ -1,4 +1,4 @@
-"""from_pretrained with a format, which casts a model as it is read."""
+"""The options of from_pretrained, its memory, and what it refuses."""
 
 import copy
 import json
@@ -13,29 +13,6 @@ from models import TOKENS, Result, logits, quietly, saved
 from pretrained import ModelCase, lively, matrices, opened, rounded
 from safetensors.torch import load_file, save_file
 from torch.utils._python_dispatch import TorchDispatchMode
-
-KINDS = [
-    "llama",
-    "qwen3",
-    "gemma3",
-    "mixtral",
-    "qwen3-moe",
-    "deepseek-v3",
-    "gpt-oss",
-    "llama4",
-    "gpt2",
-    "t5",
-]
-
-
-def answers(model):
-    """Gemma 3 is shown an image too."""
-    if not hasattr(model.config, "vision_config"):
-        return logits(model)
-    pixels = torch.linspace(-30, 30, 768).sin().view(1, 3, 16, 16).to(model.device, model.dtype)
-    tokens = TOKENS.index_fill(1, torch.arange(4), model.config.image_token_id).to(model.device)
-    with torch.no_grad():
-        return model(tokens, pixel_values=pixels).logits
 
 
 def with_config(folder, **changes):
@@ -65,28 +42,6 @@ class PeakMemory(TorchDispatchMode):
 
 @needs("transformers")
 class Models(ModelCase):
-    def test_ten_kinds_give_the_logits_of_their_dequantized_weights(self):
-        for kind in KINDS:
-            original = lively(kind)
-            folder = saved(original)
-            # FP8 activations add their own rounding, whereas 4-bit weights leave only bf16's.
-            formats = {"int4-g32": 0.02}
-            if ON_GPU or kind in ("llama", "qwen3-moe", "llama4"):  # The emulator is slow.
-                formats["fp8-row"] = 0.12
-            for format, tolerance in formats.items():
-                with self.subTest(kind=kind, format=format):
-                    model = opened(folder, format)
-                    self.assertIs(type(model), type(original))
-                    self.assertEqual(
-                        {each.device for each in model.state_dict().values()}, {DEVICE}
-                    )
-                    self.assert_converted(model, original)
-                    expected = answers(rounded(original, format)).cpu()
-                    self.assert_near(answers(model).cpu(), expected, tolerance)
-                    if format == "int4-g32":  # The tolerance tells these weights from the others.
-                        with self.assertRaises(AssertionError):
-                            self.assert_near(answers(original), expected, tolerance)
-
     def test_it_takes_the_options_of_convert(self):
         for kind, changes, options in [
             ("mixtral", {}, {"activations": "bf16", "exclude": ["*.q_proj", "*.experts"]}),
@@ -104,7 +59,7 @@ class Models(ModelCase):
         model = opened(saved(original), "int4-g32")
         self.assertEqual(logits(model).dtype, torch.float16)
         self.assert_near(logits(model), logits(rounded(original, "int4-g32")), 0.005)
-        model = opened(saved(lively("t5", torch.float16)), "int4-g32")
+        model = opened(saved(lively("t5", torch.float16)), "fp8-row")
         wide = model.encoder.block[0].layer[1].DenseReluDense.wo  # transformers keeps it in fp32
         self.assertEqual(wide.weight.dtype, torch.float32)
 
@@ -118,6 +73,17 @@ class Models(ModelCase):
         self.assertEqual(found, (torch.bfloat16, "eager", 0.5, False))
         with quietly():
             self.assertEqual(model.generate(TOKENS.to(DEVICE), eos_token_id=None).shape, (1, 14))
+
+    def test_the_class_may_be_named_and_the_files_may_lie_in_a_subfolder(self):
+        original = lively("gemma3")
+        folder = Result(saved(original)).folder.absolute()
+        text = original.model.language_model
+        options = {"config": original.config, "architectures": ["Gemma3TextModel"]}
+        model = opened(saved(text), "fp8-row", **options)
+        self.assert_same_state(model, gemmill.convert(copy.deepcopy(text).to(DEVICE), "fp8-row"))
+        whole = opened(folder.parent, subfolder=folder.name)
+        self.assertIs(type(whole), type(original))
+        self.assert_converted(whole, original)
 
     def test_peak_memory_is_the_quantized_model_and_one_layer(self):
         # From fp16 to bf16, so that on the CPU too each weight is a copy of the file's.
@@ -209,18 +175,15 @@ class BadInput(ModelCase):
         for message, arguments, options in [
             ("format is 'fp7'", ["fp7"], {}),
             ("only with a format", [], {"exclude": ["*"]}),
-            (
-                "lm_head on 'cpu', .* no offloading",
-                ["bf16"],
-                {"device_map": offloaded},
-            ),
+            ("lm_head on 'cpu', .* no offloading", ["bf16"], {"device_map": offloaded}),
             ("the model on 'disk'", ["bf16"], {"device_map": {"": "disk"}}),
             ("does not take tp_plan", ["bf16"], {"tp_plan": "auto"}),
             ("no model of the class 'pipeline'", ["bf16"], {"architectures": ["pipeline"]}),
-            ("no architectures", ["bf16"], {"architectures": None}),
         ]:
             with self.subTest(message), self.assertRaisesRegex(ValueError, message):
                 opened(folder, *arguments, **options)
+        with self.assertRaisesRegex(ValueError, "no architectures; name a class"):
+            opened(with_config(folder, architectures=None), "bf16")
         for message, scheme, arguments in [
             ("quant_method 'bitsandbytes'", {"quant_method": "bitsandbytes"}, []),
             ("quantized already; load it with no format", {"quant_method": "fp8"}, ["mxfp4"]),
@@ -254,6 +217,15 @@ class BadInput(ModelCase):
         )
         with self.assertRaisesRegex(ValueError, "up_proj.weight is quantized, but has no scale"):
             opened(unmarked)
+
+    def test_loading_stops_at_the_first_layer_that_is_refused(self):
+        original = lively("llama", num_hidden_layers=2)
+        del original.model.layers[1].mlp.up_proj  # At the end, transformers would report this.
+        with (
+            self.assertNoLogs("transformers", "WARNING"),
+            self.assertRaisesRegex(ValueError, "layers.0.mlp.down_proj: .*nonzeros"),
+        ):
+            opened(saved(original), "fp8-row", sparse=True)
 
     def test_a_checkpoint_s_code_runs_only_if_it_is_allowed(self):
         from transformers import dynamic_module_utils

@@ -7,8 +7,9 @@ import json
 
 import torch
 from common import DEVICE, gemmill, needs
-from models import logits, reopened, saved
+from models import TOKENS, logits, quietly, reopened, saved
 from pretrained import ModelCase, lively, opened, rounded
+from safetensors.torch import load_file
 
 WIDE = {"hidden_size": 128, "intermediate_size": 128, "moe_intermediate_size": 128, "head_dim": 64}
 
@@ -115,6 +116,38 @@ class Saving(ModelCase):
                 gemmill.load(folder, original.to(DEVICE))
                 if format != "bf16":
                     self.assert_same_state(original, model)
+
+    def test_load_state_dict_takes_each_scheme(self):
+        original = lively("llama")
+        for format in "fp8-tensor", "mxfp8", "nvfp4", "int4-g32-zp":
+            with self.subTest(format):
+                model = gemmill.convert(copy.deepcopy(original).to(DEVICE), format)
+                state = load_file(saved(model) / "model.safetensors")
+                other = gemmill.convert(lively("llama").to(DEVICE), format)
+                other.load_state_dict(state)
+                self.assert_same_state(other, model)
+        with self.assertRaisesRegex(RuntimeError, "weight_zero_point"):
+            gemmill.convert(original.to(DEVICE), "int4-g32").load_state_dict(state, strict=False)
+
+    def test_a_model_within_one_that_was_saved(self):
+        original = lively("llama")
+        model = opened(saved(original), "fp8-row")
+        saved(model)
+        theirs = reopened(original.model, self.saved_and_opened(model.model))
+        with quietly():
+            theirs(TOKENS)
+        expected = rounded(original, "fp8-row").model.layers[0].mlp.up_proj.weight
+        self.assert_near(theirs.layers[0].mlp.up_proj.weight, expected.cpu(), 2**-7)
+
+    def test_saving_over_shards(self):
+        original = lively("llama")
+        folder = saved(original, max_shard_size="40KB")
+        model = opened(folder, "fp8-row")
+        with quietly():
+            model.save_pretrained(folder)
+        gemmill.load(folder, original.to(DEVICE))
+        for each in original, opened(folder):
+            self.assert_same_state(each, model)
 
     def test_saving_leaves_the_model_as_it_was(self):
         model = opened(saved(lively("mixtral")), "int4-g32")

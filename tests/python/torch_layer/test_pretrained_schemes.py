@@ -119,6 +119,29 @@ class Quantized(ModelCase):
         with self.assertRaisesRegex(ValueError, "Conv1D, so gemmill quantize needs --transpose"):
             opened(Result(saved(original)).folder)
 
+    def test_a_parameter_of_no_layer_is_dequantized(self):
+        """The last release cast these by default."""
+        for kind, part in ("gpt-oss", "_proj_bias"), ("gemma3", "projection_weight"):
+            with self.subTest(kind):
+                original = lively(kind)
+                options = f"--exclude * --include {part} --include q_proj.weight"
+                folder = Result(saved(original), options).folder
+                with self.assertWarnsRegex(UserWarning, f"are dequantized.*{part}"):
+                    model = gemmill.from_pretrained(folder)
+                found = {name: each for name, each in model.named_parameters() if part in name}
+                self.assertTrue(found)
+                for name, each in found.items():
+                    expected = cast(original.get_parameter(name), "fp8-row")[1]
+                    self.assert_near(each.cpu(), expected)
+
+    def test_load_needs_no_tensor_that_transformers_never_saves(self):
+        original = lively("marian")
+        model = opened(saved(original), "fp8-row")
+        folder = saved(model)
+        self.assertFalse(any("positions" in name for name in gemmill.load(folder)))
+        gemmill.load(folder, filled := lively("marian").to(DEVICE))
+        self.assert_same_state(filled, model)
+
     def test_a_base_model_s_files_fill_a_model_with_a_head(self):
         original = lively("llama", tie_word_embeddings=True)
         folder = Result(saved(original.model), "--format int4-g32").folder
@@ -214,7 +237,7 @@ class Quantized(ModelCase):
     def test_a_format_that_its_tensors_do_not_tell_is_refused(self):
         q = gemmill.cast(torch.ones(4, 64, device=DEVICE), "mxfp6-e3m2")
         folder = rewritten(saved(tiny("llama")), {"a.weight": q.codes, "a.weight_scale": q.scale})
-        with self.assertRaisesRegex(ValueError, "a.weight .* fit no scheme"):
+        with self.assertRaisesRegex(ValueError, "a.weight .* fit no scheme.* load_state_dict"):
             gemmill.load(folder)
 
     def test_what_would_be_misread_is_refused(self):

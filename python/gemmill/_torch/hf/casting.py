@@ -28,6 +28,10 @@ def _bytes_per_weight(format: str) -> float:
     return size / side**2
 
 
+class Refusal(BaseException):
+    """Carries an error past transformers, which would hide its message and go on loading."""
+
+
 class Caster(ConversionOps):  # type: ignore[misc]
     """`options` are those of `convert_layer`."""
 
@@ -44,7 +48,6 @@ class Caster(ConversionOps):  # type: ignore[misc]
             for name, each in chosen[path].named_parameters(path)
         }
         self._layers: dict[nn.Module, Linear | Experts] = {}
-        self._refusal: Exception | None = None
 
     def convert(self, tensors: Mapping[str, Any], **_: object) -> dict[str, Tensor]:
         """What it returns, transformers sets in the model."""
@@ -61,17 +64,14 @@ class Caster(ConversionOps):  # type: ignore[misc]
         return results
 
     def _cast(self, path: str, module: nn.Module) -> None:
-        """A refusal is kept for `finish`, since transformers would hide its message."""
         try:
-            if self._refusal is None and module not in self._layers:
+            if module not in self._layers:
                 self._layers[module] = convert_layer(path, module, *self._options)
-        except Exception as refusal:
-            self._refusal = refusal
+        except Exception as error:
+            raise Refusal(error) from None
 
     def finish(self) -> dict[nn.Module, Linear | Experts]:
         """Also casts the layers that transformers has tied or initialized."""
         for path, module in self._chosen.items():
             self._cast(path, module)
-        if self._refusal is not None:
-            raise self._refusal
         return self._layers

@@ -19,6 +19,7 @@ from ..schemes import writing
 from ..schemes.experts import EXPERT_NAMES, split_stack
 from ..schemes.method import WEIGHT_ONLY
 from ..schemes.scaled import Scheme
+from ..stored import StoredWeight
 from .classes import is_class
 from .naming import Naming, tied_weights
 
@@ -33,6 +34,11 @@ _EXPERT_FORMATS = (
     "int4-row",
 )
 _EXPERT_TARGET = r"re:.*\.experts\.\d+\.(gate_proj|up_proj|down_proj|w[123])$"
+
+
+def _on_cpu(layer: StoredWeight) -> Quantized:
+    """The GPU may have no room for the copies that unpacking makes, and transformers of views."""
+    return copy_quantized(layer.quantized, "cpu")
 
 
 class Export(NamedTuple):
@@ -103,16 +109,15 @@ class Exporter:
 
     def _matrices(self, default: tuple[str, ...] | None = None) -> dict[str, Quantized] | None:
         """By their layers' names. None if transformers would not find the experts."""
-        matrices = {path: layer.quantized for path, layer in self._linear.items()}
+        matrices = {path: _on_cpu(layer) for path, layer in self._linear.items()}
         for path, layer in self._experts.items():
-            names, gate_up = _expert_names(path, self._naming) or default, layer.gate_up.quantized
+            names, gate_up = _expert_names(path, self._naming) or default, _on_cpu(layer.gate_up)
             if names is None or layer.down.bias is not None or gate_up.scale_layout != "plain":
                 return None
             if gate_up.shape[1] // (len(names) - 1) % (FORMATS[layer.format].block[0] or 1):
                 return None
-            for q, each in (gate_up, names[:-1]), (layer.down.quantized, names[-1:]):
-                # On the CPU, since transformers copies tensors that share memory.
-                parts = iter(split_stack(copy_quantized(q, "cpu"), len(each)))
+            for q, each in (gate_up, names[:-1]), (_on_cpu(layer.down), names[-1:]):
+                parts = iter(split_stack(q, len(each)))
                 for index in range(q.shape[0]):
                     matrices |= {f"{path}.{index}.{name}": next(parts) for name in each}
         return matrices
@@ -136,7 +141,7 @@ class Exporter:
         tensors: dict[str, Tensor] = {}
         for path, layer in self._experts.items():
             for name, stored in ("gate_up_proj", layer.gate_up), ("down_proj", layer.down):
-                q, is_known = stored.quantized, is_class(self._originals[path], "GptOssExperts")
+                q, is_known = _on_cpu(stored), is_class(self._originals[path], "GptOssExperts")
                 if not is_known or stored.bias is None or q.shape[-1] % 32:
                     return None
                 parts = writing.gpt_oss_tensors(q, stored.bias, stored is layer.gate_up)

@@ -31,6 +31,10 @@ _REFUSED_OPTIONS = (
 )
 
 
+def _take(options: dict[str, Any], keys: Sequence[str]) -> dict[str, Any]:
+    return {key: options.pop(key) for key in keys if key in options}
+
+
 def _find_scheme(name: str, hub: dict[str, Any]) -> Any:
     """The checkpoint's quantization_config, or None."""
     from transformers.utils import cached_file
@@ -43,20 +47,40 @@ def _find_scheme(name: str, hub: dict[str, Any]) -> Any:
     return find_config(folder) if folder else None
 
 
-def _without_scheme(config: Any) -> Any:
-    """With one in the config, transformers would choose its own quantizer."""
-    config = copy.deepcopy(config)
+def _read_config(
+    name: str, config: Any = None, architectures: list[str] | None = None, **kwargs: Any
+) -> tuple[Any, dict[str, Any]]:
+    """Also returns the options that are not the config's.
+
+    It has no scheme, with which transformers would choose its own quantizer.
+    """
+    from transformers import AutoConfig, PreTrainedConfig
+
+    if isinstance(config, PreTrainedConfig):
+        config = copy.deepcopy(config)
+    else:
+        source = os.fspath(config or name)
+        config, kwargs = AutoConfig.from_pretrained(source, return_unused_kwargs=True, **kwargs)
+    config.architectures = architectures or config.architectures
     for each in config, config.get_text_config(decoder=True):
         for key in "quantization_config", "compression_config":
             vars(each).pop(key, None)
-    return config
+    return config, kwargs
+
+
+def _config_for(model_class: Any, config: Any) -> Any:
+    """A class for text alone takes its part of a config that has vision too."""
+    text_class = config.sub_configs.get("text_config")
+    is_for_text = text_class and text_class is getattr(model_class, "config_class", None)
+    return config.get_text_config() if is_for_text else config
 
 
 def _find_class(config: Any, trust_remote_code: bool) -> Any:
     import transformers
 
+    advice = 'name a class, as in architectures=["LlamaForCausalLM"]'
     if not config.architectures:
-        raise ValueError("the config has no architectures; pass them, as in architectures=[NAME]")
+        raise ValueError(f"the config has no architectures; {advice}")
     name = config.architectures[0]
     remote = [
         auto
@@ -68,8 +92,9 @@ def _find_class(config: Any, trust_remote_code: bool) -> Any:
     found = getattr(transformers, name, None)
     if isinstance(found, type) and issubclass(found, transformers.PreTrainedModel):
         return found
-    advice = "; to run the checkpoint's own code, pass trust_remote_code=True" if remote else ""
-    raise ValueError(f"transformers has no model of the class {name!r}{advice}")
+    if remote:
+        advice = "to run the checkpoint's own code, pass trust_remote_code=True"
+    raise ValueError(f"transformers has no model of the class {name!r}; {advice}")
 
 
 def from_pretrained(
@@ -91,8 +116,7 @@ def from_pretrained(
     and any others go to transformers.
     """
     try:
-        from transformers import AutoConfig, PreTrainedConfig
-
+        from .casting import Refusal
         from .quantizer import Options
     except ImportError as missing:
         raise ImportError(
@@ -112,22 +136,22 @@ def from_pretrained(
     if device is not None:  # transformers would ask for accelerate, though it has no use for it.
         kwargs.pop("device_map", None)
 
-    name, config = os.fspath(name_or_folder), kwargs.pop("config", None)
-    hub = {key: kwargs.pop(key) for key in _HUB_OPTIONS if key in kwargs}
-    held = hub | {key: kwargs.pop(key) for key in ("dtype", "torch_dtype") if key in kwargs}
-    held["trust_remote_code"] = bool(trust_remote_code)  # None would ask on the terminal.
-    if not isinstance(config, PreTrainedConfig):
-        config, kwargs = AutoConfig.from_pretrained(
-            config or name,
-            return_unused_kwargs=True,
-            trust_remote_code=held["trust_remote_code"],
-            **hub | kwargs,
-        )
+    name, trusts = os.fspath(name_or_folder), bool(trust_remote_code)  # None would prompt.
+    hub = _take(kwargs, _HUB_OPTIONS)
+    dtype = _take(kwargs, ("dtype", "torch_dtype"))  # Or the config would swallow it.
+    config, kwargs = _read_config(name, trust_remote_code=trusts, **hub, **kwargs)
     scheme = _find_scheme(name, hub)
     if scheme is not None and format is not None:
         raise ValueError(f"{name} is quantized already; load it with no format")
-    read_method(scheme)
+    read_method(scheme)  # Refuses it before the weights are downloaded.
+    model_class = _find_class(config, trusts)
     options = Options(scheme, format, activations, sparse, prune, mx, exclude, include, device)
-    return _find_class(config, trust_remote_code).from_pretrained(
-        name, config=_without_scheme(config), quantization_config=options, **kwargs | held
-    )
+    try:
+        return model_class.from_pretrained(
+            name,
+            config=_config_for(model_class, config),
+            quantization_config=options,
+            **kwargs | hub | dtype | {"trust_remote_code": trusts},
+        )
+    except Refusal as refusal:
+        raise refusal.args[0] from None

@@ -79,7 +79,7 @@ class Reader(ConversionOps):  # type: ignore[misc]
         self._stranded = self._find_stranded()
         if not self._groups and not self._stranded:
             raise ValueError("the checkpoint has no quantized weights; pass a format")
-        self._parts = defaultdict(list)  # by layer, the tensors that are in a Quantized already
+        self._parts = defaultdict(list)  # by module, the tensors that are in a Quantized already
         for name in checkpoint.sizes.keys() - checkpoint.plain.keys():
             self._parts[_layer_of(name)].append(name)
         self.sizes = {
@@ -89,7 +89,7 @@ class Reader(ConversionOps):  # type: ignore[misc]
 
     def _stored(self, names: Collection[str]) -> dict[str, int]:
         """The tensors in the files that those stand for, with their sizes."""
-        parts = [each for layer in {*map(_layer_of, names)} for each in self._parts[layer]]
+        parts = [each for n in names for each in self._parts[_layer_of(n)] if each.startswith(n)]
         sizes = self._checkpoint.sizes
         return {name: sizes[name] for name in (*names, *parts) if name in sizes}
 
@@ -100,7 +100,8 @@ class Reader(ConversionOps):  # type: ignore[misc]
         groups, stranded, placeless = defaultdict(list), set(), []
         for name in rest:
             own = self._naming.target(name)
-            weight = self._naming.target(f"{_layer_of(name)}.weight")
+            is_whole = name in checkpoint.quantized  # It may be any parameter.
+            weight = own if is_whole else self._naming.target(f"{_layer_of(name)}.weight")
             is_mark = marks_quantized(name, checkpoint, self._method)
             if weight and (own is None or own.name.startswith(weight.name)):
                 groups[weight.name].append(name)
@@ -118,8 +119,7 @@ class Reader(ConversionOps):  # type: ignore[misc]
             if (target := self._naming.target(name)) is None:
                 continue
             filled.add(target.name)
-            tensor = self._checkpoint.plain.get(name)
-            if tensor is None or tensor.element_size() == 1 < state[target.name].element_size():
+            if self._checkpoint.plain[name].element_size() == 1 < state[target.name].element_size():
                 raise ValueError(f"{name} is quantized, but has no scale that gemmill can read")
         layers = {*map(_layer_of, filled | tied_weights(self._naming.model).keys())}
         missing = [name for name in state if _layer_of(name) not in layers]

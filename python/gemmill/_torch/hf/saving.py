@@ -1,19 +1,21 @@
 """The hook by which save_pretrained asks a converted model what to write."""
 
 import copy
-from contextlib import suppress
+from collections.abc import Iterable
+from contextlib import ExitStack, suppress
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from transformers.quantizers.base import HfQuantizer
 from transformers.utils.quantization_config import QuantizationConfigMixin
 
 from ..experts import Experts
+from ..internals import save_with_own_names
 from ..modules import Linear
 from ..schemes.writing import REFUSING_CONFIG
 from .exporting import Exporter
-from .naming import Naming, Target
+from .naming import Naming, Target, is_pretrained
 
 
 def _original_naming(model: Any) -> Naming | None:
@@ -21,6 +23,24 @@ def _original_naming(model: Any) -> Naming | None:
     with suppress(TypeError), torch.device("meta"):
         return Naming(type(model)(copy.deepcopy(model.config)))
     return None
+
+
+def _state_dict(model: nn.Module, layers: Iterable[nn.Module], *, omit: bool) -> dict[str, Tensor]:
+    """Those layers' tensors are left out, or else go to the CPU one layer at a time.
+
+    The GPU may have no room for them, since 4-bit weights are saved as unpacked copies.
+    """
+
+    def take_away(_: nn.Module, state: dict[str, Tensor], prefix: str, __: object) -> None:
+        for name in [each for each in state if each.startswith(prefix)]:
+            tensor = state.pop(name)
+            if not omit:
+                state[name] = tensor.to("cpu", copy=True)
+
+    with ExitStack() as hooks:
+        for layer in set(layers):
+            hooks.enter_context(layer.register_state_dict_post_hook(take_away))
+        return model.state_dict()
 
 
 class Saver(HfQuantizer):  # type: ignore[misc]
@@ -39,15 +59,13 @@ class Saver(HfQuantizer):  # type: ignore[misc]
         """It also gives the model's config the scheme, since that is saved next."""
         modules = model.named_modules(remove_duplicate=False)
         layers = {path: each for path, each in modules if isinstance(each, Linear | Experts)}
-        vars(model.config).pop("quantization_config", None)
+        for part in filter(is_pretrained, model.modules()):  # An earlier save may have left one.
+            vars(part.config).pop("quantization_config", None)
         naming, export = _original_naming(model), None
         if naming and all(naming.target(name) == Target(name) for name in naming.state):
-            # transformers would undo its renaming and stacking, on codes and scales too.
-            model._weight_conversions = []
+            save_with_own_names(model)
             export = Exporter(layers, naming, model.dtype).export()
         tensors, config = export or ({}, REFUSING_CONFIG)
         if config is not None:
             model.config.quantization_config = copy.deepcopy(config)
-        exported = tuple(f"{path}." for path in layers if export)
-        state = model.state_dict()
-        return {name: t for name, t in state.items() if not name.startswith(exported)} | tensors, {}
+        return _state_dict(model, layers.values(), omit=export is not None) | tensors, {}

@@ -98,6 +98,17 @@ def take_weight(layer: Stored, weights: str | PackQuantized) -> Quantized:
     return weight
 
 
+def take_as(layer: Stored, format: str) -> Quantized:
+    """With no config, for a caller that knows the format."""
+    known = FORMATS[format]
+    if known.element != "int4":
+        return _take_format(layer, format)
+    words = Stored(layer.tensors, f"{layer.prefix}weight")
+    weight = from_pack_quantized(words, known.block[1] or None, not known.has_zeros)
+    refuse_leftovers(layer)
+    return weight
+
+
 def _targeted(schemes: Sequence[Scheme], layer: str, module: nn.Module | None) -> Scheme | None:
     """In compressed-tensors' order: by name, by pattern, then by class, each alphabetically."""
     by_target = {target: scheme for scheme in schemes for target in scheme.targets}

@@ -30,14 +30,20 @@ def _readings(layer: Stored) -> list[Quantized]:
     return readings
 
 
-class Undescribed(Scaled):
+class Undescribed:
+    markers = Scaled.markers
+
     def read(self, layer: Stored, module: nn.Module | None) -> Layer:
         is_dense = (
             "weight" in layer and layer["weight"].dim() == 2 and "weight_indices" not in layer
         )
         readings = _readings(layer) if is_dense and "weight_scale" in layer else []
         if len({FORMATS[each.format].element for each in readings}) != 1:
-            return super().read(layer, module)  # With no schemes, that refuses it.
+            raise ValueError(
+                f"{layer.prefix}weight and its scales fit no scheme, as there is no "
+                "quantization_config; if a converted model was saved so, convert a new one in the "
+                "same way and call load_state_dict"
+            )
         q = readings[0]
         scale_2 = (
             layer.take("weight_scale_2", "fp32", (1, 1)) if "weight_scale_2" in layer else None

@@ -1,0 +1,19 @@
+"""Dense models that from_pretrained casts as they are read."""
+
+from common import ON_GPU, needs
+from pretrained import ModelCase
+
+KINDS = ["llama", "qwen3", "gemma3", "gpt2", "t5"]
+
+
+@needs("transformers")
+class Dense(ModelCase):
+    def test_logits_in_int4(self):
+        for kind in KINDS:
+            with self.subTest(kind):
+                self.assert_true_logits(kind, "int4-g32")
+
+    def test_logits_in_fp8(self):
+        for kind in KINDS if ON_GPU else ["llama"]:  # The emulator is slow.
+            with self.subTest(kind):
+                self.assert_true_logits(kind, "fp8-row")
