@@ -1,4 +1,4 @@
-/* The operation moe: route, the gate-up GEMM, the down GEMM and combine. */
+/* The operation moe: route, the gate-up GEMM, perhaps a cast, the down GEMM and combine. */
 #include "gen/moe/moe.h"
 
 #include "gen/cast/problem.h"
@@ -88,7 +88,7 @@ static gm_problem grouped_gemm(const gm_problem *layer, int64_t n, int64_t k) {
 
 static gm_problem cast_of_input(const gm_problem *gemm) {
     gm_problem cast = {&gm_cast_op, gm_empty_shape(GM_MATRIX_AXES), gemm->groups,
-                       .cast = {.wide = gemm->out, .format = gemm->a}};
+                       .cast = {.wide = gemm->out, .format = gemm->a}, .align = gemm->align};
     cast.shape.axis[GM_M] = gemm->shape.axis[GM_M];
     cast.shape.axis[GM_N] = gemm->shape.axis[GM_K];
     return cast;

@@ -6,6 +6,7 @@
 #include "tests/support/job.h"
 
 #define LAYER "op=moe,tokens=1..64,hidden=256,width=128,experts=4,top-k=2"
+#define RAGGED "op=moe,tokens=1..64,hidden=100,width=68,experts=4,top-k=2,activation=relu"
 
 TEST(the_text_states_the_defaults_and_reads_back) {
     const gm_problem problem =
@@ -23,7 +24,9 @@ static void assert_same_shape(const gm_buffer *a, const gm_buffer *b) {
 }
 
 static void assert_well_wired(const gm_problem *problem) {
-    const gm_operands outer = gm_operands_describe(problem, (gm_size){{7, 256, 128}});
+    const gm_extent *axes = problem->shape.axis;
+    const gm_operands outer =
+        gm_operands_describe(problem, (gm_size){{7, axes[GM_N].high, axes[GM_K].high}});
     gm_composite composite;
     gm_composite_of(problem, &composite);
     const gm_regions regions = gm_regions_at(&composite, outer.size);
@@ -51,16 +54,23 @@ static void assert_well_wired(const gm_problem *problem) {
     }
 }
 
+/* The reference follows the same wires, so no check of results would find a wrong stride. */
 TEST(each_stage_reads_what_an_earlier_one_wrote_or_the_caller_gave) {
-    static const char *const texts[] = {LAYER,
-                                        LAYER ",b=fp8-128x128,bias=1,weight-input=1",
-                                        LAYER ",b=fp8-tensor,activation=relu",
-                                        LAYER ",b=int4-g32-zp",
-                                        LAYER ",b=nvfp4",
-                                        LAYER ",a=fp8-row,b=mxfp4,packed=1"};
-    for (size_t i = 0; i < GM_COUNT(texts); i++) {
-        const gm_problem problem = test_problem_of(texts[i]);
-        assert_well_wired(&problem);
+    static const char *const layers[] = {LAYER, RAGGED, RAGGED ",align=2", RAGGED ",align=16"};
+    static const char *const formats[] = {"b=fp8-row",
+                                          "b=fp8-128x128,bias=1,weight-input=1",
+                                          "b=fp8-tensor",
+                                          "b=int4-g32-zp",
+                                          "b=nvfp4",
+                                          "b=bf16",
+                                          "a=fp8-row,b=mxfp4,packed=1"};
+    for (size_t i = 0; i < GM_COUNT(layers); i++) {
+        for (size_t j = 0; j < GM_COUNT(formats); j++) {
+            gm_label text = {""};
+            gm_append(text.text, sizeof text.text, "%s,%s", layers[i], formats[j]);
+            const gm_problem problem = test_problem_of(text.text);
+            assert_well_wired(&problem);
+        }
     }
 }
 

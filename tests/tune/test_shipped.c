@@ -269,23 +269,25 @@ static void compare_with_library(gemmill_context *context, const char *const *pr
 
 TEST(an_exported_launcher_tells_cuda_just_what_the_library_does) {
     compare_with_library(
-        open_h200(), (const char *const[]){
-                         "op=gemm,m=0..64,n=512,k=4096,bias=1",
-                         "op=gemm,m=1025..1100,n=1..200,k=0..100,a=bf16,b=bf16,out=fp32,align=16",
-                         "op=gemm,m=1..16,n=256,k=512,a=mxfp8,b=mxfp8,mx=folded",
-                         "op=gemm,m=1..16,n=64,k=32..300,a=mxfp8,b=mxfp8",
-                         "op=cast,rows=0..300,cols=1..300,format=mxfp8,scale-layout=blocked,both=1",
-                         "op=cast,rows=1..300,cols=1..300,format=fp8-row,both=1",
-                         "op=cast,rows=1..300,cols=64,prologue=layernorm,weight=1,both=1",
-                         "op=cast,rows=1..3000,cols=1..70,prologue=rmsnorm,weight=1,keep=1",
-                         "op=compress,rows=1..300,cols=1..300,b=bf16",
-                         "op=gemm,m=1..16,n=128,k=256,a=bf16,b=bf16,sparse=1",
-                         "op=pack,rows=0..300,cols=0..300,a=fp8-row,b=mxfp4",
-                         "op=gemm,m=1..8,n=1..200,k=0..600,b=int4-g32-zp,packed=1,align=16",
-                         "op=gemm,m=1..16,n=64,k=64,groups=9,bias=1",
-                         "op=moe,tokens=0..4,hidden=256,width=128,experts=9,top-k=2,bias=1",
-                         "op=route,rows=0..600,cols=64,experts=9,top-k=8",
-                         "op=gemm,m=1..32,n=64,k=16388,a=bf16,b=bf16", NULL});
+        open_h200(),
+        (const char *const[]){
+            "op=gemm,m=0..64,n=512,k=4096,bias=1",
+            "op=gemm,m=1025..1100,n=1..200,k=0..100,a=bf16,b=bf16,out=fp32,align=16",
+            "op=gemm,m=1..16,n=256,k=512,a=mxfp8,b=mxfp8,mx=folded",
+            "op=gemm,m=1..16,n=64,k=32..300,a=mxfp8,b=mxfp8",
+            "op=cast,rows=0..300,cols=1..300,format=mxfp8,scale-layout=blocked,both=1",
+            "op=cast,rows=1..300,cols=1..300,format=fp8-row,both=1",
+            "op=cast,rows=1..300,cols=64,prologue=layernorm,weight=1,both=1",
+            "op=cast,rows=1..3000,cols=1..70,prologue=rmsnorm,weight=1,keep=1",
+            "op=compress,rows=1..300,cols=1..300,b=bf16",
+            "op=gemm,m=1..16,n=128,k=256,a=bf16,b=bf16,sparse=1",
+            "op=pack,rows=0..300,cols=0..300,a=fp8-row,b=mxfp4",
+            "op=gemm,m=1..8,n=1..200,k=0..600,b=int4-g32-zp,packed=1,align=16",
+            "op=gemm,m=1..16,n=64,k=64,groups=9,bias=1",
+            "op=moe,tokens=0..4,hidden=256,width=128,experts=9,top-k=2,bias=1",
+            "op=moe,tokens=2,hidden=64,width=48,experts=3,top-k=2,a=fp8-row,b=mxfp4,packed=1",
+            "op=route,rows=0..600,cols=64,experts=9,top-k=8",
+            "op=gemm,m=1..32,n=64,k=16388,a=bf16,b=bf16", NULL});
     assert_true(fallbacks > 0);
 }
 
