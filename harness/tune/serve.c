@@ -32,11 +32,12 @@ static const double screen_seconds = 1e-3;
 static const double loading_seconds = 120;
 
 /* Sample 0 is the top of the shape's ranges. The others are evenly spaced below it, in ratio. */
-static gm_size sample_size(const gm_shape *shape, int sample) {
+static gm_size sample_size(const gm_problem *problem, const gm_shape *shape, int sample) {
     gm_size size;
     for (int axis = 0; axis < GM_AXES; axis++) {
         const gm_extent extent = shape->axis[axis];
-        const int64_t top = gm_max(extent.low, gm_min(extent.high, GM_LARGE_EXTENT));
+        const int64_t large = axis == GM_M ? gm_large_m(problem) : GM_LARGE_EXTENT;
+        const int64_t top = gm_max(extent.low, gm_min(extent.high, large));
         const double bottom = (double)gm_max(extent.low, top / 8);
         const double share = top > 0 ? pow(bottom / (double)top, (double)sample / SAMPLES) : 1;
         size.axis[axis] = gm_max(gm_max(extent.low, gm_min(top, 1)), llround(share * (double)top));
@@ -68,7 +69,7 @@ static gemmill_status route(workbench *self, const gm_order *order, gemmill_erro
     GM_TRY(gm_trial_route(&self->random, routing, error));
     group_entries entries[SAMPLES] = {0};
     for (int sample = 0; sample < SAMPLES; sample++)
-        gm_routing_write(routing, &problem->groups, sample_size(&order->shape, sample),
+        gm_routing_write(routing, &problem->groups, sample_size(problem, &order->shape, sample),
                          entries[sample]);
     const gemmill_context *context = self->rig.context;
     if (!self->routings)
@@ -89,7 +90,7 @@ static gm_verdict prepare(workbench *bench, const gm_worker_call *call, const gm
     }
     if (gm_rig_time_as_called(&bench->rig, order->as_called, error) != GEMMILL_OK)
         return GM_NO_GPU;
-    const gm_size size = sample_size(&order->shape, 0);
+    const gm_size size = sample_size(problem, &order->shape, 0);
     const gm_shape top = gm_shape_of(size);
     gm_label subject = gm_shape_text(&top);
     gm_append(subject.text, sizeof subject.text, " %s", gm_problem_key(problem).text);
@@ -139,7 +140,7 @@ static gemmill_status load(gemmill_context *context, const gm_build *build, entr
 static gemmill_status enqueue(void *stream, int index, void *user, gemmill_error *error) {
     const entrant *self = user;
     const gm_operands whole = gm_trial_operands(self->trial, index);
-    const gm_size size = sample_size(self->shape, index % SAMPLES);
+    const gm_size size = sample_size(&self->plan.problem, self->shape, index % SAMPLES);
     gm_operands operands = gm_operands_describe(&self->plan.problem, size);
     for (int id = 0; id < GM_BUFFERS; id++) {
         gm_buffer *buffer = &operands.buffers[id];
@@ -157,8 +158,8 @@ static gemmill_status enqueue(void *stream, int index, void *user, gemmill_error
 
 /* In so many launches each copy of the inputs has its turn, and each sample as many as the next. */
 static int period_of(const entrant *self) {
-    const gm_size top = sample_size(self->shape, 0);
-    const gm_size bottom = sample_size(self->shape, SAMPLES - 1);
+    const gm_size top = sample_size(&self->plan.problem, self->shape, 0);
+    const gm_size bottom = sample_size(&self->plan.problem, self->shape, SAMPLES - 1);
     return (int)gm_round_up(self->trial->copies, memcmp(&top, &bottom, sizeof top) ? SAMPLES : 1);
 }
 
@@ -229,7 +230,9 @@ static gemmill_status carry_out(workbench *self, const gm_order *order, entrant 
     gemmill_error *error = &outcome->error;
     const gemmill_plan *plan = &entrants->plan;
     const double least =
-        gm_roofline_of(&plan->problem, sample_size(&order->shape, 0), &plan->context->gpu).seconds;
+        gm_roofline_of(&plan->problem, sample_size(&plan->problem, &order->shape, 0),
+                       &plan->context->gpu)
+            .seconds;
     /* The worst configs take a hundred times the roofline's time, and the GPU may be shared. */
     const double patience = 3 + 1000 * least;
     if (order->work == GM_ONCE) {
