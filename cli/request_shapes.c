@@ -157,7 +157,8 @@ gemmill_status gm_request_read_converted(const gm_given *given, bool for_tuning,
                           "--model needs --tokens, as in: --model config.json --tokens 1..4096");
     gm_converted how = {.batch_invariant = gm_asks_for(&given->keys, "batch-invariant"),
                         .for_tuning = for_tuning};
-    GM_TRY(gm_format_find(format ? format : "fp8-row", &how.format, error));
+    if (format)
+        GM_TRY(gm_format_find(format, &how.format, error));
     if (dtype)
         GM_TRY(gm_dtype_find("--out-dtype", dtype, &how.dtype, error));
     request->from_list = true;

@@ -259,4 +259,18 @@ test_bad_options_are_refused() {
     expect_text stderr "cannot write the tuning table"
 }
 
+test_with_no_operation_tune_stores_what_compile_then_takes() {
+    local request=(--model . --tokens 8 --json)
+    echo '{"model_type": "mistral3", "quantization_config": {"quant_method": "fp8"}, "text_config": {
+        "model_type": "mistral", "dtype": "float16", "hidden_size": 32, "intermediate_size": 48,
+        "num_attention_heads": 1, "num_key_value_heads": 1, "head_dim": 32}}' >config.json
+    expect_exit 2 gemmill tune "${request[@]}"
+    expect_text stderr quantization_config --format
+    expect_exit 0 gemmill tune "${request[@]}" --format fp16 --budget 0.01 --shard 2/4
+    expect_json 'length == 1 and all(.stored)'
+    expect_text tuning.txt 'n=32,k=32,a=fp16,b=fp16,out=fp16'
+    expect_exit 0 gemmill compile "${request[@]}" --format fp16 --shard 2/4
+    expect_json 'any(.chosen_by == "table")'
+}
+
 run_tests

@@ -130,6 +130,7 @@ static gemmill_status add_mlp(const lister *self, const gm_linear *gate_up, cons
 static gemmill_status add_experts(const lister *self, const gm_linear *down, gemmill_error *error) {
     gm_extent tokens = self->tokens;
     tokens.high = gm_min(tokens.high, GM_MAX_EXTENT / down->experts.top_k);
+    const gm_element *out = self->activations->scale ? self->half : self->activations->element;
     const char *const weight_types[] = {self->how.dtype->name, "fp32"};
     for (size_t i = 0; i < GM_COUNT(weight_types); i++) {
         gm_long_label text = {""};
@@ -137,7 +138,7 @@ static gemmill_status add_experts(const lister *self, const gm_linear *down, gem
                   "op=moe,tokens=%s,hidden=%" PRId64 ",width=%" PRId64
                   ",experts=%d,top-k=%d,out=%s,index-dtype=int64,weight-dtype=%s,%s",
                   gm_extent_text(tokens).text, down->n, down->k, down->experts.count,
-                  down->experts.top_k, self->half->name, weight_types[i], self->weight_keys.text);
+                  down->experts.top_k, out->name, weight_types[i], self->weight_keys.text);
         for (int key = 0; key < self->of_experts.key_count; key++) {
             const struct gm_list_key *each = &self->of_experts.keys[key];
             /* Gate and up are separated, unless they share blocks of scales. */
@@ -154,9 +155,9 @@ static gemmill_status add_layers(const lister *self, gemmill_error *error) {
     const gm_model *model = self->model;
     const int64_t *sizes = model->sizes;
     const bool is_gpt_oss = model->family.experts == GM_GPT_OSS_EXPERTS;
-    const bool bias = is_set(model, "attention_bias", is_gpt_oss);
-    const bool qkv_bias = is_set(model, "attention_bias", model->family.has_qkv_bias) &&
-                          is_set(model, "qkv_bias", true);
+    const bool is_qwen2 = model->family.has_qkv_bias && !is_gpt_oss; /* it has no such key */
+    const bool bias = !is_qwen2 && is_set(model, "attention_bias", is_gpt_oss);
+    const bool qkv_bias = is_qwen2 ? is_set(model, "qkv_bias", true) : bias;
     const bool o_bias = bias && strcmp(model->family.type, "glm4_moe") != 0;
     const int64_t latent = sizes[GM_KV_RANK] + sizes[GM_ROPE_DIM];
     for (const gm_linear *layer = model->layers; layer < model->layers + model->layer_count;
@@ -184,12 +185,19 @@ static gemmill_status add_layers(const lister *self, gemmill_error *error) {
     return GEMMILL_OK;
 }
 
+/* A key of the whole config, or else of its language model. NULL if it is absent or null. */
+static const json_t *find_anywhere(const gm_model *model, const char *key) {
+    const json_t *value = json_object_get(model->top, key);
+    value = value && !json_is_null(value) ? value : json_object_get(model->text, key);
+    return json_is_null(value) ? NULL : value;
+}
+
 static gemmill_status read_dtype(const gm_model *model, const gm_element **dtype,
                                  gemmill_error *error) {
     static const char *const names[] = {
         [GM_BF16] = "bfloat16", [GM_FP16] = "float16", [GM_FP32] = "float32"};
-    const char *name = json_string_value(json_object_get(model->top, "dtype"));
-    name = name ? name : json_string_value(json_object_get(model->top, "torch_dtype"));
+    const char *name = json_string_value(find_anywhere(model, "dtype"));
+    name = name ? name : json_string_value(find_anywhere(model, "torch_dtype"));
     int index = GM_BF16;
     if (name)
         GM_TRY(GM_PARSE_CHOICE("dtype", name, names, &index, error));
@@ -199,7 +207,6 @@ static gemmill_status read_dtype(const gm_model *model, const gm_element **dtype
 
 static gemmill_status settle_keys(lister *self, gemmill_error *error) {
     const gm_model *model = self->model;
-    const gm_format *b = self->how.format;
     gm_label type = {""};
     gm_append(type.text, sizeof type.text, " %s ", model->family.type);
     if (!strstr(fused_types, type.text))
@@ -207,6 +214,12 @@ static gemmill_status settle_keys(lister *self, gemmill_error *error) {
                           "the command does not know the layers that convert makes of %s; name an "
                           "operation, such as gemm, or use gemmill.warm_up",
                           model->family.type);
+    if (!self->how.format && find_anywhere(model, "quantization_config"))
+        return gm_invalid(
+            error, "it has a quantization_config; give the format of its weights with --format");
+    if (!self->how.format)
+        GM_TRY(gm_format_find("fp8-row", &self->how.format, error));
+    const gm_format *b = self->how.format;
     if (!self->how.dtype)
         GM_TRY(read_dtype(model, &self->how.dtype, error));
     self->half = self->how.dtype->bytes == 2 ? self->how.dtype : &gm_elements[GM_BF16];
@@ -232,9 +245,10 @@ static gemmill_status add_tokens(lister *self, gm_extent tokens, gemmill_error *
     return GEMMILL_OK;
 }
 
-static gemmill_status add_model(lister *self, const char *cursor, gemmill_error *error) {
-    GM_TRY(settle_keys(self, error));
-    while (cursor) {
+static gemmill_status add_model(lister *self, const gm_model_request *request,
+                                gemmill_error *error) {
+    GM_TRY(gm_about(settle_keys(self, error), error, "%.800s", request->path));
+    for (const char *cursor = request->tokens; cursor;) {
         gm_extent tokens;
         GM_TRY(gm_tokens_next(&cursor, &tokens, error));
         GM_TRY(add_tokens(self, tokens, error));
@@ -248,8 +262,7 @@ gemmill_status gm_shape_list_add_converted(gm_shape_list *list, const gm_model_r
     gm_model model;
     gemmill_status status = gm_model_open(&model, request, warn, user, error);
     if (status == GEMMILL_OK)
-        status =
-            add_model(&(lister){.list = list, .model = &model, .how = how}, request->tokens, error);
+        status = add_model(&(lister){.list = list, .model = &model, .how = how}, request, error);
     if (status == GEMMILL_OK && model.text != model.top)
         warn("--model covers the language model alone", user);
     gm_model_close(&model);

@@ -6,7 +6,7 @@
 #include "cli/input/model/model.h"
 
 typedef struct gm_converted {
-    const gm_format *format;
+    const gm_format *format; /* NULL for fp8-row */
     const gm_element *dtype; /* of the model; NULL for its config's */
     bool batch_invariant;
     bool for_tuning; /* the very tokens, and only what has configs; or else their whole bands */
