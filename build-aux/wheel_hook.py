@@ -8,6 +8,7 @@ import subprocess
 import sysconfig
 import tempfile
 import warnings
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -30,6 +31,9 @@ CARRIED = {
     "lzma": ("liblzma[0-9]*", "xz-libs"),
     "zstd": ("libzstd[0-9]*", "libzstd"),
 }
+
+# The same for m4, which links this library on older systems, such as Ubuntu 22.04.
+SIGSEGV = ("libsigsegv[0-9]*", "libsigsegv")
 
 
 def run(folder: Path, *command: str) -> str:
@@ -60,13 +64,13 @@ def notices_of(on_debian: str, on_red_hat: str) -> dict[str, Path]:
     return {name: path.resolve() for name, path in found.items() if path.is_file()}
 
 
-def carried_files(command: Path) -> dict[str, Path]:
+def carried_libraries(program: Path, packages: Mapping[str, tuple[str, str]]) -> dict[str, Path]:
     """By their places in the package. A library whose notice cannot be found is left out."""
-    linked = run(command.parent, "ldd", str(command))
+    linked = run(program.parent, "ldd", str(program))
     files = {}
-    for name in CARRIED:
+    for name in packages:
         match = re.search(rf"(lib{name}\.so\S*) => (/\S+)", linked)
-        notices = notices_of(*CARRIED[name])
+        notices = notices_of(*packages[name])
         if match and notices:
             files[f"bin/lib/{match[1]}"] = Path(match[2])
             files.update((f"bin/lib/{name}-notices/{each}", notices[each]) for each in notices)
@@ -76,50 +80,53 @@ def carried_files(command: Path) -> dict[str, Path]:
 M4_NOTICE = """\
 gemmill-m4 is {version}, a separate program that gemmill runs.
 It is free software under the GNU General Public License, version 3 or later, with no warranty.
-This is an unchanged copy of the binary in {package}.
-
-Its source, with the distribution's patches and build rules: {source}
+This is an unchanged copy of the binary in {system}.
 GNU's own release: https://ftp.gnu.org/gnu/m4/m4-{release}.tar.xz
+
 """
 
 
-def m4_package(tree: Path) -> tuple[str, str]:
-    """The distribution's package of m4, and where its source is."""
-    system = platform.freedesktop_os_release()
+def source_of(tree: Path, on_debian: str, on_red_hat: str) -> str:
+    """A line that says where an installed package's source is, with the distribution's patches."""
     if Path("/usr/share/doc/m4/copyright").exists():
-        version = run(tree, "dpkg-query", "--show", "--showformat=${source:Version}", "m4")
+        fields = "--showformat=${source:Package} ${source:Version}\n"
+        name, version, *_ = run(tree, "dpkg-query", "--show", fields, on_debian).split()
         pages = {
-            "debian": f"https://snapshot.debian.org/package/m4/{version}/",
-            "ubuntu": f"https://launchpad.net/ubuntu/+source/m4/{version}",
+            "debian": f"https://snapshot.debian.org/package/{name}/{version}/",
+            "ubuntu": f"https://launchpad.net/ubuntu/+source/{name}/{version}",
         }
-        source = pages.get(system["ID"], f"apt-get source m4={version}")
+        system = platform.freedesktop_os_release()["ID"]
+        place = pages.get(system, f"apt-get source {name}={version}")
     else:
-        version, file = run(tree, "rpm", "-q", "--qf", "%{EVR} %{SOURCERPM}", "m4").split()
-        source = f"{file}, from dnf download --source m4-{version}"
-    return f"the package m4 {version} of {system['PRETTY_NAME']}", source
+        fields = "%{NAME} %{EVR} %{SOURCERPM}\n"
+        name, version, file, *_ = run(tree, "rpm", "-q", "--qf", fields, on_red_hat).split()
+        place = f"{file}, from dnf download --source {name}-{version}"
+    return f"The source of {name} {version}, with its patches and build rules: {place}\n"
 
 
-def carried_m4(tree: Path) -> dict[str, Path]:
+def carried_m4(tree: Path, program: Path = Path("/usr/bin/m4")) -> dict[str, Path]:
     """The distribution's m4, which suits every system that the rest of the build does.
 
     Its licence allows no copy without a pointer to the source, so another build is left out.
     """
-    program, notices = Path("/usr/bin/m4"), notices_of("m4", "m4")
+    notices = notices_of("m4", "m4")
     if not (program.exists() and notices):
         warnings.warn(
             "m4 is not from a Debian or Red Hat package, so the wheel lacks it", stacklevel=1
         )
         return {}
     version = run(tree, str(program), "--version").partition("\n")[0]
-    package, source = m4_package(tree)
+    system = platform.freedesktop_os_release()["PRETTY_NAME"]
+    text = M4_NOTICE.format(version=version, system=system, release=version.split()[-1])
+    text += source_of(tree, "m4", "m4")
+    files = carried_libraries(program, {"sigsegv": SIGSEGV})
+    if files:
+        text += source_of(tree, *SIGSEGV)
     notices["SOURCE"] = tree / "m4-source"
-    notices["SOURCE"].write_text(
-        M4_NOTICE.format(
-            version=version, package=package, source=source, release=version.split()[-1]
-        )
-    )
+    notices["SOURCE"].write_text(text)
     notices.update({each.name: each for each in Path("/usr/share/common-licenses").glob("GPL-3")})
-    return {"bin/gemmill-m4": program} | {f"bin/m4-notices/{k}": v for k, v in notices.items()}
+    files |= {f"bin/m4-notices/{name}": notice for name, notice in notices.items()}
+    return files | {"bin/gemmill-m4": program}
 
 
 class NativeParts(BuildHookInterface[Any]):
@@ -142,7 +149,7 @@ class NativeParts(BuildHookInterface[Any]):
         run(build, "../configure", "--disable-static", f"CFLAGS={flags}", f"LDFLAGS={linking}")
         run(build, "make", f"-j{len(os.sched_getaffinity(0))}", "python")
         package = build / "site" / "gemmill"
-        carried = carried_files(package / "bin" / "gemmill") | carried_m4(tree)
+        carried = carried_libraries(package / "bin" / "gemmill", CARRIED) | carried_m4(tree)
         for place, source in carried.items():
             (package / place).parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(source, package / place)

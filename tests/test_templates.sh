@@ -96,4 +96,15 @@ test_a_compile_error_shows_the_line() {
     expect_text stderr 'this is not C++;'
 }
 
+test_an_m4_finds_its_libraries_where_a_wheel_has_them() {
+    need cc
+    mkdir lib
+    echo "const char *real(void) { return \"$(command -v "${GEMMILL_M4:-m4}")\"; }" >real.c
+    printf '%s\n' '#include <unistd.h>' 'const char *real(void);' \
+        'int main(int count, char **arguments) { return count && execv(real(), arguments); }' >main.c
+    cc -shared -fPIC real.c -o lib/libreal.so
+    cc main.c -Llib -lreal -o m4
+    GEMMILL_M4=$PWD/m4 expect_exit 0 gemmill gen cast 8x32 --gpu h100
+}
+
 run_tests

@@ -88,7 +88,8 @@ static int run(char *program, const int streams[STREAMS]) {
     for (int i = 0; i < STREAMS && !fault; i++)
         fault = posix_spawn_file_actions_adddup2(&actions, streams[i], i);
     char *arguments[] = {program, "-P", "-E", "-E", NULL};
-    char *environment[] = {"LC_ALL=C", NULL};
+    /* The loader expands $ORIGIN to the program's folder. A wheel has m4's libraries there. */
+    char *environment[] = {"LC_ALL=C", "LD_LIBRARY_PATH=$ORIGIN/lib", NULL};
     pid_t child = 0;
     if (!fault)
         fault = posix_spawn(&child, program, &actions, NULL, arguments, environment);

@@ -4,8 +4,7 @@
 
 #include "gen/core/text.h"
 
-/* The program that would run: GEMMILL_M4, else the one that a wheel carries, else m4 on the PATH.
- */
+/* The program that would run: GEMMILL_M4, else a wheel's own, else m4 on the PATH. */
 gemmill_status gm_m4_find(char *path, size_t size, gemmill_error *error);
 
 /* Appends the expansion of `input` to `output`. m4's complaints name lines of "stdin". */
