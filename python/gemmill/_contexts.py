@@ -9,7 +9,7 @@ import signal
 import threading
 import warnings
 from collections.abc import Hashable, Iterator, Sequence
-from types import EllipsisType
+from types import EllipsisType, FrameType
 from typing import Any
 
 from ._emulation import emulated_gpu
@@ -134,20 +134,27 @@ def plan(device: int, sm_limit: int, problem: str) -> ctypes.c_void_p:
 
 @contextlib.contextmanager
 def _postponed_interrupts() -> Iterator[list[BaseException]]:
-    """Ctrl-C would be raised as C calls a handler, and ctypes drops such an exception. So it is
-    only listed, and raised at the end."""
+    """Python handles a signal as C calls it back, and ctypes drops an exception from there. So what
+    a handler raises, as for Ctrl-C, is only listed, and raised at the end."""
     caught: list[BaseException] = []
-    is_ours = (
-        threading.current_thread() is threading.main_thread()
-        and signal.getsignal(signal.SIGINT) is signal.default_int_handler
-    )
-    if is_ours:
-        signal.signal(signal.SIGINT, lambda *_: caught.append(KeyboardInterrupt()))
+    is_main = threading.current_thread() is threading.main_thread()
+    numbers = signal.valid_signals() if is_main else ()
+    handlers = {int(each): known for each in numbers if callable(known := signal.getsignal(each))}
+
+    def handle(number: int, frame: FrameType | None) -> None:
+        try:
+            handlers[number](number, frame)
+        except BaseException as raised:
+            caught.append(raised)
+
     try:
+        for number in handlers:
+            signal.signal(number, handle)
         yield caught
     finally:
-        if is_ours:
-            signal.signal(signal.SIGINT, signal.default_int_handler)
+        for number, handler in handlers.items():
+            if signal.getsignal(number) is handle:  # A handler may have replaced itself.
+                signal.signal(number, handler)
         if caught:
             raise caught[0] from None
 

@@ -26,6 +26,10 @@ class Need(NamedTuple):
     problem: str
 
 
+# The requests that each plan would serve. They have no operands, so they keep no tensor alive.
+Needs = dict[Need, list[Request]]
+
+
 def _blank_results(request: Request) -> list[Tensor]:
     """Zeros in place of what a launch would return, but for its workspace."""
     keys, like = request.keys, request.operands[0].matrix
@@ -43,18 +47,17 @@ def _blank_results(request: Request) -> list[Tensor]:
 
 
 @contextmanager
-def rehearsal() -> Iterator[dict[Need, Request]]:
-    """Within it, this thread's ops return zeros, and note the plan that each would have used.
-
-    The requests that it notes have no operands, so they keep no tensor alive.
-    """
-    needs: dict[Need, Request] = {}
+def rehearsal() -> Iterator[Needs]:
+    """Within it, this thread's ops return zeros, and note the plan that each would have used."""
+    needs: Needs = {}
 
     def stand_in(request: Request) -> list[Tensor]:
         first = request.operands[0]
         index = device.index_of(first.argument, first.matrix)
+        if device.is_capturing(index):  # The graph would hold the zeros, for good.
+            raise RuntimeError("warm_up cannot run while a graph is being captured; call it before")
         need = Need(index, device.sm_limit(index), spell(planned_keys(request)))
-        needs[need] = request._replace(operands=[])
+        needs.setdefault(need, []).append(request._replace(operands=[]))
         return _blank_results(request)
 
     before = watcher.launches, watcher.stand_in

@@ -2,8 +2,9 @@
 
 import operator
 import warnings
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from functools import partial
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -11,14 +12,13 @@ from torch import Tensor, nn
 from .. import _contexts, _tools
 from .._library import spell
 from .._progress import show_progress
-from . import device
 from .choosing import some
 from .experts import Experts
 from .hf.experts import describe_experts
 from .hf.fused import Fused
-from .launch import LARGEST_EXTENT, Request, band
+from .launch import LARGEST_EXTENT, band
 from .modules import Linear
-from .rehearsing import Need, rehearsal
+from .rehearsing import Needs, rehearsal
 from .stored import StoredWeight
 
 _Call = Callable[[int], object]  # It runs something on that many tokens.
@@ -111,11 +111,11 @@ def _list_calls(model: nn.Module) -> list[_Call]:
             stacklevel=4,
         )
     elif not calls:
-        raise ValueError("model has none of gemmill's layers; convert it first")
+        raise ValueError("model has none of gemmill's layers for inference; convert it first")
     return calls
 
 
-def list_needs(model: nn.Module | _Call, low: int, high: int) -> dict[Need, Request]:
+def list_needs(model: nn.Module | _Call, low: int, high: int) -> Needs:
     """The plans that it takes, for that range of tokens."""
     if not callable(model):
         raise TypeError(f"model is a {type(model).__name__}, but must be a module or a function")
@@ -127,18 +127,28 @@ def list_needs(model: nn.Module | _Call, low: int, high: int) -> dict[Need, Requ
     return needs
 
 
-def _tune(needs: Mapping[Need, Request], low: int, high: int) -> None:
-    """A problem has a plan for each band, but is tuned once, on the range of tokens."""
-    searches = {}
-    for need, request in needs.items():
-        keys = request.keys | ({request.ranged: (low, high)} if request.ranged else {})
-        keys |= {"device": need.device, "sms": need.sm_limit or _contexts.sms()}
-        searches[spell(keys)] = keys
-    for done, keys in enumerate(searches.values()):
+def _list_searches(needs: Needs) -> list[dict[str, Any]]:
+    """A problem has a plan for each band, but is tuned once, on the range that its calls span."""
+    searches: dict[str, dict[str, Any]] = {}
+    for need, requests in needs.items():
+        where = {"device": need.device, "sms": need.sm_limit or _contexts.sms()}
+        for request in requests:
+            keys: dict[str, Any] = request.keys | where
+            if not request.ranged:
+                searches[spell(keys)] = keys
+                continue
+            extent = keys.pop(request.ranged)
+            search = searches.setdefault(spell(keys), keys)
+            ends = extent, *search.get(request.ranged, ())
+            search[request.ranged] = min(ends), max(ends)
+    return [*searches.values()]
+
+
+def _tune(searches: list[dict[str, Any]]) -> None:
+    for done, keys in enumerate(searches):
         show_progress("gemmill: tuning", done, len(searches))
-        _tools.tune(**keys)  # type: ignore[arg-type]
-    if searches:
-        show_progress("gemmill: tuning", len(searches), len(searches))
+        _tools.tune(**keys)
+    show_progress("gemmill: tuning", len(searches), len(searches))
 
 
 def warm_up(
@@ -152,9 +162,7 @@ def warm_up(
     """
     low, high = _check_tokens(tokens)
     needs = list_needs(model, low, high)
-    if any(device.is_capturing(index) for index in {need.device for need in needs}):
-        raise RuntimeError("warm_up cannot run while a graph is being captured; call it before")
-    if tune:
-        _tune(needs, low, high)
+    if tune and needs:
+        _tune(_list_searches(needs))
     for owner in dict.fromkeys(need[:2] for need in needs):
         _contexts.prepare(*owner, [need.problem for need in needs if need[:2] == owner])

@@ -24,7 +24,8 @@ EXPERTS = {"num_local_experts": 4}
 CASES = [
     ("llama", {}, "fp8-row"),
     ("llama", {"attention_bias": True, "mlp_bias": True}, "fp8-tensor"),
-    ("qwen2", {"dtype": "float16"}, "int4-g32"),
+    ("qwen2", {"dtype": "float16", "attention_bias": True}, "int4-g32"),
+    ("mixtral", EXPERTS | {"dtype": "float16"}, "bf16"),
     ("gemma3_text", {}, "fp8-row"),
     ("qwen3_moe", {"num_experts": 4}, "fp8-row"),
     ("gpt_oss", EXPERTS, "mxfp4"),
@@ -42,7 +43,7 @@ OTHERS += [("glm4_moe", {"n_routed_experts": 4, "num_hidden_layers": 2, "attenti
 FORMATS = "bf16 fp8-128x128 fp8-1x128 fp8-row-e5m2 int8-row mxfp8 nvfp4 int4-row-zp"
 if os.environ.get("EXHAUSTIVE"):
     CASES += [(*each, "fp8-row") for each in OTHERS]
-    CASES += [(*CASES[at][:2], each) for each in FORMATS.split() for at in (0, 5)]
+    CASES += [(*CASES[at][:2], each) for each in FORMATS.split() for at in (0, 6)]
     CASES += [("llama", {"dtype": "float32"}, each) for each in ("fp8-row", "mxfp4")]
 
 
@@ -76,16 +77,16 @@ class CompileModel(Case):
         for index, (model_type, changes, format) in enumerate(CASES):
             with self.subTest(model_type, format=format):
                 model, folder = make(model_type, changes, format)
-                low, high = (2, 600) if index in (0, 4) else (2, 9)
+                low, high = (2, 600) if index in (0, 5) else (2, 9)
                 ours = set()
-                for request in list_needs(model, low, high).values():
+                for request, *_ in list_needs(model, low, high).values():
                     ours |= self.sources(*command_arguments(**planned_keys(request)))
                 options = f"--model={folder}", f"--tokens={low}..{high}", f"--format={format}"
                 self.assertEqual(self.sources(*options), ours)
 
     @needs_gpu
     def test_warm_up_compiles_nothing_after_compile(self):
-        for case in CASES[0], CASES[4]:
+        for case in CASES[0], CASES[5]:
             model, folder = make(*case)
             environment = gemmill._files.command_environment()
             command = gemmill._files.COMMAND, "compile", f"--model={folder}", "--tokens=1..100"

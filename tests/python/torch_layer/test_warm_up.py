@@ -5,6 +5,7 @@ import os
 import runpy
 import signal
 import subprocess
+import sys
 from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
 from unittest import mock
@@ -12,6 +13,7 @@ from unittest import mock
 import torch
 from common import DEVICE, ON_GPU, Case, gemmill, needs, normal
 from gemmill import _contexts, _tools
+from gemmill._torch import device
 from gemmill._torch.rehearsing import rehearsal
 from gemmill._torch.warming import list_needs
 from models import logits, quietly, saved, tiny
@@ -91,12 +93,13 @@ class WarmUp(Case):
         with mock.patch.dict(os.environ, GEMMILL_CACHE=os.path.abspath("warm-up-cache")):
             self.addCleanup(_contexts.start_afresh)
             _contexts.start_afresh()
-            interrupt = mock.Mock(side_effect=lambda *_: signal.raise_signal(signal.SIGINT))
-            with (
-                mock.patch.object(_contexts, "show_progress", interrupt),
-                self.assertRaises(KeyboardInterrupt),
-            ):
-                gemmill.warm_up(function, 9)
+            usual = signal.signal(signal.SIGTERM, leave := lambda *_: sys.exit())
+            self.addCleanup(signal.signal, signal.SIGTERM, usual)
+            for number, raised in (signal.SIGINT, KeyboardInterrupt), (signal.SIGTERM, SystemExit):
+                send = mock.Mock(side_effect=lambda *_, each=number: signal.raise_signal(each))
+                with mock.patch.object(_contexts, "show_progress", send), self.assertRaises(raised):
+                    gemmill.warm_up(function, 9)
+            self.assertIs(signal.getsignal(signal.SIGTERM), leave)
             with redirect_stderr(io.StringIO()) as said:
                 gemmill.warm_up(function, 9)
         self.assertRegex(said.getvalue(), r"^gemmill: compiling \[#+\] 1/1\n$")
@@ -118,6 +121,26 @@ class WarmUp(Case):
             command = [gemmill._files.COMMAND, "gen", "--json", *arguments]
             done = subprocess.run(command, capture_output=True, text=True)
             self.assertEqual(done.returncode, 0, done.stderr)
+
+    def test_a_function_is_tuned_on_the_rows_that_its_ops_get(self):
+        x = normal(160, 24)
+        with (
+            mock.patch.object(_tools, "tune") as tune,
+            mock.patch.object(_contexts, "prepare"),
+            redirect_stderr(io.StringIO()),
+        ):
+            gemmill.warm_up(lambda count: gemmill.cast(x[: 4 * count], "fp8-row"), (2, 40), True)
+        self.assertEqual([call.kwargs["rows"] for call in tune.call_args_list], [(8, 160)])
+
+    def test_no_graph_captures_its_zeros(self):
+        x = normal(9, 24)
+
+        def capture(_):
+            with mock.patch.object(device, "is_capturing", return_value=True):
+                gemmill.cast(x, "int8-row")
+
+        with self.assertRaisesRegex(RuntimeError, "warm_up cannot run while a graph"):
+            gemmill.warm_up(capture, 9)
 
     @needs("transformers")
     def test_the_example_generates(self):
