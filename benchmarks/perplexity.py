@@ -1,6 +1,6 @@
 """The perplexity of a small Llama-like model in each format. It needs no GPU.
 
-    python benchmarks/perplexity.py [--formats F ...] [--model NAME]
+    python benchmarks/perplexity.py [--formats F ...] [--model NAME_OR_FOLDER]
     GEMMILL_EMULATE=sm_90a python benchmarks/perplexity.py --check
 
 `gemmill quantize` casts the weights. PyTorch then computes what the converted model would, and
@@ -98,12 +98,13 @@ def rounded(x: Tensor, format: str | None) -> Tensor:
 
 
 class RoundedLinear(nn.Module):
-    def __init__(self, values: Tensor, activations: str | None) -> None:
+    def __init__(self, values: Tensor, bias: Tensor | None, activations: str | None) -> None:
         super().__init__()
         self.values, self.activations = values.float(), activations
+        self.bias = None if bias is None else bias.float()
 
     def sums(self, x: Tensor) -> Tensor:
-        return functional.linear(rounded(x, self.activations), self.values)
+        return functional.linear(rounded(x, self.activations), self.values, self.bias)
 
     def forward(self, x: Tensor) -> Tensor:
         return self.sums(x).bfloat16()
@@ -148,7 +149,7 @@ def simulate(original: Any, folder: str, format: str) -> Any:
             values = weights.get(f"{name}.weight")
             activations = None if values is None else ACTIVATIONS[format]["down_proj" in name]
             values = layer.weight if values is None else values
-            model.set_submodule(name, RoundedLinear(values, activations))
+            model.set_submodule(name, RoundedLinear(values, layer.bias, activations))
     if format not in ("bf16", "fp8-tensor", "nvfp4"):  # A scale of a tensor keeps gate from up.
         for block in model.model.layers:
             block.mlp = FusedMLP(block.mlp)
@@ -180,7 +181,10 @@ def worst_error(original: Any, simulated: Any, format: str, tokens: Tensor) -> f
 
 @torch.no_grad()
 def main(model: str, formats: list[str], check: bool) -> None:
-    folder = snapshot_download(model, allow_patterns=["model.safetensors", "*.json"])
+    files = ["model.safetensors", "*.json"]
+    folder = model if os.path.isdir(model) else snapshot_download(model, allow_patterns=files)
+    if not Path(folder, files[0]).exists():
+        sys.exit(f"{model} has no {files[0]}; this script takes only models in one such file")
     AttentionInterface.register("fp32", attention)
     original = AutoModelForCausalLM.from_pretrained(
         folder, dtype=torch.bfloat16, attn_implementation="fp32"

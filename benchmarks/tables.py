@@ -151,7 +151,9 @@ def experts(records: Records) -> str:
         for name, pair in pairs.items()
         for baseline in (LAYER, LAYER_READ, GROUPED if name == "bf16" else GROUPED_PEERS)
         for routing in ("uniform", "skewed")
-        for record in on_each_gpu(records, "moe" if baseline in (LAYER, LAYER_READ) else "moe-peers")
+        for record in on_each_gpu(
+            records, "moe" if baseline in (LAYER, LAYER_READ) else "moe-peers"
+        )
         if (rows := record.where(f"name={name} routing={routing}")).values(baseline.key)
     ]
     tokens = [f"{each} tokens" if each > 1 else "1 token" for each in MIXTURE_TOKENS]
