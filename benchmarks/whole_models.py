@@ -10,7 +10,10 @@ warm-up   gemmill.warm_up of Llama's 32 layers for 1 to 4096 tokens, with an emp
 The models have random weights, SDPA and no head. Decoding has a static cache with 256 tokens of
 context. transformers' experts are batched_mm for one token, and else grouped_mm. A time is the
 median of 7 rounds of 5 steps, in which the contenders take turns. `rest_us` is the time with no
-linear layers or experts at all. Each option takes a list.
+linear layers or experts at all.
+
+By default it runs the cases that targets.csv has. Each option takes a list, and with --formats it
+runs every work on every model in those formats.
 """
 
 import argparse
@@ -66,6 +69,16 @@ WORKS = {
     "graph-32": Work(32, 1, True),
     "eager": Work(1, 1, False),
     "prefill": Work(4, 2048, False),
+}
+
+# The works of each model and format.
+CASES = {
+    "llama3-8b": {
+        "fp8-row": ["warm-up", "graph-1", "eager", "prefill"],
+        "mxfp4": ["graph-1"],
+        "int4-g128": ["graph-1"],
+    },
+    "qwen3-30b-a3b": {"fp8-row": [*WORKS]},
 }
 
 Step = Callable[[], Tensor]
@@ -197,25 +210,34 @@ def time_warm_up(model: Any, format: str) -> Row:
 
 
 def compile_ahead(model: Any, works: list[str]) -> None:
+    """Only the kernels that those works launch, on all cores."""
     gemmill.warm_up(lambda _: [step_of(model, WORKS[each])() for each in works], 1)
 
 
-def rows_of(name: str, formats: list[str], works: list[str]) -> Iterator[Row]:
+def rows_of(name: str, cases: dict[str, list[str]]) -> Iterator[Row]:
+    """`cases` has the works of each format."""
     model, converted = build(name), {}
-    raced = [each for each in works if each in WORKS]
-    for format in formats:
+    for format, works in cases.items():
         try:
-            converted[format] = gemmill.convert(twin(model), format)
-            if "warm-up" in works and (name, format) == ("llama3-8b", formats[0]):
-                yield time_warm_up(converted[format], format)
-            compile_ahead(converted[format], raced)
+            ours = gemmill.convert(twin(model), format)
+            if "warm-up" in works and name == "llama3-8b" and not converted:
+                yield time_warm_up(ours, format)
+            compile_ahead(ours, [each for each in works if each in WORKS])
+            converted[format] = ours
         except Exception as error:
             yield failure(format, "prepare", error)
-    for work in raced:
+    for work in WORKS:
+        entrants = {format: each for format, each in converted.items() if work in cases[format]}
         try:
-            yield from race(model, converted, work)
+            yield from race(model, entrants, work) if entrants else ()
         except Exception as error:
             yield failure("all", work, error)
+
+
+def chosen_cases(name: str, given: argparse.Namespace) -> dict[str, list[str]]:
+    cases = dict.fromkeys(given.formats, given.works) if given.formats else CASES[name]
+    kept = {format: [each for each in cases[format] if each in given.works] for format in cases}
+    return {format: works for format, works in kept.items() if works}
 
 
 def text_of(row: Row) -> str:
@@ -233,7 +255,7 @@ def main() -> int:
         parser.add_argument(
             option, nargs="+", choices=choices, default=choices, help="default: all"
         )
-    parser.add_argument("--formats", nargs="+", default=["fp8-row", "mxfp4", "int4-g128"])
+    parser.add_argument("--formats", nargs="+", help="default: those that have targets")
     parser.add_argument("--json", action="store_true", help="print one JSON object a line")
     given = parser.parse_args()
     require_hopper("The race of whole models")
@@ -243,7 +265,7 @@ def main() -> int:
         if "warm-up" in given.works:
             os.environ["GEMMILL_CACHE"] = cache
         for name in (each for each in MODELS if each in given.models):
-            for row in rows_of(name, given.formats, given.works):
+            for row in rows_of(name, chosen_cases(name, given)):
                 print((json.dumps if given.json else text_of)({"model": name} | row), flush=True)
                 statuses.add(row["status"])
     return 0 if statuses == {"ok"} else 1
