@@ -1,12 +1,10 @@
 """Offering transformers experts_implementation="gemmill".
 
-It has no entry points for plugins, and takes seconds to import. So unless it is imported already,
-this waits until something else imports the module that has its registry.
+transformers has no entry points for plugins, and the module with its registry takes seconds to
+import. So the function is registered only when something else has imported that module.
 """
 
-import importlib.util
 import sys
-from importlib.abc import MetaPathFinder
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
@@ -20,34 +18,39 @@ def _experts_forward(*arguments: Any, **keywords: Any) -> Any:
     return experts_forward(*arguments, **keywords)
 
 
-def _register(registry: ModuleType) -> None:
-    if functions := getattr(registry, "ALL_EXPERTS_FUNCTIONS", None):
-        functions.register("gemmill", _experts_forward)
+def _register(module: ModuleType | None) -> None:
+    if hasattr(module, "ALL_EXPERTS_FUNCTIONS"):  # transformers 5
+        module.ALL_EXPERTS_FUNCTIONS.register("gemmill", _experts_forward)
 
 
-class _Finder(MetaPathFinder):
-    """Lets the other finders do the work, and adds a last step to the loader that they give."""
+class _Loader:
+    """Stands in for the module's own loader until the module runs, and then registers."""
 
-    _is_asking = False
+    def __init__(self, loader: Any) -> None:
+        self._loader = loader
 
-    def find_spec(self, name: str, *_: object, **__: object) -> ModuleSpec | None:
-        if name != _REGISTRY or self._is_asking:
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._loader, name)
+
+    def exec_module(self, module: Any) -> None:
+        module.__loader__ = module.__spec__.loader = self._loader
+        self._loader.exec_module(module)
+        _register(module)
+
+
+class _Finder:
+    """It finds nothing itself. For that one module, it wraps what the finders after it give."""
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+        if name != _REGISTRY:
             return None
-        self._is_asking = True
-        try:
-            spec = importlib.util.find_spec(name)
-        finally:
-            self._is_asking = False
-        if spec is not None and spec.loader is not None:
-            execute = spec.loader.exec_module
-
-            def execute_and_register(module: ModuleType) -> None:
-                execute(module)
-                if module.__name__ == _REGISTRY:  # A loader may serve many modules.
-                    _register(module)
-
-            spec.loader.exec_module = execute_and_register  # type: ignore[method-assign]
-        return spec
+        for finder in sys.meta_path[sys.meta_path.index(self) + 1 :]:
+            spec = finder.find_spec(name, path, target) if hasattr(finder, "find_spec") else None
+            if spec is not None:
+                if hasattr(spec.loader, "exec_module"):
+                    spec.loader = _Loader(spec.loader)  # type: ignore[assignment]
+                return spec
+        return None
 
 
 def offer_experts() -> None:
