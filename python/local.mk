@@ -44,6 +44,7 @@ python_sources = python/gemmill/py.typed \
 	python/gemmill/_torch/hf/__init__.py \
 	python/gemmill/_torch/hf/activations.py \
 	python/gemmill/_torch/hf/classes.py \
+	python/gemmill/_torch/hf/dispatching.py \
 	python/gemmill/_torch/hf/experts.py \
 	python/gemmill/_torch/hf/fused.py \
 	python/gemmill/_torch/hf/implementation.py \

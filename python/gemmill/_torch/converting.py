@@ -17,6 +17,7 @@ from .choosing import (
 )
 from .experts import Experts
 from .formats import FORMATS, check_pair, find_format, usual_activations
+from .hf.dispatching import has_custom_forward
 from .hf.experts import describe_experts, route_sparsely
 from .hf.fused import fuse
 from .hf.naming import is_pretrained
@@ -93,7 +94,7 @@ def swap_layers(
 ) -> None:
     """Puts each new layer wherever the model has the old one, and then calls `finish`."""
     places = [pair for pair in model.named_modules(remove_duplicate=False) if pair[1] in layers]
-    wrapped = [name for name, old in places if "forward" in vars(old)]
+    wrapped = [name for name, old in places if has_custom_forward(old)]
     if wrapped:
         warnings.warn(
             f"the new layers do not keep the forward set on {some(wrapped)}", stacklevel=3

@@ -21,6 +21,7 @@ from .formats import (
 )
 from .functional import linear
 from .gemm import bias_operand
+from .hf.dispatching import pass_on_hook
 from .internals import HAS_WRAPPERS
 from .marks import needs_mark
 from .merging import Merger, with_own_storage
@@ -48,6 +49,7 @@ def replace_layer(parent: nn.Module, path: str, new: nn.Module) -> None:
     new.train(old.training)
     for hooks in _HOOKS:  # Not copies, so that a hook's handle still removes it.
         setattr(new, hooks, getattr(old, hooks))
+    pass_on_hook(old, new)
     parent.set_submodule(path, new)
 
 
@@ -249,7 +251,7 @@ class Linear(StoredWeight, nn.Linear):  # type: ignore[misc]
 
     def _save_to_state_dict(self, state: dict[str, Tensor], prefix: str, keep_vars: bool) -> None:
         super()._save_to_state_dict(state, prefix, keep_vars)
-        if self._merger is not None and not keep_vars:
+        if "_merger" in vars(self) and not keep_vars:  # A copy has none, but still has views.
             for key in (prefix + name for name in self._buffers):
                 if key in state:
                     state[key] = with_own_storage(state[key])

@@ -153,6 +153,22 @@ class Fusing(Case):
             self.assertTrue(mlp(normal(12, 64).requires_grad_()).requires_grad)
         fused.assert_not_called()
 
+    def test_a_bias_that_needs_a_gradient_gets_one(self):
+        mlp = llama(mlp_bias=True).model.layers[0].mlp
+        mlp.up_proj.bias.requires_grad_()
+        self.assertTrue(mlp(normal(12, 64)).requires_grad)
+
+    def test_unusual_parents_are_converted(self):
+        model = tiny("llama").to(DEVICE)
+        attention, mlp = model.model.layers[0].self_attn, model.model.layers[0].mlp
+        attention.v_proj = attention.k_proj
+        with mlp.act_fn.register_forward_hook(lambda *_: self.fail("a hook saw the probe")):
+            gemmill.convert(model, "fp8-row")
+        attention.k_proj.weight_scale.neg_()
+        self.assert_as_unfused(model)
+        fresh = type(mlp)(model.config).to(DEVICE, torch.bfloat16)
+        self.assertEqual(fresh(normal(12, 64)).shape, (12, 64))
+
     def test_an_input_that_is_changed_in_place_is_cast_again(self):
         model = llama().model
         attention = model.layers[0].self_attn
@@ -173,6 +189,9 @@ class Fusing(Case):
 
         with mock.patch.object(LlamaMLP, "forward", clamped):
             self.assertNotIsInstance(llama().model.layers[0].mlp, Fused)
+        model = llama()
+        with mock.patch.object(LlamaMLP, "forward", clamped):
+            self.assert_as_unfused(model, FUSED_LAUNCHES + 3)
         self.assertNotIsInstance(llama(hidden_act="relu6").model.layers[0].mlp, Fused)
 
     def test_each_class_of_attention_is_one_of_transformers(self):

@@ -123,7 +123,7 @@ class Models(ModelCase):
             self.assert_near(logits(model), logits(opened(*arguments)), 2**-6)
             hooked = {name for name, each in model.named_modules() if hasattr(each, "_hf_hook")}
             self.assertLessEqual(places.keys(), hooked)
-            self.assertNotIn("model.layers.0.feed_forward.experts", hooked)
+            self.assertNotIn(f"{layer}.feed_forward.shared_expert.up_proj", hooked)
 
     @needs_gpu
     @needs("accelerate")

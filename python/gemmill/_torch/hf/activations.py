@@ -38,6 +38,8 @@ def _has_state(function: object) -> bool:
 def plain_activation(function: _Function) -> str | None:
     if _has_state(function):
         return None
+    if isinstance(function, nn.Module):  # Its hooks and wrappers are for the model's own values.
+        function = partial(type(function).forward, function)
     x = probe()
     actual = function(x.clone())
     return next((name for name, each in PLAIN.items() if _agree(actual, each(x))), None)

@@ -37,14 +37,20 @@ def _new(ours: type[Override], theirs: type[nn.Module]) -> nn.Module:
 
 
 def original_class(module: nn.Module) -> type[nn.Module]:
-    return type(module).__bases__[1] if isinstance(module, Override) else type(module)
+    bases = type(module).__bases__
+    return bases[1] if len(bases) == 2 and issubclass(bases[0], Override) else type(module)
+
+
+def is_class_forward(module: nn.Module, forward: object) -> bool:
+    return forward == MethodType(type(module).forward, module)
 
 
 def set_class(module: nn.Module, kind: type[nn.Module]) -> None:
     """Unlike a forward that is set on the module, this makes no cycle that would keep it alive."""
+    for name in "forward", "_old_forward":  # accelerate may have bound that of the old class.
+        if is_class_forward(module, vars(module).get(name)):
+            vars(module)[name] = MethodType(kind.forward, module)
     module.__class__ = kind
-    if "_old_forward" in vars(module):  # accelerate's wrapper has bound that of the old class.
-        vars(module)["_old_forward"] = MethodType(kind.forward, module)
 
 
 def override(module: nn.Module, ours: type[Override], **attributes: object) -> None:

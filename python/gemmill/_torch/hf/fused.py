@@ -4,7 +4,7 @@ Such a module keeps its children and its own forward, which it runs whenever fus
 """
 
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -13,8 +13,10 @@ from ..fusing import gated_mlp, merged_arguments, project
 from ..internals import has_global_hooks, is_reading_legacy_file
 from ..merging import Merger
 from ..modules import Linear
+from ..training.frozen import needs_gradient
 from .activations import GATED, plain_activation, probe
 from .classes import Override, is_class, original_class, override
+from .dispatching import drop_inner_hooks
 
 # These give their first argument to each projection, and never change it in place.
 _FAMILIES = """
@@ -25,10 +27,20 @@ _FAMILIES = """
 """
 ATTENTION_CLASSES = {f"{family}Attention" for family in _FAMILIES.split()}
 _PROJECTIONS = ("q_proj", "k_proj", "v_proj", "q_a_proj", "kv_a_proj_with_mqa")
+_MLP_LAYERS = ("gate_proj", "up_proj", "down_proj")
+
+
+def _has_transformers_forward(module: nn.Module) -> bool:
+    """A subclass, or a patch of the class, may compute anything."""
+    return getattr(original_class(module).forward, "__module__", "").startswith("transformers.")
+
+
+def _is_watched(module: nn.Module) -> bool:
+    return bool(module._forward_hooks or module._forward_pre_hooks or "forward" in module.__dict__)
 
 
 class Fused(Override):
-    _siblings: tuple[str, ...]  # the names of the children that take its input
+    _siblings: tuple[str, ...] = ()  # the names of the children that take its input
     _others: tuple[str, ...] = ()  # and of any more whose work it does
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -38,30 +50,37 @@ class Fused(Override):
 
     def _merge(self) -> None:
         layers: list[Any] = [self._modules.get(name) for name in self._siblings]
-        if all(type(each) is Linear for each in layers):
+        if _are_ours(layers):
             Merger(layers)
 
     def fused_layers(self) -> list[Linear]:
         """Those whose work `run_fused` does, the siblings first. There are none while a child is
         hooked, wrapped or replaced."""
         children = self._modules
+        if has_global_hooks() or not _has_transformers_forward(self):
+            return []
         for each in children.values():
-            if each is not None and (
-                each._forward_hooks or each._forward_pre_hooks or "forward" in each.__dict__
-            ):
+            if each is not None and _is_watched(each):
                 return []
         layers: list[Any] = [children.get(name) for name in self._siblings + self._others]
         for each in layers:
             if type(each) is not Linear or each._parameters:
                 return []
-        return [] if has_global_hooks() else layers
+        return layers
 
     def run_fused(self, layers: list[Linear], input: Tensor) -> Any:
         return project(layers, input)
 
 
-def _needs_no_gradient(input: object) -> bool:
-    return isinstance(input, Tensor) and not (input.requires_grad and torch.is_grad_enabled())
+def _are_ours(layers: list[Any]) -> bool:
+    """Whether they are several Linear layers, and none is there twice."""
+    return len(set(layers)) == len(layers) > 1 and all(type(each) is Linear for each in layers)
+
+
+def _needs_no_gradient(input: object, layers: list[Linear]) -> bool:
+    if not isinstance(input, Tensor):
+        return False
+    return not (torch.is_grad_enabled() and needs_gradient(input, *(e.bias for e in layers)))
 
 
 class FusedAttention(Fused):
@@ -71,68 +90,81 @@ class FusedAttention(Fused):
     """
 
     def forward(self, hidden_states: Tensor, *arguments: Any, **keywords: Any) -> Any:
-        if _needs_no_gradient(hidden_states) and (layers := self.fused_layers()):
+        layers = self.fused_layers()
+        if layers and _needs_no_gradient(hidden_states, layers):
             results = [*zip(layers, self.run_fused(layers, hidden_states), strict=True)]
             hidden_states = hidden_states.detach()
             hidden_states.gemmill_results = results  # type: ignore[attr-defined]
         return super().forward(hidden_states, *arguments, **keywords)
 
 
+class _Activation(NamedTuple):
+    """An MLP's fourth child."""
+
+    name: str
+    child: nn.Module
+    gated: str  # the library's name for child(gate) * up
+
+
 class FusedMLP(Fused):
     """down_proj(activation(gate_proj(x)) * up_proj(x))"""
 
-    _siblings, _others = ("gate_proj", "up_proj"), ("down_proj",)
-    _activation: tuple[str, nn.Module, str]  # the child's name, the child, and the library's name
+    _siblings, _others = _MLP_LAYERS[:2], _MLP_LAYERS[2:]
+    _activation: _Activation
 
     def fused_layers(self) -> list[Linear]:
-        name, function, _ = self._activation
-        return super().fused_layers() if self._modules.get(name) is function else []
+        layers = super().fused_layers()
+        if layers and self._modules.get(self._activation.name) is self._activation.child:
+            return layers
+        return []
 
     def run_fused(self, layers: list[Linear], input: Tensor) -> Any:
         *siblings, down = layers
-        _, function, gated = self._activation
         if (merged := merged_arguments(siblings)) is not None:
-            return gated_mlp(input, gated, merged, down)
+            return gated_mlp(input, self._activation.gated, merged, down)
         gate, up = project(siblings, input)
-        return down.forward(function(gate) * up)
+        return down.forward(self._activation.child(gate) * up)
 
     def forward(self, *arguments: Any, **keywords: Any) -> Any:
-        is_plain_call = len(arguments) == 1 and not keywords and _needs_no_gradient(arguments[0])
-        if is_plain_call and (layers := self.fused_layers()):
+        layers = self.fused_layers() if len(arguments) == 1 and not keywords else []
+        if layers and _needs_no_gradient(arguments[0], layers):
             return self.run_fused(layers, arguments[0])
         return super().forward(*arguments, **keywords)
 
 
-def _mlp_activation(module: nn.Module) -> tuple[str, nn.Module, str] | None:
-    """Whether its forward is FusedMLP's formula is tried out, on stand-ins for its children."""
-    children = dict(module.named_children())
-    layers = [children.pop(name, None) for name in ("gate_proj", "up_proj", "down_proj")]
-    if len(children) != 1 or not all(type(each) is Linear for each in layers):
-        return None
-    [(name, function)] = children.items()
-    x = probe()
+def _has_gated_formula(module: nn.Module, activation: str) -> bool:
+    """Its forward is tried out, with a simple function in place of each child."""
     stand_in = SimpleNamespace(gate_proj=torch.neg, up_proj=torch.fliplr, down_proj=torch.flipud)
-    setattr(stand_in, name, torch.asinh)
+    setattr(stand_in, activation, torch.asinh)
+    x = probe()
     try:
-        result = original_class(module).forward(stand_in, x)
-    except (AttributeError, TypeError):  # It needs more than its children and one input.
+        result: Tensor = original_class(module).forward(stand_in, x)
+        return result.equal(((-x).asinh() * x.fliplr()).flipud())
+    except Exception:  # It needs more than its children and one matrix, or gives more.
+        return False
+
+
+def _mlp_activation(module: nn.Module) -> _Activation | None:
+    """None unless the module computes what FusedMLP does."""
+    children = dict(module.named_children())
+    if not _are_ours([children.pop(name, None) for name in _MLP_LAYERS]) or len(children) != 1:
         return None
-    if not (torch.is_tensor(result) and result.equal(((-x).asinh() * x.fliplr()).flipud())):
-        return None
-    gated = GATED.get(plain_activation(function) or "")
-    return (name, function, gated) if gated else None
+    [(name, child)] = children.items()
+    gated = GATED.get(plain_activation(child) or "") if _has_gated_formula(module, name) else None
+    return _Activation(name, child, gated) if gated else None
 
 
 def fuse(model: nn.Module) -> None:
     for module in model.modules():
         name = original_class(module).__name__
-        if not is_class(module, name):
+        if not (is_class(module, name) and _has_transformers_forward(module)):
             continue
         if name in ATTENTION_CLASSES:
             siblings = tuple(each for each in _PROJECTIONS if module._modules.get(each) is not None)
-            if all(type(module._modules[each]) is Linear for each in siblings):
+            if _are_ours([module._modules[each] for each in siblings]):
                 override(module, FusedAttention, _siblings=siblings)
         elif activation := _mlp_activation(module):
             override(module, FusedMLP, _activation=activation)
         if isinstance(module, Fused):
+            drop_inner_hooks(module)
             module._merge()

@@ -20,7 +20,7 @@ from ..converting import choose_for_format, swap_layers
 from ..placing import marks_quantized
 from ..schemes import read_method
 from .casting import Caster
-from .devices import check_device_map, rehooked
+from .devices import check_device_map
 from .naming import Naming, tied_weights
 from .reading import Reader
 
@@ -116,6 +116,5 @@ class Quantizer(HfQuantizer):  # type: ignore[misc]
                 )
         layers = self.source.finish()
         self.remove_quantization_config(model)
-        with rehooked(model, layers):
-            swap_layers(model, layers, warn=isinstance(self.source, Caster))
+        swap_layers(model, layers, warn=isinstance(self.source, Caster))
         del self.model, self.source
