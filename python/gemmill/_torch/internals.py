@@ -81,6 +81,11 @@ def is_reading_legacy_file() -> bool:
     return any(frame.f_code.co_name == "_legacy_load" for frame, _ in traceback.walk_stack(None))
 
 
+def is_exporting() -> bool:
+    """The public function says so under torch.compile too."""
+    return getattr(torch.compiler, "_is_exporting_flag", False)
+
+
 def may_have_tangents() -> bool:
     return not _HAS_DUAL_LEVEL or forward_ad._current_level >= 0
 

@@ -15,6 +15,7 @@ from torch.compiler import is_dynamo_compiling
 
 from . import device
 from .formats import FORMATS
+from .internals import is_exporting
 from .marks import MARK
 from .stored import StoredWeight
 
@@ -126,6 +127,6 @@ class Merger:
         buffers = _buffers_of(layers)
         if len(buffers) != len(self._views) or not all(map(is_, buffers, self._views)):
             return None
-        if is_dynamo_compiling() or [*map(Tensor.data_ptr, buffers)] == self._addresses:
-            return self._merged
-        return None
+        if is_dynamo_compiling():  # An exported program would store them beside the layers' own.
+            return None if is_exporting() else self._merged
+        return self._merged if [*map(Tensor.data_ptr, buffers)] == self._addresses else None

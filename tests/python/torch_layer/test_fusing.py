@@ -202,6 +202,12 @@ class Fusing(Case):
         classes = {line[6:].partition("(")[0] for line in lines if line.startswith("class ")}
         self.assertEqual(ATTENTION_CLASSES - classes, set())
 
+    def test_an_exported_program_has_no_second_copy_of_the_weights(self):
+        mlp, x = llama().model.layers[0].mlp, normal(12, 64)
+        program = torch.export.export(mlp, (x,), strict=True)
+        self.assertEqual(program.constants, {})
+        self.assert_near(program.module()(x), mlp(x), 0.05)
+
     def test_it_is_fused_when_compiled(self):
         graphs = []
 
