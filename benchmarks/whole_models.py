@@ -216,7 +216,8 @@ def compile_ahead(model: Any, works: list[str]) -> None:
 
 def rows_of(name: str, cases: dict[str, list[str]]) -> Iterator[Row]:
     """`cases` has the works of each format."""
-    model, converted = build(name), {}
+    model = build(name)
+    converted: dict[str, Any] = {}
     for format, works in cases.items():
         try:
             ours = gemmill.convert(twin(model), format)

@@ -6,7 +6,6 @@ import. So the function is registered only when something else has imported that
 
 import sys
 from importlib.machinery import ModuleSpec
-from types import ModuleType
 from typing import Any
 
 _REGISTRY = "transformers.integrations.moe"
@@ -18,7 +17,7 @@ def _experts_forward(*arguments: Any, **keywords: Any) -> Any:
     return experts_forward(*arguments, **keywords)
 
 
-def _register(module: ModuleType | None) -> None:
+def _register(module: Any) -> None:
     if hasattr(module, "ALL_EXPERTS_FUNCTIONS"):  # transformers 5
         module.ALL_EXPERTS_FUNCTIONS.register("gemmill", _experts_forward)
 

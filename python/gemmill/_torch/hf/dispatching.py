@@ -17,9 +17,10 @@ def _moving_hook(module: nn.Module) -> Any:
 
 
 def has_custom_forward(module: nn.Module) -> bool:
-    """Whether one was set on it that does more than its class's, and than such a hook."""
-    forward = vars(module).get("_old_forward" if _moving_hook(module) else "forward")
-    return forward is not None and not is_class_forward(module, forward)
+    """Whether one was set on it, apart from the wrapper of such a hook."""
+    if _moving_hook(module):
+        return not is_class_forward(module, vars(module).get("_old_forward"))
+    return "forward" in vars(module)
 
 
 def pass_on_hook(old: nn.Module, new: nn.Module) -> None:
