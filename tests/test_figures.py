@@ -152,6 +152,16 @@ class Figures(unittest.TestCase):
         self.assertIn("| GPU | 16 tokens | 256 tokens |", page)
         self.assertIn("| uniform | Z9 | 4.000 (2.00–8.00) | 3.000 |", page)
 
+    def test_the_stored_rows_keep_every_key_that_a_target_selects_by(self) -> None:
+        self.need_gnuplot()
+        row = dict.fromkeys(re.findall(r"(\w+)=", self.text("benchmarks/targets.csv")), 1)
+        lines = [{"command": "", "gpu": "Z9", "versions": "", "maxima": {}, "version": 2}, row]
+        text = "\n".join(json.dumps({"run": "moe"} | line) for line in lines)
+        (self.tree / "measured.jsonl").write_text(text)
+        self.figures("render", ".")
+        stored = map(json.loads, self.text("benchmarks/measured.jsonl").splitlines())
+        self.assertIn({"run": "moe"} | row, stored)
+
     def test_deepgemm_has_a_figure_for_each_list(self) -> None:
         self.need_gnuplot()
         lines = [
