@@ -213,7 +213,7 @@ def convert(
         vars(layer)["gemmill_conversion"] = activations, format, sparse, sparse, mx
         _parent(model, name).register_load_state_dict_pre_hook(Linear._convert_if_stored)
     for name, layer in chosen.items():
-        if type(layer) is not nn.Linear:
+        if not isinstance(layer, nn.Linear):
             keep_outline(layers[layer], layer)
             _parent(model, name).register_load_state_dict_pre_hook(restore_if_dense)
     return model

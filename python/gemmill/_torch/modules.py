@@ -117,6 +117,8 @@ class Linear(StoredWeight, nn.Linear):  # type: ignore[misc]
     that peft puts adapters on it.
     """
 
+    _is_hf_initialized = True  # or transformers would draw new weights for it, as for an nn.Linear
+
     input_scale: Tensor | None
     _merger: Merger | None = None  # of this layer and the others that take its input
 
@@ -176,7 +178,7 @@ class Linear(StoredWeight, nn.Linear):  # type: ignore[misc]
             name = prefix + child
             if not {f"{name}.weight_scale", f"{name}.weight_indices"} & state.keys():
                 continue
-            if type(old) is nn.Linear and "gemmill_conversion" in vars(old):
+            if isinstance(old, nn.Linear) and "gemmill_conversion" in vars(old):
                 new = cls._from_dense(name, old.weight, old.bias, *vars(old)["gemmill_conversion"])
                 try:
                     new._check_state(state, f"{name}.", {})

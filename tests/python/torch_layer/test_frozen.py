@@ -42,6 +42,13 @@ class FrozenLinear(Case):
         layer(normal(5, 64)).mul_(2).sum().backward()
         self.assertEqual(layer.bias.grad.tolist(), [10] * 48)
 
+    @needs("transformers")
+    def test_transformers_does_not_initialize_it_as_an_nn_linear(self):
+        model = gemmill.convert(tiny("bert"), "bf16")
+        before = copy.deepcopy(model.state_dict())
+        model.init_weights()
+        torch.testing.assert_close(model.state_dict(), before, rtol=0, atol=0)
+
     def test_a_second_derivative_raises(self):
         x = normal(5, 64).requires_grad_()
         with self.assertRaisesRegex(NotImplementedError, "no second derivative"):
@@ -62,8 +69,10 @@ class FrozenExperts(Case):
 
     def test_eagerly_and_compiled(self):
         layer = gemmill.Experts(*weights(), "int4-g32-zp")
-        for forward in layer, torch.compile(layer, fullgraph=True, backend=BACKEND):
-            self.assert_gradients(layer, values(layer), routed(), forward)
+        with torch.autograd.graph.save_on_cpu():
+            self.assert_gradients(layer, values(layer), routed())
+        compiled = torch.compile(layer, fullgraph=True, backend=BACKEND)
+        self.assert_gradients(layer, values(layer), routed(), compiled)
 
     def test_biases_a_clamp_and_the_picks_of_other_gpus(self):
         stacks = weights()

@@ -24,6 +24,14 @@ def _values(q: Quantized, dtype: torch.dtype) -> Tensor:
     return q.codes.view(q.shape).to(dtype) if q.scale is None else dequantize(q, dtype)
 
 
+def _vjp(function: Callable[[Tensor], Tensor], x: Tensor, dy: Tensor) -> Any:
+    """y and dx. Only torch.func can be compiled, but it refuses the hooks of offloading."""
+    if not torch.compiler.is_compiling():
+        return torch.autograd.functional.vjp(function, x, dy)
+    y, pull_back = torch.func.vjp(function, x)[:2]
+    return y, pull_back(dy)[0]
+
+
 def _gradients(
     dy: Tensor,
     x: Tensor,
@@ -47,9 +55,9 @@ def _gradients(
     inputs = (rows * shares).to(dtype) if settings.weight_input else rows
     bias = None if biases[0] is None else biases[0].to(dtype)
     before = grouped_mm(inputs, gate_up.mT, offs, bias).float()
-    hidden, pull_back = torch.func.vjp(lambda each: activate(each, settings), before)[:2]
     d_hidden = grouped_mm(dy_rows, _values(layers[1], dtype), offs).float()
-    d_rows = grouped_mm(pull_back(d_hidden)[0].to(dtype), gate_up, offs).float()
+    hidden, d_before = _vjp(lambda each: activate(each, settings), before, d_hidden)
+    d_rows = grouped_mm(d_before.to(dtype), gate_up, offs).float()
 
     if settings.weight_input:
         d_shares = (d_rows * rows).sum(1)
