@@ -43,6 +43,10 @@ empty_cpu = _find("_C._dynamo.guards._empty_strided_cpu", partial(_empty_on, "cp
 
 increment_versions = _find("_C._increment_version", torch.autograd.graph.increment_version)
 
+# As nn.Linear shapes a result that nothing else holds. Changing a true view in place would drop its
+# hooks, such as the one with which FSDP gathers weights for the backward pass.
+unsafe_view: Callable[[Tensor, Any], Tensor] = _find("ops.aten._unsafe_view.default", Tensor.view)
+
 _TensorGuards = _find("_C._dynamo.guards.TensorGuards")
 _has_transforms = _find("_C._are_functorch_transforms_active", _perhaps)
 _has_dispatch_modes = _find("_C._len_torch_dispatch_stack", _perhaps)

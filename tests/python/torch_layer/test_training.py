@@ -214,6 +214,9 @@ class InUse(TrainingCase):
         layer, x, dy = self.model[0], self.x.flatten(0, 1), self.dy.flatten(0, 1)
         expected = step(layer, x, dy)
         self.assert_all_same(step(layer, x.repeat(1, 2)[:, WIDTH:], dy), expected)
+        plans = len(gemmill._contexts.plans)
+        self.assert_all_same(step(layer, *(t.t().contiguous().t() for t in (x, dy))), expected)
+        self.assertEqual(len(gemmill._contexts.plans), plans)
         self.assert_all_same(step(layer, x, dy, lambda x: layer(x).mul_(1)), expected)
 
     def saved_bytes(self, model, forward=None):
@@ -250,7 +253,8 @@ class InUse(TrainingCase):
         torch.save(self.model, file)
         twin = torch.load(io.BytesIO(file.getvalue()), weights_only=False)
         self.assert_same_bits(twin(self.x).detach(), self.model(self.x).detach())
-        self.assertIs(type(gemmill.convert(twin, "fp8-row")[0]), gemmill.Linear)
+        gemmill.convert(twin, "bf16").load_state_dict(self.model.state_dict())
+        self.assertIs(type(twin[0]), gemmill.Linear)
 
     @needs("transformers")
     def test_conv1d(self):

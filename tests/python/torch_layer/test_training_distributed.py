@@ -32,7 +32,8 @@ def train(model, batches):
     for parts in batches:
         optimizer.zero_grad()
         for part in parts:
-            (model(part).float().square().sum() / len(parts)).backward()
+            y = model(part).mul_(0.5)  # In a view, this would drop FSDP's hook.
+            (y.float().square().sum() / len(parts)).backward()
         for each in model.parameters():
             is_sharded = hasattr(each.grad, "full_tensor")
             gradients.append((each.grad.full_tensor() if is_sharded else each.grad).tolist())

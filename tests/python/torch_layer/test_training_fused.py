@@ -6,6 +6,7 @@ import torch
 from common import BACKEND, DEVICE, ON_GPU, Case, gemmill, needs_gpu, normal, values_of
 from torch import nn
 from torch.nn import functional
+from torch.nn.utils import prune
 from torch.utils.checkpoint import checkpoint
 
 FEATURES, WIDTH, TOKENS = 64, 32, 21
@@ -33,10 +34,13 @@ def norm_linear(recipe, norm=nn.RMSNorm, features=FEATURES, bias=False):
 
 
 def unfused(layer, x):
+    def linear(part, x):
+        return functional.linear(x, part.weight, part.bias)
+
     if isinstance(layer, gemmill.TrainingNormLinear):
-        return layer.linear(layer.norm(x))
-    gate, up = layer.gate_up(layer.norm(x)).chunk(2, -1)
-    y = layer.down(functional.silu(gate) * up) + (x if layer.residual else 0)
+        return linear(layer.linear, layer.norm(x))
+    gate, up = linear(layer.gate_up, layer.norm(x)).chunk(2, -1)
+    y = linear(layer.down, functional.silu(gate) * up) + (x if layer.residual else 0)
     return y if layer.post_norm is None else layer.post_norm(y)
 
 
@@ -134,11 +138,28 @@ class Fused(Case):
             self.assertEqual(results.pop("y").isfinite().all().item(), spoiled == 1)
             self.assertFalse(any(each.isfinite().all() for each in results.values()))
 
+    def test_a_child_that_is_hooked_or_replaced_is_called(self):
+        layer, x = norm_linear("rowwise"), normal(TOKENS, FEATURES)
+        prune.l1_unstructured(layer.linear, "weight", 0.5)
+        layer.linear.weight_orig.data.neg_()
+        y = layer(x)
+        self.assert_near(y, unfused(layer, x), IN_FP8)
+        self.assertIs(type(layer.linear), gemmill.TrainingLinear)
+        layer = mlp()
+        expected = unfused(layer, x)
+        layer.down = nn.Sequential(layer.down)
+        self.assert_near(layer(x), expected, IN_FP8)
+
+    def test_it_is_converted_for_another_recipe_and_for_inference(self):
+        layer, x = norm_linear("blockwise"), normal(TOKENS, FEATURES)
+        twin = gemmill.TrainingNormLinear(layer.norm, copy.deepcopy(layer.linear), "rowwise")
+        gemmill.convert_to_training(layer, "rowwise", lambda module, name: True)
+        self.assert_same_bits(layer(x), twin(x))
+        self.assert_near(gemmill.convert(layer, "fp8-row")(x), twin(x), IN_FP8)
+
     def test_refusals(self):
         layer, x = mlp(), normal(TOKENS, FEATURES).requires_grad_()
         norm, gate_up, down, make = layer.norm, layer.gate_up, layer.down, gemmill.TrainingMLP
-        adapted = mlp()
-        adapted.down = nn.Sequential(down)
 
         def twice():
             torch.autograd.grad(layer(x).sum(), x, create_graph=True)
@@ -147,11 +168,10 @@ class Fused(Case):
             [
                 (NotImplementedError, "no second derivative", twice),
                 (ValueError, "one of tensorwise, rowwise", lambda: make(norm, gate_up, down, "x")),
-                (TypeError, "norm is a Linear", lambda: make(down, gate_up, down, "rowwise")),
+                (TypeError, "norm is a Training", lambda: make(down, gate_up, down, "rowwise")),
                 (ValueError, "down takes 64", lambda: make(norm, gate_up, gate_up, "rowwise")),
                 (ValueError, "multiple of 8", lambda: make(norm, nn.Linear(64, 6), down, "mxfp8")),
                 (ValueError, r"must have \(..., 64\)", lambda: layer(x[:, 1:])),
-                (TypeError, "down is a Sequential", lambda: adapted(x)),
             ]
         )
 

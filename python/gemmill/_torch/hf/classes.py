@@ -41,6 +41,11 @@ def original_class(module: nn.Module) -> type[nn.Module]:
     return bases[1] if len(bases) == 2 and issubclass(bases[0], Override) else type(module)
 
 
+def is_watched(module: nn.Module) -> bool:
+    """Whether calling it runs more than the forward of its class."""
+    return bool(module._forward_hooks or module._forward_pre_hooks or "forward" in module.__dict__)
+
+
 def is_class_forward(module: nn.Module, forward: object) -> bool:
     return forward == MethodType(type(module).forward, module)
 

@@ -15,7 +15,7 @@ from ..merging import Merger
 from ..modules import Linear
 from ..training.frozen import needs_gradient
 from .activations import GATED, plain_activation, probe
-from .classes import Override, is_class, original_class, override
+from .classes import Override, is_class, is_watched, original_class, override
 from .dispatching import drop_inner_hooks
 
 # These give their first argument to each projection, and never change it in place.
@@ -33,10 +33,6 @@ _MLP_LAYERS = ("gate_proj", "up_proj", "down_proj")
 def _has_transformers_forward(module: nn.Module) -> bool:
     """A subclass, or a patch of the class, may compute anything."""
     return getattr(original_class(module).forward, "__module__", "").startswith("transformers.")
-
-
-def _is_watched(module: nn.Module) -> bool:
-    return bool(module._forward_hooks or module._forward_pre_hooks or "forward" in module.__dict__)
 
 
 class Fused(Override):
@@ -60,7 +56,7 @@ class Fused(Override):
         if has_global_hooks() or not _has_transformers_forward(self):
             return []
         for each in children.values():
-            if each is not None and _is_watched(each):
+            if each is not None and is_watched(each):
                 return []
         layers: list[Any] = [children.get(name) for name in self._siblings + self._others]
         for each in layers:

@@ -10,14 +10,14 @@ from torch import nn
 
 from ..choosing import is_conv1d, is_linear, some, weight_of
 from ..formats import WIDE
-from ..hf.classes import Override, override, set_class
+from ..hf.classes import Override, is_class_forward, override, set_class
 from ..hf.experts import ExpertsLayout, describe_experts, route_sparsely
 from ..quantized import is_torchao
 from ..stored import StoredWeight
 from .experts import EXPERT_RECIPES
 from .hf_experts import estimate_experts_speedup, train_experts
 from .linear import TrainingConv1D, TrainingLinear
-from .recipes import Recipe, estimate_speedup, fastest_way, find_recipe, gpu_for
+from .recipes import Recipe, estimate_speedup, find_recipe, gpu_for, recipe_for
 
 _Model = TypeVar("_Model", bound=nn.Module)
 
@@ -38,7 +38,8 @@ def _is_candidate(module: nn.Module) -> bool:
 def _obstacle(layer: nn.Module) -> str:
     if not is_linear(layer):
         return f"a {type(layer).__name__} may compute something else than an nn.Linear"
-    if "forward" in vars(layer) and "_old_forward" not in vars(layer):
+    forward = vars(layer).get("_old_forward", vars(layer).get("forward"))  # under accelerate's
+    if forward is not None and not is_class_forward(layer, forward):
         return "a forward is set on the layer itself"
     weight = weight_of(layer)
     if weight.dtype not in WIDE or is_torchao(weight):
@@ -66,9 +67,8 @@ def _judge(layer: nn.Module, name: str, tokens: int, must_gain: bool) -> _Verdic
     if obstacle := _obstacle(layer):
         return _Verdict(None, obstacle)
     weight = weight_of(layer)
-    gpu, (n, k) = gpu_for(weight.device), weight.shape
-    recipe = fastest_way(find_recipe(name, gpu), gpu, tokens, n, k)
-    speedup = estimate_speedup(recipe, gpu, tokens, n, k)
+    recipe, (n, k) = recipe_for(name, weight, tokens), weight.shape
+    speedup = estimate_speedup(recipe, gpu_for(weight.device), tokens, n, k)
     if must_gain and speedup < 1:
         return _Verdict(None, f"{k} -> {n} would be {speedup:.2f} times as fast as in bf16")
     return _Verdict(recipe)

@@ -11,6 +11,7 @@ from ..grouped_gemm import grouped_mm
 from ..quantized import Quantized
 from .operands import parts_of
 from .products import refuse_second_derivative
+from .projection import trains
 from .recipes import Recipe
 from .routing import Routing, as_padded, cast_rows, combine
 
@@ -114,8 +115,7 @@ def _project(
 ) -> Tensor:
     is_transposed = not w.is_contiguous() and w.mT.is_contiguous()
     stored = w.mT if is_transposed else w.contiguous()
-    needs_dx, needs_dw = (torch.is_grad_enabled() and each.requires_grad for each in (x, w))
-    options = _Options(recipe, from_tokens, is_transposed, needs_dx, needs_dw)
+    options = _Options(recipe, from_tokens, is_transposed, trains(x), trains(w))
     y: Tensor = _Project.apply(x, stored, bias, *routing, options)  # type: ignore[no-untyped-call]
     return y
 

@@ -8,11 +8,12 @@ from torch import Tensor, nn
 from .. import device
 from ..epilogues import check_activation
 from ..formats import HALF, tensors_of, wide_name
+from ..internals import unsafe_view
 from ..moe import Settings, check_routing
 from ..quantized import as_matrix, require_shape, require_unquantized
 from .activations import activate
 from .expert_products import rows_to_tokens, tokens_to_rows
-from .linear import autocast
+from .linear import result_dtype
 from .recipes import Recipe, find_recipe, gpu_for
 from .routing import in_row_order, route
 
@@ -46,7 +47,7 @@ def run_experts(
     check_routing(input, top_k_index, top_k_weights, hidden)
     given = {"input": input, "top_k_index": top_k_index, "top_k_weights": top_k_weights}
     device.require_one_device([*given.items(), ("down", down)])
-    x = as_matrix("input", autocast(input))
+    x = as_matrix("input", input).to(result_dtype(input))
     x = x if x.dtype in HALF else x.bfloat16()
     index = as_matrix("top_k_index", top_k_index)
     shares = as_matrix("top_k_weights", top_k_weights).to(x.dtype)
@@ -63,7 +64,7 @@ def run_experts(
     y = rows_to_tokens(rows.to(x.dtype), down, routing, recipe)
     if down_bias is not None:
         y = y + _weighted_bias(down_bias, index, shares, settings.first_expert)
-    return y.view(input.shape).to(input.dtype)
+    return unsafe_view(y, input.shape).to(input.dtype)
 
 
 def _check_weights(gate_up: Tensor, down: Tensor, settings: Settings) -> None:

@@ -1,15 +1,20 @@
-"""Layers whose norms and SwiGLU run inside the casts of a recipe, forward and backward."""
+"""Layers whose norms and SwiGLU run inside the casts of a recipe, forward and backward.
+
+They use their children's parameters without calling them. While a child is hooked, wrapped or
+replaced, the children are called one by one instead.
+"""
+
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from .. import device
-from ..formats import wide_name
-from ..quantized import as_matrix, require_unquantized
+from ..hf.classes import is_watched, set_class
+from ..internals import unsafe_view
 from .fused_functions import Mlp, MlpParts, Norm, NormLinear
-from .linear import TrainingLinear
-from .projection import Projection
-from .recipes import Recipe, fastest_way, find_recipe, gpu_for
+from .linear import TrainingLinear, as_tokens, result_dtype
+from .projection import Projection, projection_of, trains
+from .recipes import recipe_for
 
 _NormModule = nn.RMSNorm | nn.LayerNorm
 
@@ -19,7 +24,6 @@ _GATE_UNIT = 8  # SwiGLU's backward pass needs a multiple of so many columns.
 
 
 def _check_linear(name: str, layer: nn.Linear, in_features: int) -> None:
-    """A subclass or an adapter has a forward of its own, which would never be called."""
     if type(layer) not in (nn.Linear, TrainingLinear):
         raise TypeError(f"{name} is a {type(layer).__name__}, but must be an nn.Linear")
     if layer.in_features != in_features:
@@ -39,13 +43,18 @@ def _check_norm(name: str, norm: _NormModule) -> int:
     return norm.normalized_shape[0]
 
 
-def _recipe_for(name: str, layer: nn.Linear, tokens: int) -> Recipe:
-    gpu = gpu_for(layer.weight.device)
-    return fastest_way(find_recipe(name, gpu), gpu, tokens, layer.out_features, layer.in_features)
+def _convert(layer: nn.Linear, recipe: str, tokens: int) -> None:
+    vars(layer)["recipe"] = recipe_for(recipe, layer.weight, tokens)
+    set_class(layer, TrainingLinear)
 
 
-def _trains(parameter: Tensor | None) -> bool:
-    return parameter is not None and parameter.requires_grad and torch.is_grad_enabled()
+def _can_fuse(module: nn.Module) -> bool:
+    """Whether its children would do nothing but their usual work, if they were called."""
+    for child in module.children():
+        is_plain = type(child) in (TrainingLinear, *_PROLOGUES) and not is_watched(child)
+        if not is_plain or child._backward_pre_hooks or child._backward_hooks:
+            return False
+    return True
 
 
 def _parameters(part: nn.Module | None) -> tuple[Tensor | None, Tensor | None]:
@@ -54,58 +63,40 @@ def _parameters(part: nn.Module | None) -> tuple[Tensor | None, Tensor | None]:
 
 def _describe_norm(norm: _NormModule) -> Norm:
     eps = _FLOAT_EPS if norm.eps is None else norm.eps
-    return Norm(_PROLOGUES[type(norm)], eps, _trains(_parameters(norm)[1]))
+    return Norm(_PROLOGUES[type(norm)], eps, trains(_parameters(norm)[1]))
 
 
-def _describe_linear(layer: nn.Linear, recipe: Recipe) -> Projection:
-    return Projection(recipe, _trains(layer.weight), _trains(layer.bias))
-
-
-def _tokens(input: Tensor, layer: nn.Linear) -> tuple[Tensor, torch.dtype]:
-    """The input as a matrix, and the dtype in which an nn.Linear would give its result."""
-    require_unquantized("input", input)
-    wide_name("the dtype of input", input.dtype)
-    if input.dim() == 0 or input.shape[-1] != layer.in_features:
-        raise ValueError(
-            f"input has the shape {tuple(input.shape)}, but must have (..., {layer.in_features})"
-        )
-    device.require_one_device([("input", input), ("weight", layer.weight)])
-    kind = input.device.type
-    dtype = torch.get_autocast_dtype(kind) if torch.is_autocast_enabled(kind) else input.dtype
-    return as_matrix("input", input), dtype
+def _describe_linear(layer: Any) -> Projection:
+    return projection_of(layer.recipe, layer.weight, layer.bias)
 
 
 class TrainingNormLinear(nn.Module):
-    """linear(norm(x)), in a recipe. It holds the two modules, and uses only their parameters."""
+    """linear(norm(x)). The linear layer is converted to the recipe, in place."""
 
     def __init__(
         self, norm: _NormModule, linear: nn.Linear, recipe: str, *, tokens: int = 8192
     ) -> None:
         super().__init__()
+        _check_linear("linear", linear, _check_norm("norm", norm))
+        _convert(linear, recipe, tokens)
         self.norm, self.linear = norm, linear
-        self._check()
-        self.recipe = _recipe_for(recipe, linear, tokens)
-
-    def _check(self) -> None:
-        _check_linear("linear", self.linear, _check_norm("norm", self.norm))
-
-    def extra_repr(self) -> str:
-        return f"recipe={self.recipe.name}"
 
     def forward(self, input: Tensor) -> Tensor:
-        self._check()
-        x, dtype = _tokens(input, self.linear)
+        if not _can_fuse(self):
+            unfused: Tensor = self.linear(self.norm(input))
+            return unfused
+        x = as_tokens(input, self.linear.weight)
         y: Tensor = NormLinear.apply(  # type: ignore[no-untyped-call]
             *(x, *_parameters(self.norm), *_parameters(self.linear)),
-            *(_describe_norm(self.norm), _describe_linear(self.linear, self.recipe), dtype),
+            *(_describe_norm(self.norm), _describe_linear(self.linear), result_dtype(x)),
         )
-        return y.view(*input.shape[:-1], self.linear.out_features)
+        return unsafe_view(y, (*input.shape[:-1], self.linear.out_features))
 
 
 class TrainingMLP(nn.Module):
     """post_norm(x + down(silu(gate) * up)), where gate_up(norm(x)) has the gate and then up.
 
-    It holds the modules, and uses only their parameters. The result has the dtype of x.
+    The linear layers are converted to the recipe, in place. The result has the dtype of x.
     """
 
     def __init__(
@@ -123,7 +114,8 @@ class TrainingMLP(nn.Module):
         self.norm, self.gate_up, self.down, self.post_norm = norm, gate_up, down, post_norm
         self.residual = residual
         self._check()
-        self.recipe = _recipe_for(recipe, gate_up, tokens)
+        for layer in gate_up, down:
+            _convert(layer, recipe, tokens)
 
     def _check(self) -> None:
         features = _check_norm("norm", self.norm)
@@ -141,21 +133,28 @@ class TrainingMLP(nn.Module):
             raise ValueError(f"post_norm must take the {results} features that down gives")
 
     def extra_repr(self) -> str:
-        return f"recipe={self.recipe.name}, residual={self.residual}"
+        return f"residual={self.residual}"
+
+    def _unfused(self, x: Tensor) -> Tensor:
+        gate, up = self.gate_up(self.norm(x)).chunk(2, -1)
+        y: Tensor = self.down(nn.functional.silu(gate) * up).to(x.dtype)
+        y = x + y if self.residual else y
+        return y if self.post_norm is None else self.post_norm(y).to(x.dtype)
 
     def forward(self, input: Tensor) -> Tensor:
-        self._check()
-        x, dtype = _tokens(input, self.gate_up)
+        if not _can_fuse(self):
+            return self._unfused(input)
+        x = as_tokens(input, self.gate_up.weight)
         parts = MlpParts(
             _describe_norm(self.norm),
-            _describe_linear(self.gate_up, self.recipe),
-            _describe_linear(self.down, self.recipe),
+            _describe_linear(self.gate_up),
+            _describe_linear(self.down),
             None if self.post_norm is None else _describe_norm(self.post_norm),
             self.residual,
-            dtype,
+            result_dtype(x),
         )
         y: Tensor = Mlp.apply(  # type: ignore[no-untyped-call]
             *(x, *_parameters(self.norm), *_parameters(self.gate_up)),
             *(*_parameters(self.down), *_parameters(self.post_norm), parts),
         )
-        return y.view(*input.shape[:-1], self.down.out_features)
+        return unsafe_view(y, (*input.shape[:-1], self.down.out_features))

@@ -9,12 +9,13 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from .operands import cast_operand
+from .operands import Forms, Wanted, cast_operand
 from .products import refuse_second_derivative
 from .projection import SAVED_COUNT, Projection
-from .stages import UNCAST, Forms, Wanted, run_stage
+from .stages import run_stage
 
 _Gradients = tuple[Tensor | None, ...]
+_UNCAST = Wanted(uncast=True)
 
 
 class Norm(NamedTuple):
@@ -51,12 +52,6 @@ class Norm(NamedTuple):
         return dx, (dweight, dy.sum(0) if self.needs_dbias else None)
 
 
-def _cast(wanted: Wanted, x: Tensor) -> Forms:
-    """A gradient that comes from outside, with no stage to fuse its cast into."""
-    format, pow2, rowwise, transposed, _ = wanted
-    return Forms(*cast_operand(x, format, pow2, rowwise=rowwise, transposed=transposed), x)
-
-
 class NormLinear(torch.autograd.Function):
     """y = linear(norm(x)), in that dtype. The parameters are a weight and a bias for each."""
 
@@ -83,11 +78,11 @@ class NormLinear(torch.autograd.Function):
         refuse_second_derivative()
         (norm, linear), (x, gain, *saved) = ctx.parts, ctx.saved_tensors
         needs_dnormed = any(ctx.needs_input_grad[:3])
-        forms = _cast(linear.wants_gradient(needs_dnormed), dy)
+        forms = cast_operand(linear.wants_gradient(needs_dnormed), dy)
         of_norm: _Gradients = None, None, None
         if needs_dnormed:
             dx, affine = norm.backward(
-                UNCAST, x, gain, linear.input_gradient(forms, saved, x.dtype)
+                _UNCAST, x, gain, linear.input_gradient(forms, saved, x.dtype)
             )
             of_norm = dx.uncast, *affine
         return *of_norm, *linear.parameter_gradients(forms, saved), None, None, None
@@ -127,7 +122,7 @@ class Mlp(torch.autograd.Function):
         total = None
         if post_norm is not None:
             residual = x if has_residual else None
-            result, total = post_norm.forward(UNCAST, y, post_gain, post_shift, residual)
+            result, total = post_norm.forward(_UNCAST, y, post_gain, post_shift, residual)
             assert result.uncast is not None
             y, total = result.uncast, y if total is None else total
         elif has_residual:
@@ -145,10 +140,11 @@ class Mlp(torch.autograd.Function):
         first, second = saved[:SAVED_COUNT], saved[SAVED_COUNT:]
 
         if post_norm is None:
-            forms, of_post_norm = _cast(down.wants_gradient(), dy), (None, None)
+            forms, of_post_norm = cast_operand(down.wants_gradient(), dy), (None, None)
         else:
             forms, of_post_norm = post_norm.backward(down.wants_gradient(), total, post_gain, dy)
-        residual = forms.uncast if has_residual else None
+            assert forms.uncast is not None
+            dy = forms.uncast
         of_down = down.parameter_gradients(forms, second)
         gradient = down.input_gradient(forms, second, both.dtype)
         del forms
@@ -158,5 +154,5 @@ class Mlp(torch.autograd.Function):
         gradient = gate_up.input_gradient(forms, first, x.dtype)
         forms = forms._replace(rowwise=None)
         of_gate_up = gate_up.parameter_gradients(forms, first)
-        dx, of_norm = norm.backward(UNCAST, x, gain, gradient, residual)
+        dx, of_norm = norm.backward(_UNCAST, x, gain, gradient, dy if has_residual else None)
         return dx.uncast, *of_norm, *of_gate_up, *of_down, *of_post_norm, None

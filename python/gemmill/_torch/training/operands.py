@@ -5,16 +5,38 @@ and transposed for another, whose rows are then as long as there are tokens. Row
 padded to be aligned, so that one kernel serves any token count.
 """
 
-from typing import Any
+from typing import NamedTuple
 
 from torch import Tensor
 
 from ..cast_op import cast_results, describe_cast
-from ..formats import DTYPES, TensorSpec, is_tensorwise
+from ..formats import DTYPES, FORMATS, TensorSpec, is_tensorwise
 from ..launch import FULL_ALIGNMENT, Request, padded_strides, run
 from ..quantized import Quantized, row_major
 from ..registry import register
 from ..shortcut import shortcut
+
+
+class Wanted(NamedTuple):
+    """The forms in which a matrix is needed."""
+
+    format: str = ""
+    pow2: bool = False
+    rowwise: bool = False
+    transposed: bool = False
+    uncast: bool = False
+
+
+class Forms(NamedTuple):
+    """A matrix in those forms."""
+
+    rowwise: Quantized | None
+    transposed: Quantized | None
+    uncast: Tensor | None
+
+
+def orientation_of(rowwise: bool, transposed: bool) -> str:
+    return "rowwise" if not transposed else "both" if rowwise else "transpose"
 
 
 def for_any_rows(request: Request) -> Request:
@@ -23,10 +45,21 @@ def for_any_rows(request: Request) -> Request:
     return request._replace(keys=keys, ranged="rows", banded=False, padded=("q", "qt"))
 
 
-def new_padded(codes: TensorSpec, like: Tensor, rows: int, columns: int) -> Tensor:
-    """As the launch of such a request allocates its codes."""
-    shape = codes.shape(rows, columns)
-    return like.new_empty_strided(shape, padded_strides(shape[1]), dtype=DTYPES[codes.element])
+def part_specs(format: str, orientation: str) -> list[TensorSpec]:
+    """Those of a cast's codes and scales. A format of 16 bits casts nothing."""
+    return cast_results(format, "plain", orientation, False) if FORMATS[format].scale else []
+
+
+def new_parts(like: Tensor, rows: int, columns: int, format: str, orientation: str) -> list[Tensor]:
+    """As the launch of such a request allocates them."""
+    parts = []
+    for spec in part_specs(format, orientation):
+        if spec.element == FORMATS[format].element:
+            shape, dtype = spec.shape(rows, columns), DTYPES[spec.element]
+            parts.append(like.new_empty_strided(shape, padded_strides(shape[1]), dtype=dtype))
+        else:
+            parts.append(spec.new_empty(like, rows, columns))
+    return parts
 
 
 def _describe(x: Tensor, format: str, orientation: str, pow2: bool) -> Request:
@@ -34,28 +67,15 @@ def _describe(x: Tensor, format: str, orientation: str, pow2: bool) -> Request:
 
 
 def _run(x: Tensor, format: str, orientation: str, pow2: bool) -> list[Tensor]:
-    count = len(cast_results(format, "plain", orientation, False))
-    return run(_describe, (row_major(x),), format, orientation, pow2)[:count]
-
-
-def _fake(x: Tensor, format: str, orientation: str, _: bool) -> list[Tensor]:
-    specs = cast_results(format, "plain", orientation, False)
-    return [
-        new_padded(each, x, *x.shape)
-        if each.element == specs[0].element
-        else each.new_empty(x, *x.shape)
-        for each in specs
-    ]
+    written = run(_describe, (row_major(x),), format, orientation, pow2)
+    return written[: len(part_specs(format, orientation))]
 
 
 _op = register(
-    "training_cast(Tensor x, str format, str orientation, bool pow2) -> Tensor[]", _run, _fake
+    "training_cast(Tensor x, str format, str orientation, bool pow2) -> Tensor[]",
+    _run,
+    lambda x, format, orientation, _: new_parts(x, x.shape[0], x.shape[1], format, orientation),
 )
-
-
-def _cast(x: Tensor, *options: Any) -> list[Tensor]:
-    parts: list[Tensor] = _op(x, *options)
-    return parts
 
 
 def as_operand(format: str, codes: Tensor, scale: Tensor | None) -> Quantized:
@@ -68,21 +88,22 @@ def parts_of(operand: Quantized | None) -> tuple[Tensor | None, Tensor | None]:
     return (None, None) if operand is None else (operand.codes, operand.scale)
 
 
-def cast_operand(
-    x: Tensor, format: str, pow2: bool, *, rowwise: bool = True, transposed: bool = False
-) -> tuple[Quantized | None, Quantized | None]:
-    """The casts of a matrix and of its transpose, as far as they are wanted, in one launch."""
-    if not rowwise and not transposed:
-        return None, None
-    if x.stride(0) == 1 and x.stride(1) > 1:  # Its transpose can be read with no copy.
-        return cast_operand(x.t(), format, pow2, rowwise=transposed, transposed=rowwise)[::-1]
-    orientation = "rowwise" if not transposed else "both" if rowwise else "transpose"
-    parts = shortcut(_cast, x, format, orientation, pow2)
-    if is_tensorwise(format):  # The orientations share the last part.
-        first, last = (parts[0], parts[-1]), (parts[-2], parts[-1])
-    else:
-        first, last = (parts[0], parts[1]), (parts[-2], parts[-1])
-    return (
-        as_operand(format, *first) if rowwise else None,
-        as_operand(format, *last) if transposed else None,
+def as_forms(wanted: Wanted, parts: list[Tensor], uncast: Tensor | None) -> Forms:
+    """From the codes and scales of each orientation in turn. A tensor's one scale comes last."""
+    format, _, rowwise, transposed, _ = wanted
+    return Forms(
+        as_operand(format, parts[0], parts[-1 if is_tensorwise(format) else 1])
+        if rowwise
+        else None,
+        as_operand(format, parts[-2], parts[-1]) if transposed else None,
+        uncast,
     )
+
+
+def cast_operand(wanted: Wanted, x: Tensor) -> Forms:
+    """One launch makes both casts."""
+    format, pow2, rowwise, transposed, uncast = wanted
+    parts = []
+    if rowwise or transposed:
+        parts = shortcut(_op, x, format, orientation_of(rowwise, transposed), pow2)
+    return as_forms(wanted, parts, x if uncast else None)

@@ -114,11 +114,6 @@ def weight_gradient(recipe: Recipe, dy_t: Quantized, x_t: Quantized, dtype: torc
     return shortcut(_multiply, dy_t, x_t, None, recipe.folded, False, True, dtype)[0]
 
 
-def wide_weight_gradient(dy: Tensor, x: Tensor, dtype: torch.dtype) -> Tensor:
-    """The same for a recipe with `wide_weight_gradient`, from the matrices as they are."""
-    return torch.mm(dy.t(), x).to(dtype)
-
-
 def refuse_second_derivative() -> None:
     """For the start of a backward pass. Its gradients would pass for constants in a graph."""
     if torch.is_grad_enabled():

@@ -1,4 +1,9 @@
-"""A linear map between two stages, within an autograd function that spans them all."""
+"""The forward and backward steps of a linear map, for the autograd functions that contain one.
+
+Of the input it saves only the transposed cast, which is half the size. The weight is cast again in
+the backward pass: a saved cast would add a byte for each weight to the peak of memory, and would
+keep whole a weight that FSDP has sharded again.
+"""
 
 from typing import NamedTuple
 
@@ -7,14 +12,29 @@ from torch import Tensor
 
 from ..casts import cast
 from ..formats import HALF, is_tensorwise
-from .operands import as_operand, cast_operand, parts_of
-from .products import forward_product, input_gradient, weight_gradient, wide_weight_gradient
+from ..launch import FULL_ALIGNMENT
+from ..quantized import Quantized
+from .operands import Forms, Wanted, as_operand, cast_operand, parts_of
+from .products import forward_product, input_gradient, weight_gradient
 from .recipes import Recipe
-from .stages import Forms, Wanted
 
 # What the forward pass leaves: w, any scale of all of w, and x as dw needs it, with its scales.
 Saved = tuple[Tensor | None, ...]
 SAVED_COUNT = 4
+
+
+def _cast_weight(w: Tensor, recipe: Recipe, transposed: bool) -> Quantized:
+    if not w.is_contiguous() and w.t().is_contiguous():  # A Conv1D's is read with no copy.
+        w, transposed = w.t(), not transposed
+    forms = cast_operand(Wanted(recipe.weight, recipe.pow2, not transposed, transposed), w)
+    q = forms.transposed if transposed else forms.rowwise
+    assert q is not None
+    return q
+
+
+def _saves_scale(w: Tensor, recipe: Recipe) -> bool:
+    """A single scale spares the second cast a pass over w. But that cast does not pad its rows."""
+    return is_tensorwise(recipe.weight) and w.is_contiguous() and w.shape[0] % FULL_ALIGNMENT == 0
 
 
 class Projection(NamedTuple):
@@ -34,22 +54,20 @@ class Projection(NamedTuple):
     def forward(
         self, x: Forms, w: Tensor, bias: Tensor | None, dtype: torch.dtype
     ) -> tuple[Tensor, Saved]:
-        """As in linear.py, w's cast is not saved. A single scale is, since that spares a pass."""
-        w_q, _ = cast_operand(w, self.recipe.weight, self.recipe.pow2)
-        assert x.rowwise is not None and w_q is not None
+        assert x.rowwise is not None
+        w_q = _cast_weight(w, self.recipe, False)
         bias = None if bias is None else bias.to(dtype)
         y = forward_product(self.recipe, x.rowwise, w_q, bias, dtype)
         for_dw = (x.uncast, None) if x.transposed is None else parts_of(x.transposed)
-        return y, (w, w_q.scale if is_tensorwise(w_q.format) else None, *for_dw)
+        return y, (w, w_q.scale if _saves_scale(w, self.recipe) else None, *for_dw)
 
     def input_gradient(self, dy: Forms, saved: Saved, dtype: torch.dtype) -> Tensor:
         recipe, (w, scale, _, _) = self.recipe, saved
         assert w is not None and dy.rowwise is not None
         if scale is None:
-            _, w_t = cast_operand(w, recipe.weight, recipe.pow2, rowwise=False, transposed=True)
+            w_t = _cast_weight(w, recipe, True)
         else:
-            w_t = cast(w.detach().contiguous(), recipe.weight, scale=scale, transpose=True)
-        assert w_t is not None
+            w_t = cast(w.detach(), recipe.weight, scale=scale, transpose=True)
         return input_gradient(recipe, dy.rowwise, w_t, dtype)
 
     def parameter_gradients(self, dy: Forms, saved: Saved) -> tuple[Tensor | None, Tensor | None]:
@@ -62,5 +80,14 @@ class Projection(NamedTuple):
         elif x is not None and dy.uncast is not None:
             # Under autocast, one of the two may be a part of an fp32 residual stream.
             dtype = x.dtype if x.dtype in HALF else dy.uncast.dtype
-            dw = wide_weight_gradient(dy.uncast.to(dtype), x.to(dtype), w.dtype)
+            dw = torch.mm(dy.uncast.to(dtype).t(), x.to(dtype)).to(w.dtype)
         return dw, dy.uncast.sum(0) if self.needs_dbias and dy.uncast is not None else None
+
+
+def projection_of(recipe: Recipe, weight: Tensor, bias: Tensor | None) -> Projection:
+    return Projection(recipe, trains(weight), trains(bias))
+
+
+def trains(parameter: Tensor | None) -> bool:
+    """Ask before an autograd function begins, since gradients are always disabled in one."""
+    return parameter is not None and parameter.requires_grad and torch.is_grad_enabled()

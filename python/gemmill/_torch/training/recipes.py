@@ -13,7 +13,10 @@ from ..formats import is_4_bit, is_mx
 
 @dataclass(frozen=True)
 class Recipe:
-    """The formats in which a layer multiplies: see docs/roofline.md."""
+    """The formats in which a layer multiplies: see docs/roofline.md.
+
+    A model that is saved whole refers to this by name.
+    """
 
     name: str
     activation: str
@@ -80,3 +83,9 @@ def fastest_way(recipe: Recipe, gpu: str | None, tokens: int, n: int, k: int) ->
         return max(exact, folded, key=lambda way: estimate_speedup(way, gpu, tokens, n, k))
     except ValueError:  # The GPU has no FP8 to fold to.
         return exact
+
+
+def recipe_for(name: str, weight: torch.Tensor, tokens: int) -> Recipe:
+    """That of a linear layer, whose weight is [N, K]."""
+    gpu, (n, k) = gpu_for(weight.device), weight.shape
+    return fastest_way(find_recipe(name, gpu), gpu, tokens, n, k)

@@ -14,6 +14,7 @@ from ..launch import LARGEST_EXTENT, Operand, Request, group_operand, run
 from ..quantized import Quantized, row_major
 from ..registry import register
 from ..shortcut import shortcut
+from .operands import as_operand, orientation_of
 
 
 class Routing(NamedTuple):
@@ -133,11 +134,6 @@ _cast_op = register(
 )
 
 
-def _cast(*arguments: Any) -> list[Tensor]:
-    parts: list[Tensor] = _cast_op(*arguments)
-    return parts
-
-
 def as_padded(format: str, codes: Tensor, scale: Tensor, ends: Tensor) -> Quantized:
     """A transposed cast of rows, in which each expert's are padded to those ends."""
     return Quantized(format, tuple(codes.shape), codes, scale, offs=ends.flatten())
@@ -156,9 +152,9 @@ def cast_rows(
     """As `cast_operand`. With `sources`, x has tokens, and their rows never exist uncast."""
     if not rowwise and not transposed:
         return None, None
-    orientation = "rowwise" if not transposed else "both" if rowwise else "transpose"
-    parts = shortcut(_cast, x, offsets, sources, format, orientation, pow2)
+    orientation = orientation_of(rowwise, transposed)
+    parts = shortcut(_cast_op, x, offsets, sources, format, orientation, pow2)
     return (
-        Quantized(format, tuple(parts[0].shape), parts[0], parts[1]) if rowwise else None,
+        as_operand(format, parts[0], parts[1]) if rowwise else None,
         as_padded(format, *parts[-3:]) if transposed else None,
     )
