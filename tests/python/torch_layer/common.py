@@ -28,6 +28,9 @@ import gemmill  # noqa: E402
 from gemmill._torch import device  # noqa: E402
 
 needs_gpu = unittest.skipUnless(ON_GPU, "no GPU")
+# For further variants of what another test shows. Emulating them all would take too long.
+IS_THOROUGH = ON_GPU or bool(os.environ.get("EXHAUSTIVE"))
+thorough = unittest.skipUnless(IS_THOROUGH, "no GPU, and no EXHAUSTIVE")
 
 
 def needs(package):

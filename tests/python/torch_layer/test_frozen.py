@@ -4,7 +4,7 @@ import copy
 import tempfile
 
 import torch
-from common import BACKEND, DEVICE, Case, gemmill, needs, normal
+from common import BACKEND, DEVICE, IS_THOROUGH, Case, gemmill, needs, normal, thorough
 from models import TOKENS, quietly, tiny
 from test_experts import E, expected, gpt_oss, routed, values, weights
 from torch import nn
@@ -23,14 +23,14 @@ class FrozenLinear(Case):
 
     def test_each_way_of_holding_weights(self):
         x, dy = normal(2, 3, 64), normal(2, 3, 48)
-        for format, options in [
+        ways = [
             ("fp8-row", {}),
-            ("bf16", {}),
             ("int4-g32-zp", {}),
-            ("mxfp4", {"activations": "fp8-row"}),
-            ("mxfp8", {"mx": "folded"}),
             ("fp8-row", {"sparse": True, "prune": True}),
-        ]:
+        ]
+        if IS_THOROUGH:
+            ways += ("bf16", {}), ("mxfp4", {"activations": "fp8-row"}), ("mxfp8", {"mx": "folded"})
+        for format, options in ways:
             with self.subTest(format=format, **options):
                 layer = self.layer(format, **options)
                 self.assert_same_bits(layer(x.clone().requires_grad_()).detach(), layer(x))
@@ -90,6 +90,7 @@ class FrozenExperts(Case):
         )
         self.assert_gradients(layer, stacks, routed(8), first=2, function=gpt_oss, biases=biases)
 
+    @thorough
     def test_the_router_scales_the_input(self):
         layer = gemmill.Experts(*(stacks := weights()), weight_input=True)
         self.assert_gradients(layer, stacks, routed(), weight_input=True)
@@ -131,8 +132,7 @@ class Lora(Case):
         self.assert_as_dequantized(model, plain.to(DEVICE), ["gate_proj"])
 
     def test_an_adapter_before_fused_layers_and_experts(self):
-        for kind in "llama", "qwen3-moe":
-            with self.subTest(kind):
-                plain = tiny(kind, num_hidden_layers=2).to(DEVICE)
-                model = gemmill.convert(copy.deepcopy(plain), "int4-g32-zp")
-                self.assert_as_dequantized(model, plain, r".*\.0\.self_attn\.q_proj")
+        """One of its layers has a plain MLP."""
+        plain = tiny("qwen3-moe", num_hidden_layers=2, mlp_only_layers=[0]).to(DEVICE)
+        model = gemmill.convert(copy.deepcopy(plain), "int4-g32-zp")
+        self.assert_as_dequantized(model, plain, r".*\.0\.self_attn\.q_proj")

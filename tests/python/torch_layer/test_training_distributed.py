@@ -13,7 +13,7 @@ from pathlib import Path
 import fresh
 import torch
 from common import ON_GPU, normal
-from test_training import TOKENS, WIDTH, TrainingCase, converted, mlp
+from test_training import TOKENS, WIDTH, TrainingCase, converted, dense
 from torch import distributed, nn
 
 PROCESSES, STEPS = 2, 2
@@ -23,7 +23,8 @@ LOOPBACK = {"GLOO_SOCKET_IFNAME": "lo", "OMP_NUM_THREADS": "1"}
 def model_and_batches():
     """Every process makes the same ones. The batches are [step, process, token, feature]."""
     torch.manual_seed(0)
-    return converted(mlp()), normal(STEPS, PROCESSES, TOKENS, WIDTH)
+    model = converted(nn.Sequential(dense(), nn.GELU(), dense()))
+    return model, normal(STEPS, PROCESSES, TOKENS, WIDTH)
 
 
 def train(model, batches):

@@ -1,7 +1,7 @@
 """TrainingExperts, against autograd through a loop over the experts in fp32."""
 
 import torch
-from common import BACKEND, DEVICE, Case, gemmill, needs_gpu, normal
+from common import BACKEND, DEVICE, Case, gemmill, needs_gpu, normal, thorough
 from test_experts import HIDDEN, TOP_K, WIDTH, E, expected, swiglu, weights
 from torch.utils.checkpoint import checkpoint
 
@@ -63,10 +63,12 @@ class TrainingExperts(Case):
         shares[index < 2] = float("nan")
         self.assert_trains(layer, (x, index, shares, dy), first_expert=2)
 
+    @thorough
     def test_the_routers_weight_may_scale_the_input(self):
         layer = gemmill.TrainingExperts(*weights(), "rowwise", weight_input=True)
         self.assert_trains(layer, routed(), weight_input=True)
 
+    @thorough
     def test_fp32_parameters_under_autocast(self):
         layer = gemmill.TrainingExperts(*weights(), "rowwise").float()
         x, *rest = routed(3)
@@ -75,6 +77,7 @@ class TrainingExperts(Case):
         for actual, wanted in zip(results, layer_step(layer.bfloat16(), x, *rest), strict=True):
             self.assert_near(actual, wanted)
 
+    @thorough
     def test_it_repeats_its_bits_under_checkpointing(self):
         layer, given = gemmill.TrainingExperts(*weights(), "rowwise"), routed()
 

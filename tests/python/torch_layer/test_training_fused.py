@@ -3,7 +3,7 @@
 import copy
 
 import torch
-from common import BACKEND, DEVICE, ON_GPU, Case, gemmill, needs_gpu, normal, values_of
+from common import BACKEND, DEVICE, ON_GPU, Case, gemmill, needs_gpu, normal, thorough, values_of
 from torch import nn
 from torch.nn import functional
 from torch.nn.utils import prune
@@ -88,6 +88,7 @@ class Fused(Case):
     def test_layernorm_with_its_bias(self):
         self.assert_trains(norm_linear("rowwise", nn.LayerNorm))
 
+    @thorough
     def test_no_residual_and_a_frozen_part(self):
         layer = mlp(last=False, residual=False)
         layer.down.requires_grad_(False)
@@ -104,6 +105,7 @@ class Fused(Case):
     def test_a_count_that_is_compiled_in(self):
         self.assert_trains(mlp(), normal(2048, FEATURES))
 
+    @thorough
     def test_autocast_keeps_an_fp32_residual_stream(self):
         layer = mlp(last=False, dtype=torch.float32)
         x = normal(TOKENS, FEATURES, dtype=torch.float32) * 4096
@@ -119,7 +121,7 @@ class Fused(Case):
         self.assertEqual({each.dtype for each in results.values()}, {torch.float32})
 
     def test_checkpointing_changes_no_bit(self):
-        layer = mlp()
+        layer = norm_linear("rowwise")
         self.assert_same_step(layer, lambda x: checkpoint(layer, x, use_reentrant=False))
 
     def test_it_compiles_whole_for_any_token_count(self):

@@ -4,7 +4,7 @@ import copy
 import io
 
 import torch
-from common import DEVICE, Case, gemmill, needs, normal
+from common import DEVICE, Case, gemmill, needs, normal, thorough
 from models import tiny
 from test_convert_experts import block_of, first
 
@@ -42,6 +42,7 @@ class Mixtures(Case):
                     self.assert_near(actual, expected, 0.12)
                     self.assertEqual(actual.stride(), expected.stride())
 
+    @thorough
     def test_it_is_saved_whole_and_compiles_whole(self):
         model = gemmill.convert_to_training(mixture("gpt-oss"), "rowwise", only_experts)
         torch.save(block_of(model), file := io.BytesIO())
