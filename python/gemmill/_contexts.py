@@ -24,6 +24,9 @@ _heard = threading.local()
 _sharing: dict[str, object] = {"dependent_launch": True, "sms": None}
 is_batch_invariant = False
 
+# A server sets this, so that a problem's first call plans every band up to that extent.
+usual_extent = 0
+
 # A device and such options. Each has its context, so a return to earlier options plans nothing.
 _Owner = tuple[int, str]
 _contexts: dict[_Owner, ctypes.c_void_p] = {}

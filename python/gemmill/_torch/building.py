@@ -47,7 +47,7 @@ def _take_bias(part: Checkpoint, name: str, shape: tuple[int, ...] | None) -> Te
     return bias
 
 
-def _activations(chosen: str | None, weights: str, dtype: torch.dtype) -> str | None:
+def choose_activations(chosen: str | None, weights: str, dtype: torch.dtype) -> str | None:
     """Where 16 bits are the default, None lets the layer follow changes of the model's dtype."""
     if chosen != WEIGHT_ONLY:
         return chosen or None
@@ -64,7 +64,7 @@ def _build_linear(
     if weight.shape != shape:
         raise ValueError(f"{name} has the shape {weight.shape}, but the model's has {shape}")
     bias = _take_bias(part, f"{path}.bias", None if module.bias is None else shape[:1])
-    chosen = _activations(activations or part.activations.get(name), weight.format, dtype)
+    chosen = choose_activations(activations or part.activations.get(name), weight.format, dtype)
     input_scale = part.plain.pop(f"{path}.input_scale", None)
     fixed = input_scale if is_tensorwise(chosen or "") else None
     try:
@@ -134,7 +134,7 @@ def _build_experts(
     take = _take_state if f"{path}.gate_up.weight" in part.names() else _take_one_by_one
     weights, biases, is_interleaved = take(path, layout, part)
     stored = next(iter(part.activations.values()), None)
-    chosen = _activations(activations or stored, weights[0].format, layout.dtype)
+    chosen = choose_activations(activations or stored, weights[0].format, layout.dtype)
     layout = replace(layout, keywords=layout.keywords | {"interleaved": is_interleaved})
     gate_up_bias, down_bias = (None if each is None else each.to(layout.dtype) for each in biases)
     try:

@@ -63,7 +63,7 @@ def _matching(
     return layers
 
 
-def _role(name: str) -> bytes | None:
+def weight_role(name: str) -> bytes | None:
     """Here the types tell what is a table, so lying in an `embedding_model` counts for nothing."""
     role: bytes | None = api.gemmill_weight_role(c_text(name))
     if role == b"embedding":
@@ -76,7 +76,7 @@ def _heads_and_tied(model: nn.Module, named: Mapping[str, nn.Module]) -> set[nn.
     layers: set[nn.Module] = {
         layer
         for name, layer in named.items()
-        if _role(f"{name}.weight") in (b"lm_head", b"head")
+        if weight_role(f"{name}.weight") in (b"lm_head", b"head")
         or owners[id(getattr(layer, "weight", None))] > 1
     }
     for module in model.modules():
@@ -104,7 +104,9 @@ def choose_layers(
     excluded = _matching("exclude", exclude, named)
     linear = {name: layer for name, layer in named.items() if is_linear(layer)}
     heads = _heads_and_tied(model, linear)
-    spared = {layer for name, layer in linear.items() if layer in heads or _role(f"{name}.weight")}
+    spared = {
+        layer for name, layer in linear.items() if layer in heads or weight_role(f"{name}.weight")
+    }
     spared -= _matching("include", include, named) | excluded
     if not named:
         reason = unreachable(model)
@@ -144,7 +146,7 @@ def unreachable(model: nn.Module) -> str | None:
     names, sizes, total = defaultdict(list), Counter[str](), count_weights(model)
     for name, weight in model.named_parameters():
         owner = model.get_submodule(name.rpartition(".")[0])
-        multiplies = weight.dim() > 1 and not (name.endswith("bias") or _role(name))
+        multiplies = weight.dim() > 1 and not (name.endswith("bias") or weight_role(name))
         is_table = isinstance(owner, nn.Embedding | nn.EmbeddingBag)
         if multiplies and not is_table and not is_convertible(owner):
             names[type(owner).__name__].append(name)

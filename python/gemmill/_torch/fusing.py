@@ -19,6 +19,11 @@ _EPILOGUE_FORMATS = {
 }
 
 
+def epilogue_format(activations: str, weights: str) -> str | None:
+    """What the epilogue before a GEMM of such dense weights can write in place of that cast."""
+    return _EPILOGUE_FORMATS.get(activations) if weights.startswith("fp8") else None
+
+
 def merged_arguments(layers: Sequence[Linear]) -> tuple[Any, ...] | None:
     merger = layers[0]._merger
     return None if merger is None else merger.arguments(layers)
@@ -60,8 +65,7 @@ def _gated_mlp(input: Tensor, activation: str, *arguments: Any) -> list[Tensor]:
     down_bias, activations, input_scale, layout, *stored = arguments[half:]
     down = from_buffers(*stored)
 
-    is_dense_fp8 = down.format.startswith("fp8") and down.indices is None
-    out_format = _EPILOGUE_FORMATS.get(activations) if is_dense_fp8 else None
+    out_format = epilogue_format(activations, down.format) if down.indices is None else None
     bias = None if gate_up_bias is None else gate_up_bias.to(input.dtype)
     dtype = input.dtype
     hidden: Any

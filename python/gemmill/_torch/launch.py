@@ -71,6 +71,16 @@ def planned_keys(request: Request, align: int | None = None) -> dict[str, object
     return keys
 
 
+def _every_band(request: Request, align: int | None) -> list[str]:
+    """The problems that serve its like, up to the usual extent."""
+    problems, low = [], 1
+    while low <= min(_contexts.usual_extent, request.most):
+        sample = request._replace(keys=request.keys | {str(request.ranged): low})
+        problems.append(spell(planned_keys(sample, align)))
+        low = band(low)[1] + 1
+    return problems
+
+
 def _alignment(matrix: Tensor) -> int:
     stride = matrix.stride(0) * matrix.element_size() if matrix.shape[0] > 1 else 0
     bits = matrix.data_ptr() | stride | FULL_ALIGNMENT
@@ -172,6 +182,8 @@ class Launch:
                 f"the kernel for {problem} cannot be compiled while a graph is being captured; "
                 "warm up first, with gemmill.warm_up or with this same call outside the capture"
             )
+        if request.ranged and _contexts.usual_extent and not _contexts.is_planned(*wanted):
+            _contexts.prepare(self.index, self.sm_limit, _every_band(request, align))
         self.plan = _contexts.plan(*wanted)
         self._extents = struct.pack(f"{len(extents)}q", *extents)
         self._plan_pointer = c_void_p.from_param(self.plan.value)

@@ -273,3 +273,8 @@ class Linear(StoredWeight, nn.Linear):  # type: ignore[misc]
             how = _forward, self._decode, len(self._weight_arguments())
             return FrozenLinear.apply(*how, input, *self._arguments())  # type: ignore[no-any-return, no-untyped-call]
         return shortcut(_forward, input, *self._arguments())[0]
+
+
+def forward_with_bias(layer: Linear, input: Tensor, bias: Tensor | None) -> Tensor:
+    """For inference, where the caller holds the bias."""
+    return shortcut(_forward, input, bias, *layer._arguments()[1:])[0]

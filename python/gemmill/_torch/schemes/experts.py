@@ -29,7 +29,7 @@ EXPERT_NAMES = [
 _FIELDS = ("codes", "scale", "scale_2", "zero")
 
 
-def _with_row_scales(q: Quantized) -> Quantized:
+def with_row_scales(q: Quantized) -> Quantized:
     """Each row gets a copy of the scales that it shared."""
     rows, height = q.shape[0], FORMATS[q.format].block[0]
     if q.scale is None or height == 1:
@@ -38,7 +38,7 @@ def _with_row_scales(q: Quantized) -> Quantized:
     return replace(q, format=format, scale=q.scale.repeat_interleave(height or rows, 0)[:rows])
 
 
-def _with_zero_points(q: Quantized) -> Quantized:
+def with_zero_points(q: Quantized) -> Quantized:
     if q.zero is not None or q.scale is None or not is_int4(q.format):
         return q
     zero = torch.full_like(q.scale, SYMMETRIC_ZERO, dtype=torch.uint8)
@@ -64,9 +64,9 @@ def _in_one_format(name: str, experts: Sequence[Expert]) -> Sequence[Expert]:
         if q.tag or q.scale_layout != "plain":
             raise unreadable(f"{name}, whose experts have the layout {q.tag or q.scale_layout}")
     if len(formats()) > 1 or not all(map(_scales_join, experts)):
-        experts = [[*map(_with_row_scales, expert)] for expert in experts]
+        experts = [[*map(with_row_scales, expert)] for expert in experts]
     if len(formats()) > 1:
-        experts = [[*map(_with_zero_points, expert)] for expert in experts]
+        experts = [[*map(with_zero_points, expert)] for expert in experts]
     if len(formats()) > 1:
         raise unreadable(f"{name}, whose experts mix {' and '.join(formats())}")
     return experts
@@ -95,7 +95,7 @@ def _concatenate(tensors: list[Tensor]) -> Tensor:
     ).view(dtype)
 
 
-def _stack(groups: list[Expert]) -> Quantized:
+def stack_matrices(groups: list[Expert]) -> Quantized:
     """Each group's matrices lie one below the other, and share any scale for the tensor."""
     first, parts = groups[0][0], dict[str, Any]()
     for field in (each for each in _FIELDS if getattr(first, each) is not None):
@@ -115,7 +115,9 @@ def stack_experts(
         raise ValueError(f"the experts of {name} differ in their shapes")
     experts = _in_one_format(name, experts)
     experts = [_share_tensor_scale(name, each, is_linear_in_up) for each in experts]
-    return _stack([each[:-1] for each in experts]), _stack([each[-1:] for each in experts])
+    return stack_matrices([each[:-1] for each in experts]), stack_matrices(
+        [each[-1:] for each in experts]
+    )
 
 
 def split_stack(q: Quantized, count: int) -> list[Quantized]:
