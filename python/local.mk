@@ -23,6 +23,15 @@ python_sources = python/gemmill/py.typed \
 	python/gemmill/_torch/schemes/undescribed.py \
 	python/gemmill/_torch/schemes/writing.py \
 	python/gemmill/_transformers.py \
+	python/gemmill/_vllm/__init__.py \
+	python/gemmill/_vllm/config.py \
+	python/gemmill/_vllm/experts.py \
+	python/gemmill/_vllm/fusion.py \
+	python/gemmill/_vllm/hooks.py \
+	python/gemmill/_vllm/linear.py \
+	python/gemmill/_vllm/method.py \
+	python/gemmill/_vllm/shards.py \
+	python/gemmill/_vllm/startup.py \
 	python/gemmill/_torch/__init__.py \
 	python/gemmill/_torch/cast_op.py \
 	python/gemmill/_torch/casts.py \
@@ -103,3 +112,8 @@ python: gemmill libgemmill.la gemmill-emulator libgemmill-emulated.so
 	$(AM_V_at)cp -R $(srcdir)/python/gemmill site && chmod -R u+w site
 	$(AM_V_at)cp gemmill gemmill-emulator site/gemmill/bin
 	$(AM_V_at)cp -L .libs/libgemmill.so libgemmill-emulated.so site/gemmill
+	$(AM_V_at)$(MKDIR_P) site/gemmill.dist-info
+	$(AM_V_at)printf 'Metadata-Version: 2.1\nName: gemmill\nVersion: $(VERSION)\n' \
+		>site/gemmill.dist-info/METADATA
+	$(AM_V_at)$(SED) -n '/^\[project\.entry-points/,/^$$/{s/project\.entry-points\.//; s/"//g; p;}' \
+		$(srcdir)/pyproject.toml >site/gemmill.dist-info/entry_points.txt
