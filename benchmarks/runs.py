@@ -72,6 +72,7 @@ RUNS = [
         for layer, shape in SERVING_LAYERS.items()
     ),
     Run("models", "python3 benchmarks/whole_models.py", quiet=True),
+    Run("vllm", "python3 benchmarks/serving.py", quiet=True),
     Run("moe", f"{MIXTURES_RACE} --sides layer torch read"),
     Run("moe-peers", f"{MIXTURES_RACE} --sides gemms torch deepgemm humming"),
     four_bit("int4", "--format int4-g128 --packed"),
