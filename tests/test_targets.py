@@ -70,10 +70,10 @@ class Targets(Case):
     def test_an_expert_layer_has_a_floor_for_each_format_and_batch(self):
         ratios = [("int4", 16, 2), ("int4", 16, 8), ("int4", 256, 2), ("fp8-row", 16, 2.3)]
         rows = [dict(zip(("name", "tokens", "layer_ratio"), each, strict=True)) for each in ratios]
-        said = self.check("moe", rows, 1)
-        self.assertIn("name=int4 tokens=16 layer_ratio mean 4 >=3.95 met", said)
-        self.assertIn("name=int4 tokens=256 layer_ratio mean 2 >=2.5 MISSED", said)
-        self.assertIn("name=fp8-row tokens=16 layer_ratio mean 2.3 >=2.22 >=2.35 short", said)
+        said = self.check("moe", [row | {"routing": "uniform"} for row in rows], 1)
+        self.assertIn("int4 routing=uniform tokens=16 layer_ratio mean 4 >=3.95 met", said)
+        self.assertIn("int4 routing=uniform tokens=256 layer_ratio mean 2 >=2.5 MISSED", said)
+        self.assertIn("uniform tokens=16 layer_ratio mean 2.3 >=2.22 >=2.35 short", said)
 
     def test_each_gpu_is_checked(self):
         lines = []
