@@ -38,6 +38,12 @@ _MODELS = {
     "llama": {"num_hidden_layers": 2, "attention_bias": True},
     "qwen3_moe": _MIXTURE | {"num_experts": 4},
     "gpt_oss": _MIXTURE | {"num_local_experts": 4, "num_key_value_heads": 2, "sliding_window": 8},
+    "gemma2": {"attn_logit_softcapping": None, "tie_word_embeddings": True},
+    "deepseek_v3": _MIXTURE
+    | {"n_routed_experts": 4, "n_shared_experts": 1, "routed_scaling_factor": 2.5}
+    | {"first_k_dense_replace": 0, "n_group": 1, "topk_group": 1, "num_key_value_heads": 4}
+    | {"q_lora_rank": None, "kv_lora_rank": 128, "qk_nope_head_dim": 32, "qk_rope_head_dim": 32}
+    | {"v_head_dim": 32, "topk_method": "noaux_tc", "scoring_func": "sigmoid"},
 }
 
 # Bounds on the error, for activations of 16 bits; for FP8 ones; and with weights cast to FP8 too.
@@ -96,6 +102,15 @@ def _rewrite(kind: str, scheme: dict, bound: float, convert) -> Checkpoint:
 def set_scheme(folder: Path, scheme: dict) -> None:
     config = json.loads((folder / "config.json").read_text())
     (folder / "config.json").write_text(json.dumps(config | {"quantization_config": scheme}))
+
+
+def edited(checkpoint: Checkpoint, edit) -> Path:
+    """`edit` takes all its tensors by name, and gives those that the folder is to have."""
+    file = checkpoint.folder / "model.safetensors"
+    tensors = {name: each.clone() for name, each in load_file(file).items()}
+    file.unlink()  # The model may have it mapped.
+    save_file(edit(tensors), file)
+    return checkpoint.folder
 
 
 def _linear(kind: str, format: str, scheme: dict, bound: float, write, left="") -> Checkpoint:

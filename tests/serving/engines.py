@@ -27,6 +27,7 @@ os.environ |= {
     "VLLM_CACHE_ROOT": os.environ["GEMMILL_CACHE"] + "-vllm",
     "VLLM_ENABLE_V1_MULTIPROCESSING": "0",
     "VLLM_USE_FLASHINFER_SAMPLER": "0",
+    "VLLM_MLA_DISABLE": "1",  # Latent attention needs kernels that a CPU and the bundle lack.
     "VLLM_CPU_OMP_THREADS_BIND": "nobind",
     "VLLM_LOGGING_STREAM": "ext://sys.stderr",
     "OMP_NUM_THREADS": "1",
@@ -68,6 +69,7 @@ class Result(NamedTuple):
     in_company: torch.Tensor  # the same, from a batch with other requests
     problems: list[str]  # that the first rank planned at start-up
     late_problems: list[str]  # that any rank planned during the requests
+    seen: object  # what the option `look` returned, for the first rank's model
 
 
 def _planned(_worker: object) -> set[str]:
@@ -83,7 +85,10 @@ def _table(request) -> torch.Tensor:
 def _serve(folder: Path, variables: dict[str, str], options: dict[str, object]) -> Result | str:
     os.environ |= variables
     from vllm import LLM, SamplingParams
+    from vllm.lora.request import LoRARequest
 
+    look, adapter = options.pop("look", None), options.pop("adapter", None)
+    how = {"use_tqdm": False, "lora_request": adapter and LoRARequest("test", 1, str(adapter))}
     try:
         llm = LLM(str(folder), **OPTIONS | options)
     except ValueError as refusal:
@@ -92,14 +97,15 @@ def _serve(folder: Path, variables: dict[str, str], options: dict[str, object]) 
         before = llm.collective_rpc(_planned)
         wanted = {"logprobs": VOCABULARY, "prompt_logprobs": VOCABULARY, "detokenize": False}
         sampling = SamplingParams(temperature=0, max_tokens=NEW_TOKENS, ignore_eos=True, **wanted)
-        [alone] = llm.generate([PROMPT], sampling, use_tqdm=False)
-        batch = llm.generate([PROMPT[::-2], PROMPT, PROMPT[5:]], sampling, use_tqdm=False)
+        [alone] = llm.generate([PROMPT], sampling, **how)
+        batch = llm.generate([PROMPT[::-2], PROMPT, PROMPT[5:]], sampling, **how)
         after = llm.collective_rpc(_planned)
+        seen = look and llm.apply_model(look)[0]
     finally:
         llm.llm_engine.engine_core.shutdown()
     late = [each for old, new in zip(before, after, strict=True) for each in new - old]
     tokens = [*PROMPT, *alone.outputs[0].token_ids]
-    return Result(tokens, _table(alone), _table(batch[1]), sorted(before[0]), late)
+    return Result(tokens, _table(alone), _table(batch[1]), sorted(before[0]), late, seen)
 
 
 def _guarded(function, *arguments: object) -> object:
@@ -119,7 +125,10 @@ def in_new_process(function, *arguments: object) -> Future:
 
 
 def start(folder: Path, variables: dict[str, str] | None = None, **options: object) -> Future:
-    """It gives a Result, or the message with which vLLM refused to start."""
+    """It gives a Result, or the message with which vLLM refused to start.
+
+    Besides vLLM's options, it takes `look`, and the folder of a LoRA as `adapter`.
+    """
     return in_new_process(_serve, folder, variables or {}, options)
 
 

@@ -24,3 +24,8 @@ class Experts(Case):
                 result = self.assert_serves(started[name], model, bound)
                 layers = [each for each in result.problems if "op=moe" in each]
                 self.assertTrue(layers and all(f"b={format}" in each for each in layers), layers)
+
+    def test_dummy_weights(self):
+        result = start(c.gptq("qwen3_moe").folder, load_format="dummy", enforce_eager=True).result()
+        self.assertTrue(result.log_probabilities.isfinite().all())
+        self.assertTrue(any("op=moe" in each and "b=fp8-row" in each for each in result.problems))

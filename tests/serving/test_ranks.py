@@ -33,5 +33,13 @@ class TwoRanks(Case):
         [layer] = [each for each in problems if "op=moe" in each]
         self.assertIn("width=384,experts=2", layer)
 
+    def test_expert_parallelism_while_casting(self):
+        """The first rank's layer is complete before the other's experts have gone by."""
+        self.check(c.dense("qwen3_moe"), enable_expert_parallel=True)
+
+    def test_shared_experts(self):
+        self.check(c.dense("deepseek_v3"))
+
     def test_gpt_oss(self):
         self.check(c.gpt_oss_mxfp4())
+        self.check(c.gpt_oss_mxfp4(), enable_expert_parallel=True)

@@ -4,8 +4,8 @@ import logging
 import unittest
 
 import checkpoints
+from checkpoints import edited
 from engines import Case, in_new_process, start
-from safetensors.torch import load_file, save_file
 
 
 def _with_changed_hook(change):
@@ -30,11 +30,8 @@ def _with_changed_hook(change):
         return str(refusal)
 
 
-def _edited(checkpoint, edit):
-    file = checkpoint.folder / "model.safetensors"
-    tensors = {name: each.clone() for name, each in load_file(file).items()}
-    save_file(edit(tensors), file)
-    return checkpoint.folder
+def _without(word):
+    return lambda tensors: {n: t for n, t in tensors.items() if word not in n}
 
 
 class Refusals(Case):
@@ -68,17 +65,26 @@ class Refusals(Case):
         )
 
     def test_damaged_checkpoints(self):
-        def without(word):
-            return lambda tensors: {n: t for n, t in tensors.items() if word not in n}
-
         def with_long_keys(tensors):
             return {n: tensors[n.replace("k_proj", "q_proj")].clone() for n in tensors}
 
         edits = {
-            "qkv_proj: the checkpoint lacks some of its weights": without("v_proj"),
-            "k_proj.weight is quantized, but has no scale": without("k_proj.weight_scale"),
+            "qkv_proj: the checkpoint lacks some of its weights": _without("v_proj"),
+            "k_proj.weight is quantized, but has no scale": _without("k_proj.weight_scale"),
             r"k_proj has the shape \(128, 128\)": with_long_keys,
         }
+        folders = {k: edited(checkpoints.fp8_blocks("llama"), v) for k, v in edits.items()}
+        self.check({message: start(folder) for message, folder in folders.items()})
+
+    def test_weights_that_never_arrive(self):
+        folder = edited(checkpoints.dense("llama"), _without("1.mlp.down_proj"))
+        self.check({"1.mlp.down_proj: the checkpoint lacks its weights": start(folder)})
+
+    def test_options(self):
+        folder = checkpoints.dense("qwen3_moe").folder
         self.check(
-            {k: start(_edited(checkpoints.fp8_blocks("llama"), v)) for k, v in edits.items()}
+            {
+                "cannot offload weights": start(folder, cpu_offload_gb=1),
+                "cannot serve experts with --enable-lora": start(folder, enable_lora=True),
+            }
         )

@@ -17,6 +17,8 @@ from .._torch.formats import HALF, find_format
 from .._torch.schemes import find_config, read_method
 from .hooks import check_hooks
 
+_SCALED_CACHES = ("fp8", "fp8_e4m3", "nvfp4")
+
 
 def _as_written(scheme: dict[str, Any]) -> dict[str, Any]:
     """vLLM renames some methods, and ModelOpt's own file names none."""
@@ -76,17 +78,19 @@ class GemmillConfig(QuantizationConfig):  # type: ignore[misc]
         return []
 
     def get_quant_method(self, layer: nn.Module, prefix: str) -> object:
-        from vllm.config import get_current_vllm_config
         from vllm.model_executor.layers.fused_moe import RoutedExperts
         from vllm.model_executor.layers.linear import LinearBase, UnquantizedLinearMethod
+        from vllm.model_executor.layers.quantization.kv_cache import BaseKVCacheMethod
 
         from .experts import ExpertsMethod
         from .linear import LinearMethod
+        from .startup import has_dummy_weights
 
-        is_dummy = get_current_vllm_config().load_config.load_format == "dummy"
-        reader = None if is_dummy else self.reader
+        reader = None if has_dummy_weights() else self.reader
         if isinstance(layer, RoutedExperts):
             return ExpertsMethod(layer, prefix, self.format, reader)
+        if reader is not None and getattr(layer, "kv_cache_dtype", None) in _SCALED_CACHES:
+            return BaseKVCacheMethod(self)  # Without it, vLLM skips the checkpoint's scales.
         if not isinstance(layer, LinearBase):
             return None
         if reader is None and weight_role(f"{prefix}.weight"):  # a router or a head

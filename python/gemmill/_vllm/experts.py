@@ -5,6 +5,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from vllm.config import get_current_vllm_config
 from vllm.model_executor.layers.fused_moe import FusedMoEMethodBase
 
 from .._torch.experts import Experts
@@ -28,6 +29,14 @@ _ACTIVATIONS: dict[str, dict[str, Any]] = {
 }
 # vLLM calls an expert's gate w1, its up w3 and its down w2. The first two together are w13.
 _STACKS = ("w13", "w2")
+
+
+def _check_options(parallel: Any) -> None:
+    """These work only inside vLLM's own kernels for experts."""
+    if get_current_vllm_config().lora_config is not None:
+        raise ValueError("gemmill cannot serve experts with --enable-lora; merge the adapter first")
+    if parallel.use_all2all_kernels and not parallel.use_ag_rs_all2all_kernels:
+        raise ValueError("gemmill needs --all2all-backend allgather_reducescatter")
 
 
 def _activation(layer: Any) -> dict[str, Any]:
@@ -69,6 +78,7 @@ class ExpertsMethod(Loader, FusedMoEMethodBase):  # type: ignore[misc]
     weight_name = "w13_weight"
 
     def __init__(self, layer: Any, prefix: str, format: str, reader: Method | None) -> None:
+        _check_options(layer.moe_config.moe_parallel_config)
         FusedMoEMethodBase.__init__(self, layer.moe_config)
         super().__init__(prefix, format, reader)
         self.keywords, self.local = _activation(layer), _local_experts(layer)

@@ -24,6 +24,8 @@ from .startup import Call
 ShardId = str | int | tuple[int, ...] | None
 _QKV = {"q": 0, "k": 1, "v": 2}
 _APART = 2**32  # more than any weight's rows
+# Latent attention reads these weights by multiplying an identity, which a fixed scale would round.
+_READ_BACK = "kv_b_proj"
 
 
 class LinearMethod(Loader, LinearMethodBase):  # type: ignore[misc]
@@ -105,6 +107,8 @@ class LinearMethod(Loader, LinearMethodBase):  # type: ignore[misc]
 
     def _make_part(self, piece: Piece, dtype: torch.dtype) -> Linear:
         weight, activations, input_scale = piece
+        if self.prefix.endswith(_READ_BACK):
+            input_scale = None
         chosen = activations or usual_activations(weight.format, False, dtype)
         if is_tensorwise(chosen) and input_scale is None:
             # A scale for the whole batch would let one request change the results of another.

@@ -13,7 +13,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from vllm.model_executor.model_loader.reload.layerwise import initialize_online_processing
+from vllm.model_executor.model_loader.reload import layerwise
 
 from .._torch.building import choose_activations
 from .._torch.checkpoint_tensors import Stored
@@ -57,6 +57,7 @@ class Loader:
         self.received: dict[Any, dict[str, Tensor]] = defaultdict(dict)
         self._parameters: list[str] = []
         self._is_built = False
+        self._is_dummy = startup.has_dummy_weights()
 
     def _add_dense(
         self, layer: nn.Module, shapes: dict[str, tuple[int, ...]], **attributes: object
@@ -66,7 +67,7 @@ class Loader:
             data = torch.empty(shape, dtype=layer.params_dtype, device=device)  # type: ignore[call-overload]
             self._add(layer, name, parameter(data, **attributes))
         if self.uses_meta_device:
-            initialize_online_processing(layer)
+            layerwise.initialize_online_processing(layer)
 
     def _add_inbox(
         self, layer: nn.Module, name: str, receive: Callable[..., object], **attributes: object
@@ -92,9 +93,27 @@ class Loader:
         is_static = is_tensorwise(activations or "") and "input_scale" in stored
         return Piece(found.weight, activations, stored["input_scale"] if is_static else None)
 
+    def _check_loaded(self, layer: nn.Module) -> None:
+        """A copy straight into the meta device is lost, and vLLM goes on with any bytes."""
+        is_expected = self.uses_meta_device and not self._is_dummy
+        if is_expected and not layerwise.get_layerwise_info(layer).load_numel:
+            raise ValueError("the checkpoint lacks its weights, or this --load-format skips them")
+
     def _build(self, layer: nn.Module) -> tuple[str, startup.Call | None]:
         """Returns the layer's formats, and how to run it if it runs our kernels."""
         raise NotImplementedError
+
+    def _release(self, layer: nn.Module, is_ours: bool) -> None:
+        """A dense parameter keeps its loader, which may yet be offered other ranks' experts."""
+        empty = torch.empty(0, dtype=layer.params_dtype, device=self.device)  # type: ignore[call-overload]
+        for name in self._parameters:
+            if self.reader is None:
+                loader = vars(layer.get_parameter(name))["weight_loader"]
+                layer.register_parameter(name, parameter(empty, weight_loader=loader))
+            elif name != self.weight_name:
+                delattr(layer, name)
+            elif is_ours:
+                layer.register_parameter(name, parameter(empty))
 
     def process_weights_after_loading(self, layer: nn.Module) -> None:
         """vLLM calls it once a layer on the meta device is complete, and again for every layer."""
@@ -104,15 +123,11 @@ class Loader:
             return
         with startup.loading(self.most_tokens):
             try:
+                self._check_loaded(layer)
                 formats, call = self._build(layer)
             except ValueError as refusal:
                 raise ValueError(f"gemmill cannot serve {self.prefix}: {refusal}") from None
         self.received.clear()
         self._is_built = True
-        for name in self._parameters:
-            if name != self.weight_name:
-                delattr(layer, name)
-        if call is not None:
-            empty = torch.empty(0, dtype=layer.params_dtype, device=self.device)  # type: ignore[call-overload]
-            layer.register_parameter(self.weight_name, parameter(empty))
+        self._release(layer, is_ours=call is not None)
         startup.loaded(self, self.prefix, formats, call)

@@ -25,10 +25,17 @@ def _cache_key() -> list[str]:
     return [version(), *(f"{name}: {each}" for name, each in sorted(_formats.items()))]
 
 
+def has_dummy_weights() -> bool:
+    return bool(get_current_vllm_config().load_config.load_format == "dummy")
+
+
 def expect(method: object) -> int:
     """Call it while vLLM builds the model. It returns the most tokens that a layer can get."""
-    _unloaded.add(method)
     config = get_current_vllm_config()
+    offload = config.offload_config
+    if offload.uva.cpu_offload_gb or offload.prefetch.offload_group_size:
+        raise ValueError("gemmill cannot offload weights to the CPU")
+    _unloaded.add(method)
     # vLLM hashes every variable in this table.
     envs.environment_variables["GEMMILL_FORMAT"] = _cache_key
     compiler = config.compilation_config.inductor_compile_config

@@ -38,6 +38,12 @@ def silu_and_mul(out, x):
     out.copy_(torch.nn.functional.silu(gate) * up)
 
 
+@kernel("Tensor(a!) out, Tensor x")
+def gelu_tanh_and_mul(out, x):
+    gate, up = x.chunk(2, -1)
+    out.copy_(torch.nn.functional.gelu(gate, approximate="tanh") * up)
+
+
 @kernel("Tensor positions, Tensor(a!) q, Tensor(b!)? k, int size, Tensor angles, bool is_neox")
 def rotary_embedding(positions, q, k, size, angles, is_neox):
     from vllm.model_executor.layers.rotary_embedding import RotaryEmbedding
@@ -67,10 +73,12 @@ def get_scheduler_metadata(*_):
     "Tensor k, Tensor v, Tensor(a!) keys, Tensor(b!) values, Tensor slots, str isa, "
     "float k_scale, float v_scale, str dtype"
 )
-def cpu_attn_reshape_and_cache(k, v, keys, values, slots, *_):
-    """A cache is [blocks, heads, tokens in a block, head size]."""
+def cpu_attn_reshape_and_cache(k, v, keys, values, slots, _, k_scale, v_scale, dtype):
+    """A cache is [blocks, heads, tokens in a block, head size]. One of bytes is in FP8."""
     size = keys.shape[2]
-    for cache, new in (keys, k), (values, v):
+    for cache, new, scale in (keys, k, k_scale), (values, v, v_scale):
+        if cache.dtype == torch.uint8:
+            new = (new / scale).clamp(-448, 448).to(torch.float8_e4m3fn).view(torch.uint8)
         cache[slots // size, :, slots % size] = new[: len(slots)]
 
 
@@ -86,7 +94,10 @@ def _history(cache: Tensor, blocks: Tensor, length: int, heads: int) -> Tensor:
     "Tensor schedule, Tensor? sinks, Tensor? dynamic, float k_scale, float v_scale, str dtype"
 )
 def cpu_attention_with_kv_cache(q, keys, values, out, starts, lengths, scale, *rest):
-    causal, slopes, window, blocks, cap, _, sinks, *_ = rest
+    causal, slopes, window, blocks, cap, _, sinks, _, k_scale, v_scale, _ = rest
+    if keys.dtype == torch.uint8:
+        keys = keys.view(torch.float8_e4m3fn).float() * k_scale
+        values = values.view(torch.float8_e4m3fn).float() * v_scale
     assert causal and slopes is None and not cap
     heads = q.shape[1]
     for request, (start, end) in enumerate(pairwise(starts.tolist())):

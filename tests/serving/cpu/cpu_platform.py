@@ -29,6 +29,9 @@ def __getattr__(name: str) -> type:
             super().check_and_update_config(vllm_config)
             compilation.mode, compilation.compile_sizes = mode, []
             os.environ[_START_METHOD] = method
+            from vllm.v1.attention.backends import cpu_attn
+
+            cpu_attn._get_attn_isa = lambda *_, **__: "vec"  # Our stand-ins need no AVX-512.
             if os.environ.get("VLLM_BATCH_INVARIANT"):
                 from vllm.model_executor.layers import batch_invariant
 
