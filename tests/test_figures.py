@@ -146,6 +146,7 @@ class Figures(unittest.TestCase):
             {"name": "mxfp4", "routing": "uniform", "tokens": 256, "layer_ratio": 3},
         ]
         text = "\n".join(json.dumps({"run": "moe"} | line) for line in lines)
+        (self.tree / "benchmarks/measured.jsonl").write_text("")
         (self.tree / "measured.jsonl").write_text(text)
         self.figures("render", ".")
         page = self.text("docs/experts.md")

@@ -67,6 +67,11 @@ _GLOBAL_HOOKS = (
 )
 
 
+def defaults_of(op: Any) -> dict[str, Any]:
+    """Each argument of an operator, in order, with its default or None."""
+    return {each.name: each.default_value for each in op._schema.arguments}
+
+
 def has_global_hooks() -> bool:
     """Whether some forward hook may be registered for all modules."""
     return bool(_GLOBAL_HOOKS[0] or _GLOBAL_HOOKS[1])

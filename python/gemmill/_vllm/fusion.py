@@ -18,6 +18,7 @@ from vllm.compilation.passes.inductor_pass import InductorPass
 
 from .._torch.formats import FORMATS
 from .._torch.fusing import epilogue_format
+from .._torch.internals import defaults_of
 
 aten, ours = torch.ops.aten, torch.ops.gemmill
 _CONVERT = torch.ops.prims.convert_element_type.default
@@ -30,8 +31,7 @@ def _is(node: object, op: object) -> bool:
 
 def _named(node: fx.Node) -> dict[str, Any]:
     """The arguments of a call of an op, with the defaults."""
-    schema = node.target._schema.arguments  # type: ignore[union-attr]
-    defaults = {each.name: each.default_value for each in schema}
+    defaults = defaults_of(node.target)
     return defaults | dict(zip(defaults, node.args, strict=False)) | dict(node.kwargs)
 
 
@@ -45,7 +45,7 @@ def _call(graph: fx.Graph, op: Any, *arguments: Any) -> fx.Node:
 
 def _call_ours(graph: fx.Graph, op: Any, named: dict[str, Any]) -> fx.Node:
     """It takes the arguments that the op has, and gives None for the rest."""
-    return _call(graph, op, *(named.get(each.name) for each in op._schema.arguments))
+    return _call(graph, op, *map(named.get, defaults_of(op)))
 
 
 def _results(node: fx.Node) -> dict[Any, fx.Node]:
