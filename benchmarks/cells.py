@@ -1,14 +1,19 @@
 """The pieces of a table in Markdown."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cache
 from statistics import geometric_mean
 from typing import NamedTuple
 
-from records import Record, Records, Row
+from records import ROOT, Record, Records, Row
 from runs import matching
 
 NOT_MEASURED = "Not measured."
 USUAL_GPU = "H100"
+OLDER, OLDER_KERNELS = "†", "the kernels of release 2ecd1ca"
+
+Maker = Callable[[Records], str]  # of the text between a pair of markers
+Line = tuple[str, Sequence[str]]  # the GPU, and the cells
 
 
 class Baseline(NamedTuple):
@@ -20,20 +25,17 @@ CUBLASLT = Baseline("cublaslt_ratio", "cuBLASLt")
 TENSORWISE = Baseline("cublaslt_tensor_ratio", "cuBLASLt tensorwise")
 BF16 = Baseline("cublas_bf16_ratio", "cuBLAS bf16")
 CUSPARSELT = Baseline("cusparselt_ratio", "cuSPARSELt")
-OUR_DENSE = Baseline("dense_ratio", "Our dense kernel")
 OUR_PLAIN = Baseline("plain_ratio", "Our plain GEMM")
 UNFUSED = Baseline("unfused_ratio", "Our GEMM, then our cast")
 BARE_READ = Baseline("read_ratio", "Bare read")
 BARE_MOVE = Baseline("bare_ratio", "Bare move")
-PLAIN_SCALES = Baseline("plain_scales_ratio", "Plain scales")
 DEEPGEMM = Baseline("deepgemm_ratio", "DeepGEMM")
 HUMMING = Baseline("humming_ratio", "Humming")
+NOT_INVARIANT = Baseline("usual_ratio", "Ours without the option")
 OUR_FP8 = Baseline("fp8_ratio", "Our FP8 weights")
-LAYER = Baseline("layer_ratio", "The layer, over `torch._grouped_mm`")
-LAYER_READ = Baseline("read_ratio", "The layer, over a bare read")
-GROUPED = Baseline("torch_ratio", "The GEMMs, over `torch._grouped_mm`")
-GROUPED_PEERS = Baseline("peer_ratio", "The GEMMs, over DeepGEMM or Humming")
-VENDORS = (CUBLASLT, TENSORWISE, BF16, CUSPARSELT)
+LAYER = Baseline("layer_ratio", "`torch._grouped_mm` in bf16")
+GROUPED = Baseline("torch_ratio", "`torch._grouped_mm`")
+GROUPED_PEERS = Baseline("peer_ratio", "DeepGEMM or Humming")
 
 
 def on_each_gpu(records: Records, *patterns: str) -> list[Record]:
@@ -58,47 +60,72 @@ def number(row: Row, key: str, decimals: int = 2) -> str:
     return f"{row[key]:.{decimals}f}" if key in row else ""
 
 
+@cache
+def released() -> frozenset[str]:
+    path = ROOT / "benchmarks" / "released.csv"
+    return frozenset(path.read_text(encoding="utf-8").splitlines())
+
+
+def older_runs(records: Records) -> Records:
+    """Gives `older` to each row of the runs that released.csv lists."""
+    marked = dict(records)
+    for key, record in records.items():
+        if record.rows and f"{record.name},{record.rows[0].get('us')}" in released():
+            marked[key] = record._replace(rows=[row | {"older": True} for row in record.rows])
+    return marked
+
+
+def mark(*used: Record) -> str:
+    """What follows a figure that comes from these runs."""
+    return OLDER if any(record.values("older") for record in used) else ""
+
+
 def summary(ratios: Sequence[float]) -> str:
     """The mean, the least and the greatest."""
     if not ratios:
         return ""
     extremes = f" ({min(ratios):.2f}–{max(ratios):.2f})" if len(ratios) > 1 else ""
-    return f"{geometric_mean(ratios):.3f}{extremes}"
+    return f"{geometric_mean(ratios):.2f}{extremes}"
 
 
 def spread(record: Record, baseline: Baseline) -> str:
-    return summary(record.values(baseline.key))
+    ratios = record.values(baseline.key)
+    return summary(ratios) + mark(record) if ratios else ""
 
 
-def gpus(used: Sequence[Record]) -> str:
-    """Names the runs of every GPU but the commonest."""
-    names: dict[str, list[str]] = {}
-    for record in {record.name: record for record in used}.values():
-        names.setdefault(record.gpu, []).append(f"`{record.name}`")
-    usual, *others = sorted(names, key=lambda gpu: -len(names[gpu]))
-    exceptions = "".join(f"; {', '.join(names[gpu])} on the {gpu}" for gpu in others)
-    return f"On the {usual}{exceptions}."
+def short_name(gpu: str) -> str:
+    return gpu.removesuffix(" 80GB HBM3")
 
 
-def table(
-    headings: Sequence[str], lines: Sequence[Sequence[str]], used: Sequence[Record], labels: int = 1
-) -> str:
-    """The first `labels` columns are text, and the others figures. An empty one is left out.
+def provenance(record: Record) -> str:
+    """A sentence for the title of a plot."""
+    return f"On the {short_name(record.gpu)}{f', with {OLDER_KERNELS}' if mark(record) else ''}."
 
-    A last line names the GPUs, unless a column does.
+
+def table(headings: Sequence[str], lines: Sequence[Line], labels: int = 1) -> str:
+    """The first `labels` columns are text, and the others figures.
+
+    A line or a column with no figure is left out. The GPUs get a column if there are several, and
+    else a sentence, unless each is "" because the headings name them.
     """
+    lines = [(short_name(gpu), cells) for gpu, cells in lines if any(cells[labels:])]
     if not lines:
         return NOT_MEASURED
-    columns = [i for i in range(len(headings)) if any(line[i] for line in lines)]
-    texts = [f"| {' | '.join(line[i] for i in columns)} |" for line in (headings, *lines)]
-    rule = "".join("|---" if i < labels else "|--:" for i in columns) + "|"
-    footer = [] if "GPU" in headings else ["", gpus(used)]
-    return "\n".join([texts[0], rule, *texts[1:], *footer])
+    gpus = {gpu for gpu, _ in lines}
+    notes = [f"Measured on the {gpu}." for gpu in gpus if gpu and len(gpus) == 1]
+    rows = [
+        [*cells[:labels], gpu if len(gpus) > 1 else "", *cells[labels:]] for gpu, cells in lines
+    ]
+    titles = [*headings[:labels], "GPU", *headings[labels:]]
+    columns = [i for i in range(len(titles)) if any(row[i] for row in rows)]
+    texts = [f"| {' | '.join(row[i] for i in columns)} |" for row in (titles, *rows)]
+    rule = "".join("|---" if i <= labels else "|--:" for i in columns) + "|"
+    if any(OLDER in text for text in texts):
+        notes.append(f"{OLDER} marks {OLDER_KERNELS}.")
+    return "\n".join([texts[0], rule, *texts[1:], *(["", " ".join(notes)] if notes else [])])
 
 
-def by_run(
-    headings: Sequence[str], lines: Sequence[tuple[Record, Sequence[str]]], labels: int = 1
-) -> str:
+def by_run(headings: Sequence[str], lines: Sequence[tuple[Record, Sequence[str]]]) -> str:
     """A table whose first column has what each command adds to the words that all begin with."""
     commands = [record.command.split() for record, _ in lines]
     common = 0
@@ -109,9 +136,8 @@ def by_run(
     if common and commands[0][common - 1].startswith("--"):  # An option stays with its value.
         common -= 1
     cells = [
-        [f"`{' '.join(words[common:])}`", *rest]
-        for words, (_, rest) in zip(commands, lines, strict=True)
+        (record.gpu, [f"`{' '.join(words[common:])}`", *rest])
+        for words, (record, rest) in zip(commands, lines, strict=True)
     ]
     start = " ".join(commands[0][:common]) if commands else ""
-    first = f"`{start}` …" if start else "Command"
-    return table([first, *headings], cells, [record for record, _ in lines], labels)
+    return table([f"`{start}` …" if start else "Command", *headings], cells)

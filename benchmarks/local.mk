@@ -7,7 +7,8 @@ EXTRA_DIST += benchmarks/casts.csv benchmarks/held-out.csv benchmarks/measured.j
 	benchmarks/training.py benchmarks/training_figures.py benchmarks/training_sides.py \
 	benchmarks/tables.py benchmarks/README.md benchmarks/compare.py benchmarks/targets.csv \
 	benchmarks/targets.py benchmarks/cost_model/fit.py benchmarks/cost_model/model.c \
-	benchmarks/cost_model/sample.py benchmarks/serving.py benchmarks/whole_models.py
+	benchmarks/cost_model/sample.py benchmarks/serving.py benchmarks/whole_models.py \
+	benchmarks/model_figures.py benchmarks/released.csv
 script_tests += tests/test_figures.py tests/test_targets.py
 
 .PHONY: figures

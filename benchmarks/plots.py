@@ -2,11 +2,10 @@
 
 import re
 import subprocess
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import Any
 
-from cells import NOT_MEASURED, found, gpus, shape
-from headlines import HEADLINES, LISTS, runs_of
+from cells import CUBLASLT, NOT_MEASURED, TENSORWISE, Maker, found, provenance, shape
 from records import Records
 
 # Okabe and Ito's, which stay apart for the colour-blind.
@@ -56,7 +55,7 @@ def decode(records: Records) -> str:
         return ""
     sizes = [(row["n"] * row["k"] / 1e6, row) for row in used[0].rows]
     return (
-        begin(f"FP8 rowwise, M up to 128. {gpus(used)}", 400)
+        begin(f"FP8 rowwise, M up to 128. {provenance(used[0])}", 400)
         + "set logscale x 2\nset xlabel 'weights, MB'\nset ylabel 'TB of weights a second'\n"
         + "set yrange [0:]\n"
         + points(
@@ -69,12 +68,12 @@ def decode(records: Records) -> str:
 
 
 def prefill(records: Records) -> str:
-    used = found(records, "row-prefill", "row-ragged")
+    used = found(records, "row-prefill")
     rows = sorted((row for record in used for row in record.rows), key=lambda row: row["us"])
     if not rows:
         return ""
     return (
-        begin(f"FP8 rowwise, large M. {gpus(used)}", 140 + 19 * len(rows))
+        begin(f"FP8 rowwise, large M. {provenance(used[0])}", 140 + 19 * len(rows))
         + "set xlabel 'TFLOP/s'\nset xrange [0:]\n"
         + name_lines([shape(row) for row in rows])
         + points(
@@ -90,39 +89,28 @@ def prefill(records: Records) -> str:
     )
 
 
-def ratios(records: Records) -> str:
-    lines = [(each, runs) for each in HEADLINES if (runs := dict(runs_of(each, records)))]
-    if not lines:
+def serving(records: Records) -> str:
+    used = found(records, "serving-row")
+    if not used:
         return ""
-    used = [record for _, runs in lines for record in runs.values()]
+    titles = {CUBLASLT: "over cuBLASLt rowwise", TENSORWISE: "over cuBLASLt tensorwise"}
     return (
-        begin(f"Every shape. {gpus(used)}", 140 + 32 * len(lines))
-        + 'set logscale x 2\nset xlabel "the baseline\'s time over ours"\n'
-        + "set xtics (0.5, 0.7, 1, 1.4, 2, 3, 4, 6)\n"
-        + "set autoscale xfix\nset offsets graph 0.02, graph 0.02\n"
-        + "set arrow from 1, graph 0 to 1, graph 1 nohead\n"
-        + name_lines(
-            [f"{each.title} / {each.baseline.title}".replace("`", "") for each, _ in lines]
+        begin(
+            f"FP8 rowwise on the four layers of Llama 3 8B, as called. {provenance(used[0])}", 380
         )
+        + "set logscale x 2\nset xlabel 'M, tokens'\nset ylabel 'speedup of gemmill'\n"
+        + "set autoscale xfix\nset offsets graph 0.02, graph 0.02\n"
+        + "set arrow from graph 0, first 1 to graph 1, first 1 nohead\n"
         + points(
             {
-                LISTS[preset].replace("`", ""): [
-                    (ratio, i + 0.16 * (place - 1.5))
-                    for i, (each, runs) in enumerate(lines)
-                    if preset in runs
-                    for ratio in runs[preset].values(each.baseline.key)
-                ]
-                for place, preset in enumerate(LISTS)
+                title: [(row["m"], row[each.key]) for row in used[0].rows if each.key in row]
+                for each, title in titles.items()
             }
         )
     )
 
 
-PLOTS: dict[str, Callable[[Records], str]] = {
-    "decode": decode,
-    "prefill": prefill,
-    "ratios": ratios,
-}
+PLOTS: dict[str, Maker] = {"serving": serving, "decode": decode, "prefill": prefill}
 
 
 def draw(script: str) -> str:

@@ -1,24 +1,20 @@
 """Takes new runs into benchmarks/measured.jsonl, and makes the tables and plots from that."""
 
 import re
-from collections.abc import Callable
 from pathlib import Path
 
 import headlines
+import model_figures
 import plots
 import tables
 import training_figures
-from cells import on_each_gpu
+from cells import NOT_MEASURED, Maker, older_runs, on_each_gpu
 from records import FILE_NAME, Record, Records, read
 from runs import RUNS
 
-PAGES: dict[str, dict[str, Callable[[Records], str]]] = {
-    "README.md": headlines.TABLES,
-    "docs/benchmarks.md": tables.TABLES,
-    "docs/4-bit-weights.md": {"4-bit": tables.four_bit},
-    "docs/experts.md": {"experts": tables.experts},
-    "docs/training.md": training_figures.TABLES,
-}
+BLOCKS: dict[str, Maker] = (
+    headlines.TABLES | tables.TABLES | model_figures.TABLES | training_figures.TABLES
+)
 MARKED = re.compile(r"^(<!-- figures: (\S+) -->\n).*?^(<!-- end -->)$", re.MULTILINE | re.DOTALL)
 
 # Of a row's keys, the source tree keeps these, and the baselines' times and ratios.
@@ -41,14 +37,24 @@ def trimmed(record: Record) -> Record:
     return record._replace(maxima=maxima, rows=rows)
 
 
-def filled(page: Path, makers: dict[str, Callable[[Records], str]], records: Records) -> str:
-    text = page.read_text(encoding="utf-8")
-    if sorted(match[2] for match in MARKED.finditer(text)) != sorted(makers):
-        raise ValueError(
-            f"{page} must have '<!-- figures: NAME -->' and '<!-- end -->' once for each of: "
-            + ", ".join(makers)
-        )
-    return MARKED.sub(lambda match: f"{match[1]}\n{makers[match[2]](records)}\n\n{match[3]}", text)
+def filled_pages(tree: Path, records: Records) -> dict[Path, str]:
+    """A block may stand on any page. It must stand on one, unless it has no figures."""
+    paths = tree / "README.md", *sorted(tree.glob("docs/*.md"))
+    pages = {path: path.read_text(encoding="utf-8") for path in paths}
+    blocks = {name: make(records) for name, make in BLOCKS.items()}
+    placed = [match[2] for text in pages.values() for match in MARKED.finditer(text)]
+    wanted = [name for name, text in blocks.items() if text != NOT_MEASURED]
+    for name in *placed, *wanted:
+        if name not in blocks:
+            raise ValueError(f"no block is named {name}; there are: {', '.join(blocks)}")
+        if placed.count(name) != 1:
+            raise ValueError(
+                f"'<!-- figures: {name} -->' and '<!-- end -->' must stand once in the manual"
+            )
+    return {
+        path: MARKED.sub(lambda match: f"{match[1]}\n{blocks[match[2]]}\n\n{match[3]}", text)
+        for path, text in pages.items()
+    }
 
 
 def name_runs(title: str, names: list[str]) -> None:
@@ -64,9 +70,10 @@ def render(tree: Path, folder: Path | None) -> None:
     known = on_each_gpu(new, *(name for name, _ in new))
     records = before | {(record.name, record.gpu): trimmed(record) for record in known}
     texts = {store: "".join(record.text() for record in on_each_gpu(records, "*"))}
-    texts |= {tree / page: filled(tree / page, makers, records) for page, makers in PAGES.items()}
+    shown = older_runs(records)
+    texts |= filled_pages(tree, shown)
     for name, script in (plots.PLOTS | training_figures.PLOTS).items():
-        texts[tree / "docs" / "plots" / f"{name}.svg"] = plots.draw(script(records) or plots.BLANK)
+        texts[tree / "docs" / "plots" / f"{name}.svg"] = plots.draw(script(shown) or plots.BLANK)
     for path, text in texts.items():
         if not path.exists() or path.read_text(encoding="utf-8") != text:
             draft = path.with_name(f"{path.name}.tmp")

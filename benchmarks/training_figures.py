@@ -1,8 +1,6 @@
 """The tables and the plot of docs/training.md."""
 
-from collections.abc import Callable
-
-from cells import found, gpus, number, table
+from cells import Maker, found, number, on_each_gpu, provenance, table
 from plots import begin
 from records import Records
 
@@ -21,23 +19,27 @@ WAYS = {
 
 
 def speed(records: Records) -> str:
-    used, lines = found(records, "training"), []
-    for row in (row for record in used for row in record.rows if "speedup" in row):
-        way, *more = row["side"].split("-")
-        figures = f"{row['us'] / 1000:.2f}", number(row, "speedup"), number(row, "peak_mib", 0)
-        lines.append([WORKS[row["name"]], ", ".join([WAYS[way], *more]), *figures])
-    return table(["Layer", "Run by", "ms", "Speedup", "Peak memory, MiB"], lines, used, labels=2)
+    lines = []
+    for record in on_each_gpu(records, "training"):
+        for row in (row for row in record.rows if "speedup" in row):
+            way, *more = row["side"].split("-")
+            figures = f"{row['us'] / 1000:.2f}", number(row, "speedup"), number(row, "peak_mib", 0)
+            cells = [WORKS[row["name"]], ", ".join([WAYS[way], *more]), *figures]
+            lines.append((record.gpu, cells))
+    return table(["Layer", "Run by", "ms", "Speedup", "Peak memory, MiB"], lines, labels=2)
 
 
 def final_loss(records: Records) -> str:
-    used = found(records, "loss")
     lines = [
-        [f"`{row['name']}`", number(row, "final_loss", 4), f"{row['loss_ratio'] - 1:+.2%}"]
-        for record in used
+        (
+            record.gpu,
+            [f"`{row['name']}`", number(row, "final_loss", 4), f"{row['loss_ratio'] - 1:+.2%}"],
+        )
+        for record in on_each_gpu(records, "loss")
         for row in record.rows
         if "final_loss" in row
     ]
-    return table(["Recipe", "Final loss on held-out text", "Against bf16"], lines, used)
+    return table(["Recipe", "Final loss on held-out text", "Against bf16"], lines)
 
 
 def curves(records: Records) -> str:
@@ -52,7 +54,7 @@ def curves(records: Records) -> str:
         for i, name in enumerate(series)
     )
     return (
-        begin(f"Training loss. {gpus(used)}", 440)
+        begin(f"Training loss. {provenance(used[0])}", 440)
         + "set key samplen 3 width 0\nset xlabel 'step'\nset ylabel 'nats a byte'\n"
         + "set logscale y\nset ytics (1, 1.25, 1.5, 2, 3, 4, 5)\nset autoscale yfix\n"
         + "".join(f"${name} << END\n{data}END\n" for name, data in series.items())
@@ -60,5 +62,5 @@ def curves(records: Records) -> str:
     )
 
 
-TABLES: dict[str, Callable[[Records], str]] = {"loss": final_loss, "training": speed}
-PLOTS: dict[str, Callable[[Records], str]] = {"loss": curves}
+TABLES: dict[str, Maker] = {"loss": final_loss, "training": speed}
+PLOTS: dict[str, Maker] = {"loss": curves}

@@ -33,7 +33,7 @@ unit_tests += tests/test_buffer tests/test_config tests/test_family tests/test_m
 unit_tests += tests/test_layer_lists
 tests_test_verify_fused_SOURCES = tests/test_verify_fused.c tests/gpu/checks.c
 script_tests += tests/test_cache.sh tests/test_command.sh tests/test_compiled.sh \
-	tests/test_epilogues_compiled.sh \
+	tests/test_epilogues_compiled.sh tests/test_links.py \
 	tests/test_examples.sh tests/test_generated.sh tests/test_library.sh \
 	tests/test_structure.py tests/test_templates.sh tests/test_expression_command.sh
 EXTRA_DIST += tests/declarations.cc

@@ -30,7 +30,7 @@ extern gemmill_plan *plan, *pack, *compress, *gemm;
 extern gemmill_error error;
 extern gemmill_buffer buffers[5];
 extern gemmill_buffer_info info, b_info, indices_info, scale_info;
-extern void *a, *sa, *b, *sb, *d, *w, *codes, *scales, *indices, *verdict, *stream;
+extern void *a, *sa, *b, *sb, *d, *w, *codes, *scales, *indices, *offsets, *verdict, *stream;
 extern int64_t m;
 PRELUDE
     awk '/^```c$/ { inside = 1; printf "void block_%d(void) {\n#line %d \"%s\"\n", NR, NR + 1, FILENAME; next }
@@ -47,7 +47,7 @@ test_the_use_of_an_exported_file() {
 
 test_the_uses_of_the_library() {
     local page
-    for page in README.md docs/{block-scales,c-interface,roofline,sparse}.md; do
+    for page in README.md docs/{block-scales,c-interface,experts,roofline,sparse}.md; do
         compile_page "$SOURCE_DIR/$page" gemmill.h
     done
 }

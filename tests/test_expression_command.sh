@@ -5,7 +5,7 @@
 simulated=$GEMMILL
 GEMMILL=$BUILD_DIR/gemmill
 
-# Every function that docs/expressions.md lists. The arguments' names are words of the kernel, of
+# Every function that docs/epilogues.md lists. The arguments' names are words of the kernel, of
 # m4 and of the exported launcher.
 every_function='expf(-x * x) + exp2f(at) + expm1f(at) + logf(params) + log2f(params) + log10f(params)
     + log1pf(m4_dnl) + powf(x, 2.f) + sqrtf(at) + rsqrtf(at) + cbrtf(x) + hypotf(x, at) + sinf(x) + cosf(x)

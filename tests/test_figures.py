@@ -15,8 +15,8 @@ SOURCE = Path(os.environ["SOURCE_DIR"])
 PAGES = (
     "README.md",
     "docs/benchmarks.md",
-    "docs/4-bit-weights.md",
-    "docs/experts.md",
+    "docs/models.md",
+    "docs/vllm.md",
     "docs/training.md",
     "benchmarks/measured.jsonl",
 )
@@ -77,6 +77,15 @@ class Figures(unittest.TestCase):
         if not shutil.which("gnuplot"):
             self.skipTest("needs gnuplot")
 
+    def render_only(self, runs: dict[str, list[dict]], status: int = 0) -> str:
+        """Renders a folder that has these runs' rows, in place of all that are stored."""
+        self.need_gnuplot()
+        heading = {"command": "gemmill", "gpu": "Z9", "versions": "", "maxima": {}, "version": 2}
+        lines = [{"run": run} | line for run, rows in runs.items() for line in (heading, *rows)]
+        (self.tree / "benchmarks/measured.jsonl").write_text("")
+        (self.tree / "measured.jsonl").write_text("\n".join(map(json.dumps, lines)))
+        return self.figures("render", ".", status=status)
+
     def test_the_pages_are_what_the_stored_runs_give(self) -> None:
         self.need_gnuplot()
         self.figures("render")
@@ -91,14 +100,11 @@ class Figures(unittest.TestCase):
         self.assertRegex(said, "Kept from before: .*-decode")
         self.assertEqual(self.text("docs/plots/decode.svg"), plot)
         page = self.text("docs/benchmarks.md")
-        self.assertIn("| `--preset prefill` | 2.000 (0.50–8.00) |", page)
-        self.assertIn("| 301x64x64 | 8x64x128, split 2 | 2.0 | 1 | 8.00 |", page)
-        self.assertIn("| `gemmill bench gemm --preset prefill` | 301 µs |", page)
+        self.assertRegex(page, r"FP8 rowwise \| cuBLASLt \|.* 2.00 \(0.50–8.00\) \|")
         self.assertRegex(page, "The H100 80GB HBM3 had .*CUDA 14.1, NVRTC 14.2, cuBLASLt 14.3")
-        self.assertIn("down to 0.50× at 300x64x64", self.text("README.md"))
         self.assertIn("301x64x64", self.text("docs/plots/prefill.svg"))
         before = (SOURCE / "docs/benchmarks.md").read_text(encoding="utf-8")
-        self.assertIn(before[before.index("## Block scales") : before.index("## Host")], page)
+        self.assertIn(before[before.index("## DeepGEMM") : before.index("## Where")], page)
 
     def test_a_run_has_a_record_for_each_gpu(self) -> None:
         self.need_gnuplot()
@@ -106,52 +112,87 @@ class Figures(unittest.TestCase):
         for gpu in ("A9", "H100"):
             self.use_gpu(gpu)
             self.figures("update", gpu, "serving-bf16", "row-decode", "invariant-*", "cover-o")
-        self.use_gpu("Z9")
-        self.figures("update", "Z9", "row-decode", "row-prefill")
         page = self.text("docs/benchmarks.md")
         for gpu in ("A9", "H100"):
-            self.assertIn(f"| `bf16` | cuBLASLt | {gpu} | 2.000 (0.50–8.00) |", page)
-            self.assertIn(f"| {gpu} | 1.500 |", page)
-            self.assertIn(f"| `gemmill compile gemm 1..16384x4096x4096` | {gpu} | 3 | ", page)
-        self.assertIn("| Format | Baseline | GPU | 129 to 1024 |", page)
-        self.assertIn("On the H100; `row-prefill` on the Z9.", page)
-        self.assertIn("| bf16 | cuBLASLt | 2.00× |", self.text("README.md"))
+            self.assertIn(f"| `--format bf16` | cuBLASLt | {gpu} | 2.00 (0.50–8.00) |", page)
+            self.assertIn(f"| Ours without the option | {gpu} | 0.67 |", page)
+            self.assertIn(f"| cuBLASLt | {gpu} | 1 of 2 | 0.500 at 300x64x64 |", page)
+        self.assertIn("| Ours | Baseline | GPU | 129 to 1024 |", page)
+        self.assertIn("| Launching a GEMM | 301 µs | 301 µs |", page)
+        self.assertRegex(page, r"M up to 16384 \| [\d.]+ s \| [\d.]+ s \|")
+
+    def test_the_figures_of_the_release_are_marked_until_they_are_measured_again(self) -> None:
+        (self.tree / "benchmarks/released.csv").write_text("cast-mxfp4,7.5\n")
+        self.render_only({"cast-mxfp4": [{"us": 7.5, "bare_ratio": 0.9}]})
+        self.assertIn(
+            "| 0.90† |\n\nMeasured on the Z9. † marks the kernels of release 2ecd1ca.",
+            self.text("docs/benchmarks.md"),
+        )
+        self.render_only({"cast-mxfp4": [{"us": 7.4, "bare_ratio": 0.9}]})
+        self.assertNotIn("†", self.text("docs/benchmarks.md"))
 
     def test_4_bit_weights_have_a_line_for_each_baseline(self) -> None:
-        self.need_gnuplot()
-        heading = {"command": "gemmill", "gpu": "Z9", "versions": "", "maxima": {}, "version": 2}
-        rows = {
-            "4-bit-nvfp4": {"us": 10, "cublas_bf16_ratio": 3},
-            "fp8-weights": {"us": 15},
-            "humming": {"name": "nvfp4", "humming_ratio": 1.25},
-        }
-        lines = [
-            json.dumps({"run": run} | line)
-            for run, row in rows.items()
-            for line in (heading, row | {"m": 64, "n": 8, "k": 8})
-        ]
-        (self.tree / "benchmarks/measured.jsonl").write_text("\n".join(lines))
-        self.figures("render")
-        page = self.text("docs/4-bit-weights.md")
-        self.assertIn("| Formats | Baseline | GPU | 64 and 128 |", page)
+        shape = {"m": 64, "n": 8, "k": 8}
+        self.render_only(
+            {
+                "4-bit-int4": [shape | {"us": 10, "cublas_bf16_ratio": 3}],
+                "fp8-weights": [shape | {"us": 15}],
+                "humming": [shape | {"name": "int4", "humming_ratio": 1.25}],
+            }
+        )
+        page = self.text("docs/benchmarks.md")
+        self.assertIn("| Weights | Baseline | 64 and 128 |", page)
         for baseline, ratio in (("cuBLAS bf16", 3), ("Our FP8 weights", 1.5), ("Humming", 1.25)):
-            self.assertIn(f"| `nvfp4` by bf16 | {baseline} | Z9 | {ratio:.3f} |", page)
+            self.assertIn(f"| `int4-g128` | {baseline} | {ratio:.2f} |", page)
+        self.assertIn("| Humming | 1.25, back to back |", self.text("README.md"))
 
     def test_expert_layers_have_a_mean_over_the_models(self) -> None:
-        self.need_gnuplot()
-        lines = [
-            {"command": "python3", "gpu": "Z9", "versions": "", "maxima": {}, "version": 2},
-            {"name": "mxfp4", "routing": "uniform", "tokens": 16, "layer_ratio": 2},
-            {"name": "mxfp4", "routing": "uniform", "tokens": 16, "layer_ratio": 8},
-            {"name": "mxfp4", "routing": "uniform", "tokens": 256, "layer_ratio": 3},
+        case = {"name": "fp8-block", "routing": "uniform", "tokens": 16}
+        layers = [case | {"layer_ratio": ratio} for ratio in (2, 8)]
+        peers = [case | {"peer_ratio": 1.1}, case | {"name": "bf16", "torch_ratio": 1.2}]
+        self.render_only(
+            {"moe": [*layers, case | {"tokens": 256, "layer_ratio": 3}], "moe-peers": peers}
+        )
+        page = self.text("docs/benchmarks.md")
+        self.assertIn("| Weights | 16 tokens | 256 tokens |", page)
+        self.assertIn("| `fp8-128x128` | 4.00 (2.00–8.00) | 3.00 |", page)
+        self.assertIn("| `fp8-128x128` | 1.10 |\n| `bf16` | 1.20 |", page)
+        self.assertIn("| DeepGEMM or Humming | 1.10, back to back |", self.text("README.md"))
+
+    def test_whole_models_have_a_column_for_each_work(self) -> None:
+        case = {"model": "llama3-8b", "name": "fp8-row"}
+        rows = [case | {"work": work, "speedup": n} for work, n in (("graph-1", 2), ("prefill", 8))]
+        self.render_only({"models": [case | {"work": "warm-up", "seconds": 6.5}, *rows]})
+        page = self.text("docs/models.md")
+        self.assertIn("| Model | Format | Decode 1, in a graph | Prefill |", page)
+        self.assertIn("| Llama 3 8B | `fp8-row` | 2.00 | 8.00 |", page)
+        self.assertIn("took 6.5 s", page)
+        self.assertIn("| bf16 | 4.00 (2.00–8.00) |", self.text("README.md"))
+
+    def test_a_block_with_figures_must_stand_on_one_page(self) -> None:
+        case = {"model": "llama3-8b", "name": "fp8-row"}
+        runs = {"vllm": [case | {"batch": batch, "speedup": 1.5} for batch in (32, 1)]}
+        block = "<!-- figures: vllm -->\n<!-- end -->\n"
+        for text in ("", 2 * block):
+            (self.tree / "docs/vllm.md").write_text(text)
+            self.assertIn("must stand once", self.render_only(runs, status=2))
+        (self.tree / "docs/vllm.md").write_text(block + block.replace("vllm", "vlm"))
+        self.assertIn("no block is named vlm", self.render_only(runs, status=2))
+        (self.tree / "docs/vllm.md").write_text(block)
+        self.render_only(runs)
+        self.assertIn("| Batch 1 | Batch 32 |", self.text("docs/vllm.md"))
+        self.assertIn("| vLLM's FP8 | 1.50 (1.50–1.50) |", self.text("README.md"))
+
+    def test_training_is_compared_with_the_same_recipe_of_torchao(self) -> None:
+        times = {"torchao-tensorwise": 2000, "torchao-rowwise": 3000, "linear-rowwise": 2500}
+        rows = [
+            {"name": "norm_ffn_norm", "side": side, "us": us, "speedup": 4000 / us}
+            for side, us in times.items()
         ]
-        text = "\n".join(json.dumps({"run": "moe"} | line) for line in lines)
-        (self.tree / "benchmarks/measured.jsonl").write_text("")
-        (self.tree / "measured.jsonl").write_text(text)
-        self.figures("render", ".")
-        page = self.text("docs/experts.md")
-        self.assertIn("| GPU | 16 tokens | 256 tokens |", page)
-        self.assertIn("| uniform | Z9 | 4.000 (2.00–8.00) | 3.000 |", page)
+        self.render_only({"training": rows})
+        self.assertIn("| FP8 rowwise training | torchao | 1.20 |", self.text("README.md"))
+        self.assertNotIn("with fused casts", self.text("README.md"))
+        self.assertIn("rowwise | 2.50 | 1.60 |", self.text("docs/training.md"))
 
     def test_the_stored_rows_keep_every_key_that_a_target_selects_by(self) -> None:
         self.need_gnuplot()
@@ -164,42 +205,27 @@ class Figures(unittest.TestCase):
         self.assertIn({"run": "moe"} | row, stored)
 
     def test_deepgemm_has_a_figure_for_each_list(self) -> None:
-        self.need_gnuplot()
-        lines = [
-            {"command": "python3", "gpu": "Z9", "versions": "", "maxima": {}, "version": 2},
+        rows = [
             {"name": "decode", "deepgemm_ratio": 1.2},
-            {"name": "prefill", "deepgemm_ratio": 0.9},
+            {"name": "prefill", "deepgemm_ratio": 1.1},
             {"name": "prefill", "status": "skipped"},
         ]
-        text = "\n".join(json.dumps({"run": "deepgemm"} | line) for line in lines)
-        (self.tree / "measured.jsonl").write_text(text)
-        self.figures("render", ".")
-        self.assertIn("| Z9 | 1.200 | 0.900 |", self.text("docs/benchmarks.md"))
+        self.render_only({"deepgemm": rows})
+        self.assertIn("| 1.20 | 1.10 |", self.text("docs/benchmarks.md"))
 
     def test_no_figure_outlives_its_run(self) -> None:
-        self.need_gnuplot()
-        (self.tree / "benchmarks/measured.jsonl").write_text("")
-        self.assertRegex(self.figures("render"), "Not measured: .* row-ragged")
-        for page in PAGES[:2]:
-            parts = re.findall(r"<!-- figures: \S+ -->(.*?)<!-- end", self.text(page), re.DOTALL)
-            self.assertEqual({part.strip() for part in parts}, {"Not measured."})
-        for plot in ("decode", "prefill", "ratios"):
+        self.assertRegex(self.render_only({}), "Not measured: .* row-ragged")
+        pages = "".join(map(self.text, PAGES))
+        parts = re.findall(r"<!-- figures: \S+ -->(.*?)<!-- end", pages, re.DOTALL)
+        self.assertEqual({part.strip() for part in parts}, {"Not measured."})
+        for plot in ("decode", "prefill", "serving"):
             self.assertIn("Not measured.", self.text(f"docs/plots/{plot}.svg"))
 
     def test_the_llama_example_is_read_from_its_rows(self) -> None:
-        self.need_gnuplot()
-        lines = [
-            {"command": "python3", "gpu": "H100", "versions": "", "maxima": {}, "version": 2},
-            {"tokens": 1, "bf16_us": 160, "us": 100, "speedup": 1.6},
-            {"scaled_mm_us": 16},
-        ]
-        text = "\n".join(json.dumps({"run": "llama"} | line) for line in lines)
-        (self.tree / "measured.jsonl").write_text(text)
-        self.figures("render", ".")
+        self.render_only({"llama": [{"tokens": 1, "speedup": 1.6}, {"scaled_mm_us": 16}]})
         page = self.text("docs/benchmarks.md")
-        self.assertIn("| 1 | 160.0 | 100.0 | 1.60 |", page)
-        self.assertIn("| `gemmill.scaled_mm` | 16.0 |", page)
-        self.assertIn("decode 1.60× as fast", self.text("README.md"))
+        self.assertIn("with M of 1 | 1.60 |", page)
+        self.assertIn("`gemmill.scaled_mm` | 16.0 µs |", page)
 
     def test_a_failed_run_is_logged_and_the_others_are_kept(self) -> None:
         self.figures("measure", "out", "mxfp4-decode", "row-ragged", status=1)

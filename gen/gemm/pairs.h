@@ -1,4 +1,4 @@
-/* Which formats of A and B have a kernel, and with which options. docs/block-scales.md has the
+/* Which formats of A and B have a kernel, and with which options. docs/support.md has the
  * table. */
 #ifndef GM_PAIRS_H
 #define GM_PAIRS_H

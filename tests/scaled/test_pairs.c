@@ -68,7 +68,7 @@ TEST(every_pair_has_a_kernel_or_names_one_that_has) {
         folded +=
             check_pair(&gm_formats[i / GM_FORMATS], &gm_formats[i % GM_FORMATS], ",mx=folded");
     }
-    /* The rows of the table in docs/block-scales.md, after those with no block scales. */
+    /* The rows of the table in docs/support.md, after those with no block scales. */
     assert_int_equal(exact, (4 * 4 + 2 * 2 + 3) + (2 * 8 + 4) + 2 * 27 + 9 + 5 * 12);
     assert_int_equal(folded, 5 * 5);
 }

@@ -1,4 +1,4 @@
-// The math functions that docs/expressions.md promises, from the host's library. Its own header
+// The math functions that docs/epilogues.md promises, from the host's library. Its own header
 // would take longer to compile than most kernels.
 #ifndef GM_EMULATOR_MATH_HH
 #define GM_EMULATOR_MATH_HH
