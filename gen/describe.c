@@ -21,7 +21,7 @@ _Static_assert(GM_MAX_ARG_NAME + 1 == sizeof(gemmill_tensor_info){0}.given_name,
 
 /* Only the parts of a workspace have a `most`, and no side counts an axis twice. */
 static gemmill_formula public_formula(const gm_formula *side) {
-    gemmill_formula formula = {.times = side->times};
+    gemmill_formula formula = {.times = side->times, .plus = side->plus};
     for (size_t i = 0; i < GM_COUNT(side->counts); i++)
         if (side->counts[i].per)
             formula.per[side->counts[i].axis] = side->counts[i].per;

@@ -68,10 +68,12 @@ typedef struct gemmill_format_info {
 } gemmill_format_info;
 
 /* A side of a tensor at any size: `times`, multiplied by ceil(extent[i] / per[i]) for each per[i]
- * that is not 0. The extents are m, n, k, or rows, cols, whether or not they are ranges. */
+ * that is not 0, and then `plus`. The extents are m, n, k, or rows, cols, whether or not they are
+ * ranges. */
 typedef struct gemmill_formula {
     int32_t times;
-    int32_t per[7];
+    int32_t per[6];
+    int32_t plus;
 } gemmill_formula;
 
 /* As gemmill_buffer_info, but for every size of a problem at once. */

@@ -57,6 +57,7 @@ python_sources = python/gemmill/py.typed \
 	python/gemmill/_torch/hf/experts.py \
 	python/gemmill/_torch/hf/fused.py \
 	python/gemmill/_torch/hf/implementation.py \
+	python/gemmill/_torch/hf/norms.py \
 	python/gemmill/_torch/integers.py \
 	python/gemmill/_torch/internals.py \
 	python/gemmill/_torch/launch.py \

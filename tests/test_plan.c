@@ -151,7 +151,7 @@ static int64_t side_at(const gemmill_formula *side, const int64_t extents[3]) {
     int64_t value = side->times;
     for (int axis = 0; axis < 3; axis++)
         value *= side->per[axis] ? gm_ceil_div(extents[axis], side->per[axis]) : 1;
-    return value;
+    return value + side->plus;
 }
 
 TEST(a_problems_formulas_give_the_sizes_that_its_plan_does) {

@@ -68,12 +68,11 @@ bool gm_cast_stacks(const gm_problem *problem, gm_buffer_id id) {
     return (id == GM_QT_SCALE || id == GM_MEASURED) && !problem->cast.format->block_columns;
 }
 
-/* There are at most ceil(rows / 128) + E - 1 bands. A formula has no sums, so this is the product
- * 2 E ceil(rows / 128 E), of which each half covers one of the terms. */
+/* Each group but one may leave most of a band empty. */
 gm_formula gm_band_room(const gm_problem *problem, int per_band) {
-    const int groups = problem->groups.count;
-    return (gm_formula){.times = 2 * groups * per_band,
-                        .counts = {gm_blocks_in(gm_along(GM_M), GM_BAND_ROWS * groups)}};
+    return (gm_formula){.times = per_band,
+                        .counts = {gm_blocks_in(gm_along(GM_M), GM_BAND_ROWS)},
+                        .plus = per_band * (problem->groups.count - 1)};
 }
 
 static void pad_tensors(const gm_problem *problem, gm_tensors *tensors) {

@@ -82,13 +82,15 @@ int64_t gm_formula_at(const gm_formula *side, gm_size size) {
         if (count->per > 0) /* Every launch comes here, and a division is slow. */
             value *= count->per > 1 ? gm_ceil_div(size.axis[count->axis], count->per)
                                     : size.axis[count->axis];
+    value += side->plus;
     return side->most ? gm_min(value, side->most) : value;
 }
 
 gm_label gm_formula_text(const gm_formula *side, int axes) {
     gm_label label = {""};
     const char *joint = "";
-    gm_append(label.text, sizeof label.text, "%s", side->most ? "min(" : "");
+    gm_append(label.text, sizeof label.text, "%s%s", side->most ? "min(" : "",
+              side->plus ? "(" : "");
     if (side->times != 1 || !(side->counts[0].per || side->counts[1].per)) {
         gm_append(label.text, sizeof label.text, "%d", side->times);
         joint = " * ";
@@ -101,6 +103,8 @@ gm_label gm_formula_text(const gm_formula *side, int axes) {
             gm_append(label.text, sizeof label.text, "%sceil_div(%s, %d)", joint, axis, count->per);
         joint = count->per ? " * " : joint;
     }
+    if (side->plus)
+        gm_append(label.text, sizeof label.text, " + %d)", side->plus);
     if (side->most)
         gm_append(label.text, sizeof label.text, ", %d)", side->most);
     return label;

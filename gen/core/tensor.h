@@ -114,11 +114,11 @@ static inline gm_count gm_blocks_in(gm_count count, int size) {
     return (gm_count){count.axis, count.per * size};
 }
 
-/* times * counts[0] * counts[1], but no more than `most` unless that is 0. */
+/* times * counts[0] * counts[1] + plus, but no more than `most` unless that is 0. */
 typedef struct gm_formula {
     int times;
     gm_count counts[2];
-    int most;
+    int plus, most;
 } gm_formula;
 
 int64_t gm_formula_at(const gm_formula *side, gm_size size);

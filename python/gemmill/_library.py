@@ -54,7 +54,7 @@ class TensorInfo(ctypes.Structure):
     _fields_ = [
         ("name", c_char_p),
         ("element", c_char_p),
-        ("rows", c_int32 * 8),  # a gemmill_formula: times, and then per
+        ("rows", c_int32 * 8),  # a gemmill_formula: times, per and plus
         ("columns", c_int32 * 8),
         ("alignment", c_int32),
         ("written", c_int32),

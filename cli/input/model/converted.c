@@ -185,6 +185,35 @@ static gemmill_status add_layers(const lister *self, gemmill_error *error) {
     return GEMMILL_OK;
 }
 
+static gemmill_status add_norm(const lister *self, const char *name, int64_t width,
+                               gemmill_error *error) {
+    enum { WIDEST = 32768, RUN = 8 };
+    const json_t *eps = json_object_get(self->model->text, "rms_norm_eps");
+    if (width > WIDEST || width % RUN != 0)
+        return GEMMILL_OK;
+    gm_label text = {""};
+    gm_append(text.text, sizeof text.text,
+              "op=cast,rows=1..%d,cols=%" PRId64 ",in=%s,format=%s,prologue=rmsnorm,weight=1",
+              GM_MAX_EXTENT, width, self->half->name, self->half->name);
+    if (json_is_number(eps))
+        gm_append(text.text, sizeof text.text, ",eps=%.17g", json_number_value(eps));
+    return add_problem(self, name, "", text.text, error);
+}
+
+/* One plan serves a norm at every count of tokens, and is not tuned. Gemma's stay in PyTorch, since
+ * they add 1 to their weights. */
+static gemmill_status add_norms(const lister *self, gemmill_error *error) {
+    const gm_model *model = self->model;
+    const char *type = model->family.type;
+    if (self->how.for_tuning || self->how.dtype != self->half || strstr(type, "gemma"))
+        return GEMMILL_OK;
+    GM_TRY(add_norm(self, "input_layernorm", model->sizes[GM_HIDDEN], error));
+    if (strstr(type, "qwen3") ||
+        (strcmp(type, "glm4_moe") == 0 && is_set(model, "use_qk_norm", false)))
+        GM_TRY(add_norm(self, "q_norm", model->sizes[GM_HEAD_DIM], error));
+    return GEMMILL_OK;
+}
+
 /* A key of the whole config, or else of its language model. NULL if it is absent or null. */
 static const json_t *find_anywhere(const gm_model *model, const char *key) {
     const json_t *value = json_object_get(model->top, key);
@@ -253,7 +282,8 @@ static gemmill_status add_model(lister *self, const gm_model_request *request,
         GM_TRY(gm_tokens_next(&cursor, &tokens, error));
         GM_TRY(add_tokens(self, tokens, error));
     }
-    return self->list->count ? GEMMILL_OK : gm_invalid(error, "--tokens must reach at least 1");
+    return self->list->count ? add_norms(self, error)
+                             : gm_invalid(error, "--tokens must reach at least 1");
 }
 
 gemmill_status gm_shape_list_add_converted(gm_shape_list *list, const gm_model_request *request,

@@ -50,7 +50,7 @@ def _describe(
     """`stack` is the number of matrices in x, or 0 if it is not stacked."""
     keys, operands, ranged, *_ = describe_cast(x, None if stack else scale, *options)
     if offs is not None:
-        # Padding aligns the transposed rows, and may double their length.
+        # Padding aligns the transposed rows, and lengthens them.
         operands.append(group_operand("offsets", "offs", offs))
         return Request(keys | {"groups": len(offs)}, operands, "rows", most=LARGEST_EXTENT // 4)
     if not stack:

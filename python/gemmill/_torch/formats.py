@@ -38,10 +38,10 @@ def ceil_div(value: int, unit: int) -> int:
 
 
 def _evaluate(formula: tuple[int, ...], *extents: int) -> int:
-    side = formula[0]
-    for extent, per in zip(extents, formula[1:], strict=False):
+    side, *pers, plus = formula
+    for extent, per in zip(extents, pers, strict=False):
         side = side * ceil_div(extent, per) if per else side
-    return side
+    return side + plus
 
 
 def is_column_major(keys: Mapping[str, object], name: str) -> bool:

@@ -16,6 +16,7 @@ from .choosing import some
 from .experts import Experts
 from .hf.experts import describe_experts
 from .hf.fused import Fused
+from .hf.norms import FusedNorm
 from .launch import LARGEST_EXTENT, band
 from .modules import Linear
 from .rehearsing import Needs, rehearsal
@@ -99,6 +100,9 @@ def _list_calls(model: nn.Module) -> list[_Call]:
             calls.append(partial(_call_dense, forward, _input_for(layers[0])))
         elif isinstance(module, Linear) and module not in fused:
             calls.append(partial(_call_dense, module.forward, _input_for(module)))
+        elif isinstance(module, FusedNorm):
+            weight = module.get_parameter("weight")
+            calls.append(partial(_call_dense, module.forward, weight.new_zeros(1, len(weight))))
         elif (token := _experts_input(module)) is not None:
             if top_k := _find_top_k(model, name):
                 calls.append(partial(_call_experts, module, top_k, token))
@@ -134,6 +138,8 @@ def _list_searches(needs: Needs) -> list[dict[str, Any]]:
         where = {"device": need.device, "sms": need.sm_limit or _contexts.sms()}
         for request in requests:
             keys: dict[str, Any] = request.keys | where
+            if "prologue" in keys and not request.banded:
+                continue  # Tuning would give some counts of rows a kernel with other bits.
             if not request.ranged:
                 searches[spell(keys)] = keys
                 continue

@@ -19,6 +19,7 @@ from torch import nn
 
 # A cast and a GEMM for each of attention's input and output; and the MLP's cast and two GEMMs.
 FUSED_LAUNCHES = 7
+NORMS = 2
 
 
 def llama(format="fp8-row", dtype=torch.bfloat16, options=None, **changes):
@@ -36,11 +37,12 @@ def unfused():
 
 
 def launches(model):
+    """Apart from those of its norms."""
     gemmill._contexts.derived.clear()  # A remembered call holds the method that is patched here.
     with mock.patch.object(Launch, "enqueue", autospec=True, side_effect=Launch.enqueue) as enqueue:
         logits(model)
     gemmill._contexts.derived.clear()
-    return enqueue.call_count
+    return enqueue.call_count - NORMS
 
 
 def bytes_held(model):

@@ -114,7 +114,8 @@ class WarmUp(Case):
             redirect_stderr(io.StringIO()),
         ):
             gemmill.warm_up(model, (2, 40), tune=True)
-        self.assertEqual(tune.call_count, len(list_needs(model, 2, 2)))
+        tunable = [each for each in list_needs(model, 2, 2) if "rmsnorm" not in each.problem]
+        self.assertEqual(tune.call_count, len(tunable))
         for call in tune.call_args_list:
             arguments = _tools.command_arguments(**call.kwargs | {"device": None})
             self.assertRegex(arguments[-1], r"^2\.\.40x")

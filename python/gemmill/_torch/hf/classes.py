@@ -12,6 +12,11 @@ def is_class(module: nn.Module, name: str) -> bool:
     return kind.__name__ == name and kind.__module__.startswith("transformers.")
 
 
+def has_transformers_forward(module: nn.Module) -> bool:
+    """A subclass, or a patch of the class, may compute anything."""
+    return getattr(original_class(module).forward, "__module__", "").startswith("transformers.")
+
+
 class Override(nn.Module):
     """The base of a class whose methods go before a module's own. `super()` reaches those."""
 

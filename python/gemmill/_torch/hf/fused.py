@@ -15,8 +15,16 @@ from ..merging import Merger
 from ..modules import Linear
 from ..training.frozen import needs_gradient
 from .activations import GATED, plain_activation, probe
-from .classes import Override, is_class, is_watched, original_class, override
+from .classes import (
+    Override,
+    has_transformers_forward,
+    is_class,
+    is_watched,
+    original_class,
+    override,
+)
 from .dispatching import drop_inner_hooks
+from .norms import fuse_norm
 
 # These give their first argument to each projection, and never change it in place.
 _FAMILIES = """
@@ -28,11 +36,6 @@ _FAMILIES = """
 ATTENTION_CLASSES = {f"{family}Attention" for family in _FAMILIES.split()}
 _PROJECTIONS = ("q_proj", "k_proj", "v_proj", "q_a_proj", "kv_a_proj_with_mqa")
 _MLP_LAYERS = ("gate_proj", "up_proj", "down_proj")
-
-
-def _has_transformers_forward(module: nn.Module) -> bool:
-    """A subclass, or a patch of the class, may compute anything."""
-    return getattr(original_class(module).forward, "__module__", "").startswith("transformers.")
 
 
 class Fused(Override):
@@ -53,7 +56,7 @@ class Fused(Override):
         """Those whose work `run_fused` does, the siblings first. There are none while a child is
         hooked, wrapped or replaced."""
         children = self._modules
-        if has_global_hooks() or not _has_transformers_forward(self):
+        if has_global_hooks() or not has_transformers_forward(self):
             return []
         for each in children.values():
             if each is not None and is_watched(each):
@@ -150,10 +153,20 @@ def _mlp_activation(module: nn.Module) -> _Activation | None:
     return _Activation(name, child, gated) if gated else None
 
 
+def _fuse_norms(block: nn.Module) -> None:
+    """Those of a block around fused attention: of its tokens, and of the attention's heads."""
+    attention: Any
+    for attention in (each for each in block.children() if isinstance(each, FusedAttention)):
+        for each in block.children():
+            fuse_norm(each, attention.get_submodule(attention._siblings[0]).in_features)
+        for each in attention.children():
+            fuse_norm(each, getattr(attention, "head_dim", 0))
+
+
 def fuse(model: nn.Module) -> None:
     for module in model.modules():
         name = original_class(module).__name__
-        if not (is_class(module, name) and _has_transformers_forward(module)):
+        if not (is_class(module, name) and has_transformers_forward(module)):
             continue
         if name in ATTENTION_CLASSES:
             siblings = tuple(each for each in _PROJECTIONS if module._modules.get(each) is not None)
@@ -164,3 +177,5 @@ def fuse(model: nn.Module) -> None:
         if isinstance(module, Fused):
             drop_inner_hooks(module)
             module._merge()
+    for module in model.modules():
+        _fuse_norms(module)

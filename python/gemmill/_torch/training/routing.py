@@ -40,14 +40,11 @@ def _sort(index: Tensor, experts: int, first_expert: int) -> list[Tensor]:
     _, offsets, positions, *_ = run(
         _describe_sort, (narrow, row_major(index)), experts, first_expert
     )
-    pairs = positions.new_zeros(index.numel() + 1)  # The last takes those at the position -1.
-    pairs[positions.flatten()] = torch.arange(index.numel(), dtype=pairs.dtype, device=pairs.device)
-    return [offsets.view(experts), positions, pairs[:-1]]
+    return [offsets.view(experts), positions]
 
 
 def _fake_sort(index: Tensor, experts: int, _: int) -> list[Tensor]:
-    shapes = (experts,), index.shape, (index.numel(),)
-    return [index.new_empty(shape, dtype=torch.int32) for shape in shapes]
+    return [index.new_empty(shape, dtype=torch.int32) for shape in ((experts,), index.shape)]
 
 
 _sort_op = register(
@@ -59,7 +56,10 @@ _sort_op = register(
 
 def route(index: Tensor, experts: int, first_expert: int) -> tuple[Routing, Routing]:
     """The routing of the tokens; and the same with each pair as a token of its own."""
-    offsets, positions, pairs = _sort_op(index, experts, first_expert)
+    offsets, positions = _sort_op(index, experts, first_expert)
+    pairs = positions.new_zeros(index.numel() + 1)  # The last takes those at the position -1.
+    pairs[positions.flatten()] = torch.arange(index.numel(), dtype=pairs.dtype, device=pairs.device)
+    pairs = pairs[:-1]
     of_tokens = Routing(offsets, positions, pairs // index.shape[1])
     return of_tokens, Routing(offsets, positions.view(-1, 1), pairs)
 
