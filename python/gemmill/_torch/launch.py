@@ -5,6 +5,7 @@ import struct
 import threading
 from collections.abc import Callable, Hashable, Sequence
 from ctypes import c_int64, c_size_t, c_void_p
+from itertools import starmap
 from typing import Any, NamedTuple, TypeVar
 
 import torch
@@ -153,7 +154,6 @@ class Launch:
 
     def __init__(self, request: Request) -> None:
         first = request.operands[0]
-        self._device = first.matrix.device
         self.index = device.index_of(first.argument, first.matrix)
         device.require_one_device([(each.argument, each.matrix) for each in request.operands])
         self.sm_limit = device.sm_limit(self.index)
@@ -253,11 +253,11 @@ class Launch:
 
     def __call__(self, addresses: list[int]) -> list[Tensor]:
         """Allocates and returns what the plan writes, in its order: a workspace comes last."""
-        results = []
-        for shape, strides, dtype in self._results:
-            result = torch.empty_strided(shape, strides, dtype=dtype, device=self._device)
-            results.append(result)
-            addresses.append(result.data_ptr())
+        if device.current_index() != self.index:
+            with torch.cuda.device(self.index):
+                return self(addresses)
+        results = [*starmap(device.empty_strided, self._results)]
+        addresses += map(Tensor.data_ptr, results)
         self.enqueue(addresses)
         if watcher.launches is not None:
             watcher.launches.append(Launched(self, addresses, results))

@@ -44,7 +44,7 @@ class FrozenLinear(Case):
 
     @needs("transformers")
     def test_transformers_does_not_initialize_it_as_an_nn_linear(self):
-        model = gemmill.convert(tiny("bert"), "bf16")
+        model = gemmill.convert(tiny("bert").to(DEVICE), "bf16")
         before = copy.deepcopy(model.state_dict())
         model.init_weights()
         torch.testing.assert_close(model.state_dict(), before, rtol=0, atol=0)
