@@ -15,7 +15,15 @@ from records import FILE_NAME, ROOT, Record, Row, json_rows
 from runs import SERVING_LAYERS, Run
 
 LIBRARIES = {"nvrtc": "NVRTC", "cublaslt": "cuBLASLt", "cusparselt": "cuSPARSELt"}
-PACKAGES = {"torch": "PyTorch", "sgl-deep-gemm": "DeepGEMM", "humming-kernels": "Humming"}
+# Each has a title, and a pattern for the Python runs that need it.
+PACKAGES = {
+    "torch": ("PyTorch", ".*"),
+    "sgl-deep-gemm": ("DeepGEMM", "deepgemm|moe-peers"),
+    "humming-kernels": ("Humming", "humming|moe-peers"),
+    "transformers": ("transformers", "models|training"),
+    "torchao": ("torchao", "training"),
+    "vllm": ("vLLM", "vllm"),
+}
 SERVED = "--preset serving --as-called"
 
 # Each uses every core, but not while it starts or waits for its last kernel.
@@ -59,9 +67,8 @@ class Machine:
         for part, title in LIBRARIES.items():
             if part != "cusparselt" or "--sparse" in run.command:
                 names.append(f"{title} {self.require(part).split(',')[0]}")
-        for package, title in PACKAGES.items():
-            is_used = title.lower() in ("pytorch", run.name) or run.name == "moe-peers"
-            if run.command.startswith("python3") and is_used:
+        for package, (title, users) in PACKAGES.items():
+            if run.command.startswith("python3") and re.fullmatch(users, run.name):
                 try:
                     names.append(f"{title} {importlib.metadata.version(package)}")
                 except importlib.metadata.PackageNotFoundError:
