@@ -31,7 +31,9 @@ static int64_t group_end(const gm_dataset *dataset, int group, int64_t begin) {
     return gm_min(gm_max(offsets[group], begin), dataset->operands.size.axis[GM_M]);
 }
 
-static int64_t rows_in_use(const gm_dataset *dataset) {
+int64_t gm_cast_rows_in_use(const gm_dataset *dataset) {
+    if (!dataset->data[GM_OFFSETS])
+        return dataset->operands.size.axis[GM_M];
     int64_t end = 0;
     for (int group = 0; group < dataset->problem.groups.count; group++)
         end = group_end(dataset, group, end);
@@ -49,8 +51,19 @@ static void fill_sources(const gm_dataset *dataset) {
     }
 }
 
+static void poison_row(const gm_dataset *dataset, int64_t row) {
+    static const gm_buffer_id inputs[] = {GM_X, GM_UP, GM_DY};
+    const gm_buffer *buffers = dataset->operands.buffers;
+    const size_t bytes = (size_t)dataset->problem.cast.wide->bytes;
+    for (size_t i = 0; i < GM_COUNT(inputs); i++)
+        if (buffers[inputs[i]].element)
+            memset(entry_at(dataset, inputs[i], row, 0), GM_POISON,
+                   (size_t)buffers[inputs[i]].columns * bytes);
+    if (buffers[GM_ROW_WEIGHT].element)
+        memset(entry_at(dataset, GM_ROW_WEIGHT, 0, row), GM_POISON, bytes);
+}
+
 void gm_fill_cast_offsets(const gm_dataset *dataset) {
-    const gm_buffer *x = &dataset->operands.buffers[GM_X];
     const int groups = dataset->problem.groups.count;
     const bool hard = dataset->kind == GM_EXACT_DATA;
     const int64_t all_rows = dataset->operands.size.axis[GM_M];
@@ -68,8 +81,8 @@ void gm_fill_cast_offsets(const gm_dataset *dataset) {
         fill_sources(dataset);
         return;
     }
-    for (int64_t row = end; row < x->rows; row++)
-        memset(entry_at(dataset, GM_X, row, 0), GM_POISON, (size_t)x->columns * x->element->bytes);
+    for (int64_t row = end; row < all_rows; row++)
+        poison_row(dataset, row);
 }
 
 /* The cast, in one orientation, of the rows from `begin` to `end`. */
@@ -127,7 +140,7 @@ static void expect_padded(const gm_dataset *wanted) {
 }
 
 static int64_t expect_groups(const gm_dataset *wanted) {
-    const gm_dataset rowwise = rows_of(wanted, GM_ROWWISE, 0, rows_in_use(wanted));
+    const gm_dataset rowwise = rows_of(wanted, GM_ROWWISE, 0, gm_cast_rows_in_use(wanted));
     if (gm_cast_has(&wanted->problem.cast, GM_ROWWISE))
         gm_expect_matrix(&rowwise, 1);
     if (gm_cast_pads(&wanted->problem))

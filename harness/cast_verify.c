@@ -86,6 +86,8 @@ static void fill(const gm_dataset *dataset, gm_buffer_id id) {
             uint32_t code = table[bits >> (64 - TABLE_BITS)];
             if (hard && id == GM_X)
                 code = hard_value(&dataset->problem, row, column);
+            else if (hard && id == GM_ROW_WEIGHT && column % 11 == 2)
+                code = 0;
             else if (zeros || (hard && element->bytes == 1))
                 code = (uint32_t)(bits % codes);
             gm_store_code(element, dataset->data[id],
@@ -148,18 +150,20 @@ static float amax_of(const gm_dataset *dataset) {
 }
 
 /* Takes a result on trust, but for its padding and for a long run that was not written, where it
- * expects a zero. */
+ * expects a zero. A prologue's rows past the last group must not have been written. */
 static void trust(const gm_dataset *found, const gm_dataset *wanted, gm_buffer_id id) {
     const gm_buffer *buffer = &found->operands.buffers[id];
     const int bytes = buffer->element->bytes;
-    const size_t row_bytes = (size_t)(buffer->columns * bytes);
+    const int64_t rows = id == GM_Y ? gm_cast_rows_in_use(found) : buffer->rows;
+    const int64_t columns = id == GM_DROW_WEIGHT ? gm_cast_rows_in_use(found) : buffer->columns;
+    const size_t row_bytes = (size_t)(columns * bytes);
     char poison[32];
     memset(poison, GM_POISON, sizeof poison);
     const bool holds_values = id == GM_X || id == GM_Y || id == GM_SUM || id == GM_Q || id == GM_QT;
 #pragma omp parallel for
-    for (int64_t row = 0; row < buffer->rows; row++) {
+    for (int64_t row = 0; row < rows; row++) {
         if (buffer->column_stride != 1) {
-            for (int64_t column = 0; column < buffer->columns; column++)
+            for (int64_t column = 0; column < columns; column++)
                 memcpy(view_of(wanted, id, row, column).data, view_of(found, id, row, column).data,
                        (size_t)bytes);
             continue;
@@ -294,8 +298,8 @@ static gemmill_status verify_results(const gm_dataset *dataset, gm_dataset *want
         /* A workspace may end up holding anything. A prologue's results are verified apart. */
         if (id == GM_WORKSPACE)
             memcpy(wanted->data[id], dataset->data[id], gm_buffer_bytes(&buffers[id]));
-        else if (chunk_spacing(dataset) > 1 || (dataset->problem.prologue.kind &&
-                                                (id == GM_Y || id == GM_SUM || id == GM_DWEIGHT)))
+        else if (chunk_spacing(dataset) > 1 ||
+                 (dataset->problem.prologue.kind && id >= GM_DWEIGHT && id <= GM_Y))
             trust(dataset, wanted, (gm_buffer_id)id);
     }
     check->compared = gm_harness_row_of(&dataset->problem)->expect(wanted);

@@ -1,5 +1,5 @@
-/* Verifies a cast that has a prologue. Every element of y, `sum` and dweight must be within a bound
- * of the reference; the codes and scales must then be those of that y, bit for bit.
+/* Verifies a cast that has a prologue. Every element of y, `sum` and a weight's gradient must be
+ * within a bound of the reference; the codes and scales must then be those of that y, bit for bit.
  *
  * From 2^25 elements on, unless dweight needs them all, it takes the rows at both ends and a seeded
  * choice of the others. */
@@ -7,6 +7,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "harness/cast_groups.h"
 #include "harness/operations.h"
 #include "reference/element.h"
 #include "reference/prologue.h"
@@ -24,23 +25,29 @@ static double value_at(const gm_dataset *dataset, gm_buffer_id id, int64_t row, 
                                                    row * buffer->row_stride + column));
 }
 
+static gemmill_status compare_value(const gm_dataset *dataset, gm_buffer_id id, int64_t row,
+                                    int64_t column, double value, double size,
+                                    gemmill_error *error) {
+    const gm_buffer *buffer = &dataset->operands.buffers[id];
+    const double found = value_at(dataset, id, row, column);
+    const double slack = isfinite(value) ? tolerance * size : 0;
+    if (isnan(value) ? !isnan(found)
+                     : !(found >= gm_rounded(buffer->element, value - slack) &&
+                         found <= gm_rounded(buffer->element, value + slack)))
+        return gm_fail(error,
+                       "%s[%" PRId64 ", %" PRId64 "] is %.9g, but the reference has %.9g, give "
+                       "or take %.2g and the rounding to %s",
+                       gm_buffer_names[id], row, column, found, value, slack,
+                       buffer->element->name);
+    return GEMMILL_OK;
+}
+
 /* `sizes` may be NULL, for none. */
 static gemmill_status compare_row(const gm_dataset *dataset, gm_buffer_id id, int64_t row,
                                   const double *wanted, const double *sizes, gemmill_error *error) {
-    const gm_buffer *buffer = &dataset->operands.buffers[id];
-    for (int64_t column = 0; column < buffer->columns; column++) {
-        const double found = value_at(dataset, id, row, column);
-        const double value = wanted[column];
-        const double slack = sizes && isfinite(value) ? tolerance * sizes[column] : 0;
-        if (isnan(value) ? !isnan(found)
-                         : !(found >= gm_rounded(buffer->element, value - slack) &&
-                             found <= gm_rounded(buffer->element, value + slack)))
-            return gm_fail(error,
-                           "%s[%" PRId64 ", %" PRId64 "] is %.9g, but the reference has %.9g, give "
-                           "or take %.2g and the rounding to %s",
-                           gm_buffer_names[id], row, column, found, value, slack,
-                           buffer->element->name);
-    }
+    for (int64_t column = 0; column < dataset->operands.buffers[id].columns; column++)
+        GM_TRY(compare_value(dataset, id, row, column, wanted[column], sizes ? sizes[column] : 0,
+                             error));
     return GEMMILL_OK;
 }
 
@@ -61,17 +68,24 @@ static gemmill_status verify_row(const gm_dataset *dataset, int64_t row, double 
                                           (float)lines[X][column] + (float)lines[RESIDUAL][column]);
         GM_TRY(compare_row(dataset, GM_SUM, row, lines[X], NULL, error));
     }
-    gm_reference_prologue(&dataset->problem.prologue, columns,
-                          &(gm_prologue_row){.x = lines[X],
-                                             .up = lines[UP],
-                                             .weight = lines[WEIGHT],
-                                             .bias = lines[BIAS],
-                                             .residual = lines[RESIDUAL],
-                                             .dy = lines[DY],
-                                             .y = lines[Y],
-                                             .dweight = lines[DWEIGHT],
-                                             .y_size = lines[Y_SIZE],
-                                             .dweight_size = lines[DWEIGHT_SIZE]});
+    const gm_prologue *prologue = &dataset->problem.prologue;
+    const double row_weight = prologue->row_weight ? value_at(dataset, GM_ROW_WEIGHT, 0, row) : 0;
+    double own[2] = {0}; /* the gradient of that, and its size */
+    gm_reference_prologue(
+        prologue, columns,
+        &(gm_prologue_row){.x = lines[X],
+                           .up = lines[UP],
+                           .weight = lines[WEIGHT],
+                           .bias = lines[BIAS],
+                           .residual = lines[RESIDUAL],
+                           .dy = lines[DY],
+                           .row_weight = row_weight,
+                           .y = lines[Y],
+                           .dweight = prologue->row_weight ? &own[0] : lines[DWEIGHT],
+                           .y_size = lines[Y_SIZE],
+                           .dweight_size = prologue->row_weight ? &own[1] : lines[DWEIGHT_SIZE]});
+    if (gm_has_row_weight_gradient(prologue))
+        GM_TRY(compare_value(dataset, GM_DROW_WEIGHT, 0, row, own[0], own[1], error));
     return compare_row(dataset, GM_Y, row, lines[Y], lines[Y_SIZE], error);
 }
 
@@ -90,7 +104,8 @@ static gemmill_status verify_values(const gm_dataset *dataset, gm_check *check,
                                     gemmill_error *error) {
     const gm_buffer *y = &dataset->operands.buffers[GM_Y];
     const int64_t chunks = gm_max(1, gm_min(gm_min(y->rows * y->columns >> 20, y->rows), 64));
-    const int64_t chunk_rows = gm_ceil_div(y->rows, chunks);
+    const int64_t rows = gm_cast_rows_in_use(dataset);
+    const int64_t chunk_rows = gm_ceil_div(rows, chunks);
     double *all = calloc((size_t)(chunks * LINES * y->columns + 1), sizeof *all);
     if (!all)
         return gm_no_memory(error);
@@ -100,7 +115,7 @@ static gemmill_status verify_values(const gm_dataset *dataset, gm_check *check,
         double *lines[LINES];
         for (int line = 0; line < LINES; line++)
             lines[line] = all + (chunk * LINES + line) * y->columns;
-        const int64_t end = gm_min((chunk + 1) * chunk_rows, y->rows);
+        const int64_t end = gm_min((chunk + 1) * chunk_rows, rows);
         int64_t row = chunk * chunk_rows;
         gemmill_error fault;
         while (row < end &&
@@ -125,12 +140,14 @@ static gemmill_status verify_values(const gm_dataset *dataset, gm_check *check,
     return check->wrong ? GEMMILL_FAILED : GEMMILL_OK;
 }
 
-/* The twin's has been found right, and there is one way to round it. */
-static gemmill_status verify_sum(const gm_dataset *dataset, const gm_dataset *witness,
-                                 gm_check *check, gemmill_error *error) {
-    check->wrong =
-        memcmp(dataset->blocks[GM_SUM], witness->blocks[GM_SUM], dataset->block_bytes[GM_SUM]) != 0;
-    return check->wrong ? gm_fail(error, "sum differs from the one that keep=1 gives") : GEMMILL_OK;
+/* The twin's has been found right, and the same config must give the same bits. */
+static gemmill_status verify_as_twin(const gm_dataset *dataset, const gm_dataset *witness,
+                                     gm_buffer_id id, gm_check *check, gemmill_error *error) {
+    check->wrong = dataset->operands.buffers[id].element &&
+                   memcmp(dataset->blocks[id], witness->blocks[id], dataset->block_bytes[id]) != 0;
+    return check->wrong
+               ? gm_fail(error, "%s differs from the one that keep=1 gives", gm_buffer_names[id])
+               : GEMMILL_OK;
 }
 
 /* `witness` has y. To the verifier of casts, that is the input. */
@@ -141,8 +158,8 @@ static gemmill_status verify(const gm_dataset *dataset, const gm_dataset *witnes
     cast.operands.buffers[GM_X] = witness->operands.buffers[GM_Y];
     cast.operands.buffers[GM_X].written = false;
     cast.data[GM_X] = witness->data[GM_Y];
-    if (witness != dataset && dataset->operands.buffers[GM_SUM].element)
-        GM_TRY(verify_sum(dataset, witness, check, error));
+    GM_TRY(verify_as_twin(dataset, witness, GM_SUM, check, error));
+    GM_TRY(verify_as_twin(dataset, witness, GM_DROW_WEIGHT, check, error));
     return gm_verify_bits(&cast, check, error);
 }
 

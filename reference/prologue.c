@@ -11,19 +11,26 @@ static void put(const gm_prologue_row *row, int64_t i, double value, double size
         row->y_size[i] = size;
 }
 
-static void swiglu(bool backward, int64_t columns, const gm_prologue_row *row) {
+static void swiglu(const gm_prologue *prologue, int64_t columns, const gm_prologue_row *row) {
+    const bool backward = prologue->backward;
+    const double weight = prologue->row_weight ? row->row_weight : 1;
     const int64_t gates = backward ? columns / 2 : columns;
     for (int64_t i = 0; i < gates; i++) {
         const double x = row->x[i];
         const double sigmoid = 1 / (1 + exp(-x));
         const double size = fmax(sigmoid, least_sigmoid);
         if (!backward) {
-            put(row, i, x * sigmoid * row->up[i], size * fabs(x * row->up[i]));
+            put(row, i, x * sigmoid * row->up[i] * weight, size * fabs(x * row->up[i] * weight));
             continue;
         }
-        const double outer = row->dy[i] * row->up[i];
+        const double dy = row->dy[i] * weight;
+        const double outer = dy * row->up[i];
         put(row, i, outer * sigmoid * (1 + x * (1 - sigmoid)), size * fabs(outer) * (1 + fabs(x)));
-        put(row, gates + i, row->dy[i] * x * sigmoid, size * fabs(row->dy[i] * x));
+        put(row, gates + i, dy * x * sigmoid, size * fabs(dy * x));
+        if (prologue->row_weight)
+            *row->dweight += x * sigmoid * row->up[i] * row->dy[i];
+        if (prologue->row_weight && row->dweight_size)
+            *row->dweight_size += size * fabs(x * row->up[i] * row->dy[i]);
     }
 }
 
@@ -100,7 +107,7 @@ static void norm_backward(const gm_prologue *prologue, int64_t columns,
 void gm_reference_prologue(const gm_prologue *prologue, int64_t columns,
                            const gm_prologue_row *row) {
     if (prologue->kind == GM_SWIGLU)
-        swiglu(prologue->backward, columns, row);
+        swiglu(prologue, columns, row);
     else
         (prologue->backward ? norm_backward : norm)(prologue, columns, row);
 }

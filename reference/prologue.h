@@ -9,8 +9,9 @@
 typedef struct gm_prologue_row {
     const double *x; /* forward, with any residual already added */
     const double *up, *weight, *bias, *residual, *dy;
+    double row_weight;
     double *y;
-    double *dweight; /* the row's part is added to it */
+    double *dweight; /* the row's part is added to it. That of row_weight is one number */
     /* Unless NULL, what y and dweight would be if nothing in them cancelled. The errors of a finite
      * precision are in proportion to these. */
     double *y_size, *dweight_size;

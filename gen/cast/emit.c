@@ -72,6 +72,8 @@ static void define_cast(const gm_cast_lowering *lowering, gm_composition *compos
         {"WHOLE_ROWS", lowering->whole_rows},
         {"STAGED", lowering->stages_scales},
         {"BACKWARD", prologue->backward},
+        {"MEASURES_FIRST", lowering->measures_first},
+        {"HAS_OFFSETS", gm_cast_has_offsets(problem)},
         {"PLAIN_SOURCE", !swiglu && !lowering->saves_statistics},
         {"CAST_STORES_Y", swiglu && prologue->keep},
         {"INTERLEAVES_HALVES", swiglu && prologue->backward && !lowering->whole_rows},
@@ -102,6 +104,7 @@ static void define_layout(const gm_cast_lowering *lowering, const gm_config *con
         {"LANES_ACROSS", config->lanes[GM_N]},
         {"WARPS_DOWN", config->warps[GM_M]},
         {"WARPS_ACROSS", config->warps[GM_N]},
+        {"ROWS_AHEAD", layout->rows_ahead},
         {"MIN_BLOCKS", layout->min_blocks},
         {"PERSISTENT", config->schedule == GM_PERSISTENT},
         {"GROUP", config->group},
@@ -168,14 +171,18 @@ static void use_format(const gm_cast_lowering *lowering, bool cuda, gm_compositi
 static void use_kernels(const gm_cast_lowering *lowering, gm_composition *composition) {
     const gm_problem *problem = lowering->problem;
     const bool pads = gm_cast_pads(problem);
+    const bool sums_rows = gm_has_row_weight_gradient(&problem->prologue);
     const char *uncast = pads ? "cast/kernel/transpose" : "cast/kernel/uncast";
     GM_USE(composition, "cast/scheduler",
            pads || gm_cast_grouping_of(problem) == GM_STACKED_CAST ? "cast/groups/scheduler" : NULL,
            pads && !lowering->global_amax ? "cast/kernel/bands" : NULL,
-           problem->prologue.kind == GM_SWIGLU ? "cast/source/swiglu"
-           : problem->cast.gather              ? "cast/source/gathered"
-           : lowering->saves_statistics        ? "cast/source/normalized"
-                                               : "cast/source/plain",
+           sums_rows ? "cast/row_sums" : "cast/no_row_sums",
+           problem->prologue.row_weight          ? "cast/source/weighted_swiglu"
+           : problem->prologue.kind == GM_SWIGLU ? "cast/source/swiglu"
+           : problem->cast.gather                ? "cast/source/gathered"
+           : lowering->saves_statistics          ? "cast/source/normalized"
+                                                 : "cast/source/plain",
+           sums_rows ? "cast/kernel/drow_weight" : NULL,
            lowering->measures_first && !lowering->norm ? "cast/kernel/measure" : NULL,
            problem->cast.inverse  ? "cast/kernel/inverse"
            : !lowering->quantizes ? uncast
@@ -222,8 +229,10 @@ static void pass_arguments(const gm_cast_lowering *lowering, gm_launch *launch) 
         [GM_RESIDUAL] = {GM_ROW_MAJOR_VIEW, "Wide", "residual"},
         [GM_WEIGHT] = {GM_POINTER, "Wide", "weight"},
         [GM_BIAS] = {GM_POINTER, "Wide", "bias"},
+        [GM_ROW_WEIGHT] = {GM_POINTER, "Wide", "row_weight"},
         [GM_DY] = {GM_ROW_MAJOR_VIEW, "Wide", "dy"},
         [GM_DWEIGHT] = {GM_POINTER, "float", "dweight"},
+        [GM_DROW_WEIGHT] = {GM_POINTER, "float", "drow_weight"},
         [GM_SUM] = {GM_ROW_MAJOR_VIEW, "Wide", "sum"},
         [GM_Y] = {GM_ROW_MAJOR_VIEW, "Wide", "y"},
         [GM_Q] = {GM_ROW_MAJOR_VIEW, "u8", "q"},
@@ -241,6 +250,7 @@ static void pass_arguments(const gm_cast_lowering *lowering, gm_launch *launch) 
         [GM_STATISTICS] = {GM_POINTER, "struct Statistics", "statistics"},
         [GM_PARTIAL_COUNT] = {GM_POINTER, "u32", "partial_count"},
         [GM_PARTIAL_DWEIGHTS] = {GM_POINTER, "float", "partial_dweights"},
+        [GM_ROW_PARTS] = {GM_ROW_MAJOR_VIEW, "float", "row_parts"},
         [GM_MEASURED] = {GM_POINTER, "u32",
                          lowering->global_amax == GM_LINE_AMAX ? "column_amax" : "amax"},
         [GM_MEASURED_ROWS] = {GM_POINTER, "u32", "row_amax"},
@@ -288,6 +298,12 @@ static void shape_tiles(const gm_cast_lowering *lowering, const gm_kernel *kerne
             kernel->gpu.sms * (int)gm_max(1, RESIDENT_THREADS / gm_max(1, layout.threads));
 }
 
+/* A thread takes a row, whatever its group. */
+static void shape_drow_weight(const gm_cast_lowering *lowering, const gm_kernel *kernel,
+                              gm_step *step) {
+    step->threads = step->span[GM_M] = lay_out(lowering, kernel).threads;
+}
+
 /* Each kind of pass has a kernel, and a function that gives its step a grid and a block. */
 static const struct {
     const char *kernel;
@@ -299,6 +315,7 @@ static const struct {
     [GM_DWEIGHT_STEP] = {"gemmill_norm_dweight", gm_shape_dweight_step},
     [GM_BAND_STEP] = {"gemmill_cast_bands", shape_clearing},
     [GM_CASTING_STEP] = {"gemmill_cast", shape_tiles},
+    [GM_DROW_WEIGHT_STEP] = {"gemmill_cast_drow_weight", shape_drow_weight},
 };
 
 static void describe_launch(const gm_kernel *kernel, gm_launch *launch) {
@@ -311,7 +328,8 @@ static void describe_launch(const gm_kernel *kernel, gm_launch *launch) {
                         .cluster_blocks = 1,
                         .dependent_launch = problem->target->dependent_launch};
         launches[passes[i].kind].shape(&lowering, kernel, &step);
-        gm_group_cast_step(problem, launches[passes[i].kind].shape == shape_tiles, &step);
+        if (passes[i].kind != GM_DROW_WEIGHT_STEP)
+            gm_group_cast_step(problem, launches[passes[i].kind].shape == shape_tiles, &step);
         gm_launch_add(launch, step);
     }
     pass_arguments(&lowering, launch);

@@ -23,6 +23,7 @@ typedef struct gm_cast_layout {
     int pad[2];  /* what the extents are rounded up to, to cover the padding of blocked scales */
     int exchange_words; /* that each thread passes to other warps */
     int shared_bytes;
+    int rows_ahead; /* of a fragment, whose inputs a gate holds at once */
     int min_blocks; /* that registers must leave room for on an SM */
 } gm_cast_layout;
 

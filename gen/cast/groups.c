@@ -19,15 +19,30 @@ static gemmill_status check_padded(const gm_problem *problem, gemmill_error *err
                                  "where each group finds its own scale; leave it out");
     if (!format->scale && cast->both)
         return gm_invalid(error,
-                          "with format=%s the rowwise result of 'both' would be x itself; try "
+                          "with format=%s the rowwise result of 'both' would be %s itself; try "
                           "'transpose'",
-                          format->name);
+                          format->name, problem->prologue.kind ? "y" : "x");
     if (problem->shape.axis[GM_M].high > most_rows)
         return gm_invalid(error,
                           "with rows=%s, the padded ends of %d groups may not fit in int32; try "
                           "rows=%" PRId64,
                           gm_extent_text(problem->shape.axis[GM_M]).text, problem->groups.count,
                           most_rows);
+    return GEMMILL_OK;
+}
+
+static gemmill_status check_prologue(const gm_settings *given, const gm_problem *problem,
+                                     gemmill_error *error) {
+    if (gm_is_norm(&problem->prologue))
+        return gm_invalid(error,
+                          "prologue=%s does not go with 'groups', which take only swiglu; leave "
+                          "one out",
+                          gm_setting(given, "prologue"));
+    if (problem->prologue.kind && !gm_cast_has_offsets(problem))
+        return gm_invalid(error,
+                          "'prologue' does not go with grouping=batched; try grouping=offsets");
+    if (problem->prologue.kind && problem->cast.gather)
+        return gm_invalid(error, "'prologue' does not go with 'gather'; leave one out");
     return GEMMILL_OK;
 }
 
@@ -48,8 +63,7 @@ gemmill_status gm_check_cast_groups(const gm_settings *given, const gm_problem *
                           "grouping=%s applies only to GEMMs; a cast takes grouping=batched for a "
                           "stack of matrices, or grouping=offsets",
                           grouping);
-    if (problem->prologue.kind)
-        return gm_invalid(error, "'prologue' does not go with 'groups'; leave one out");
+    GM_TRY(check_prologue(given, problem, error));
     if (!gm_cast_has_offsets(problem))
         return GEMMILL_OK;
     if (problem->cast.inverse)
@@ -108,10 +122,16 @@ void gm_group_cast_tensors(const gm_problem *problem, gm_tensors *tensors) {
 /* An item is an address, the member of a Group that moves it, and by how many elements each. */
 static void define_padded_views(const gm_problem *problem, gm_composition *composition) {
     const gm_cast *cast = &problem->cast;
+    const gm_prologue *prologue = &problem->prologue;
     const gm_scaling scaling = cast->format->scaling;
     GM_DEFINE_LIST(
         composition, "PADDED_VIEWS",
         cast->gather ? "sources, first_row, 1" : "x.data, first_row, params.x.row_stride",
+        prologue->kind ? "up.data, first_row, params.up.row_stride" : NULL,
+        prologue->row_weight ? "row_weight, first_row, 1" : NULL,
+        prologue->backward ? "dy.data, first_row, params.dy.row_stride" : NULL,
+        prologue->keep ? "y.data, first_row, params.y.row_stride" : NULL,
+        gm_has_row_weight_gradient(prologue) ? "row_parts.data, first_row, 1" : NULL,
         cast->both ? "q.data, first_row, params.q.row_stride" : NULL,
         cast->both && scaling != GM_PER_TENSOR
             ? "q_scale.data, first_row, params.q_scale.row_stride"

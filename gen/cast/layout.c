@@ -156,6 +156,13 @@ int gm_cast_storage(const gm_cast_lowering *lowering, const gm_config *config,
     return bytes;
 }
 
+/* With a row weight, as many as fit in 128 registers, beside any amax of the lines. */
+static int rows_ahead(const gm_cast_lowering *lowering, int rows) {
+    const gm_prologue *prologue = &lowering->problem->prologue;
+    const int most = !prologue->backward ? 8 : lowering->global_amax == GM_LINE_AMAX ? 4 : 6;
+    return prologue->row_weight ? (int)gm_min(rows, most) : rows;
+}
+
 gemmill_status gm_cast_lay_out(const gm_cast_lowering *lowering, const gm_gpu *gpu,
                                const gm_config *config, gm_cast_layout *layout,
                                gemmill_error *error) {
@@ -176,7 +183,9 @@ gemmill_status gm_cast_lay_out(const gm_cast_lowering *lowering, const gm_gpu *g
     const int held_bytes = each[GM_M] * each[GM_N] * cast->wide->bytes;
     const bool gated = problem->prologue.kind == GM_SWIGLU;
     const int inputs = gated ? gm_prologue_inputs(&problem->prologue) : 1;
-    const int registers = inputs * held_bytes / 4 + SPARE_REGISTERS;
+    layout->rows_ahead = rows_ahead(lowering, each[GM_M]);
+    const int held_rows = each[GM_M] + (inputs - 1) * layout->rows_ahead;
+    const int registers = held_rows * held_bytes / each[GM_M] / 4 + SPARE_REGISTERS;
     layout->exchange_words = exchange_words(lowering, config);
     layout->shared_bytes = gm_cast_storage(lowering, config, layout, NULL);
     if (held_bytes > MOST_HELD_BYTES || registers * layout->threads > GM_SM_REGISTERS ||

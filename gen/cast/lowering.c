@@ -1,5 +1,6 @@
 #include "gen/cast/lowering.h"
 
+#include "gen/cast/family.h"
 #include "gen/cast/groups.h"
 #include "gen/cast/problem.h"
 #include "gen/cast/prologue_problem.h"
@@ -61,9 +62,19 @@ static gm_tensor amax_words(const gm_cast_lowering *self, gm_buffer_id id, gm_co
     return words;
 }
 
+/* A row for each warp across the gate's half of y; see cast/row_sums.cu.m4. With no config, a warp
+ * may be one chunk wide. */
+static gm_tensor row_parts(const gm_cast_lowering *self, const gm_config *config) {
+    const int chunk = !config || self->whole_rows ? GM_ROW_CHUNK : config->each[GM_N];
+    const int lanes = config ? config->lanes[GM_N] : 1;
+    const gm_count warps = gm_blocks_in(gm_along(GM_N), 2 * chunk * lanes);
+    gm_tensor parts = gm_matrix(GM_ROW_PARTS, &gm_elements[GM_FP32], warps, gm_along(GM_M), 4);
+    parts.rows.most = config && self->whole_rows ? config->warps[GM_N] : 0;
+    return parts;
+}
+
 void gm_cast_workspace(const gm_problem *problem, const gm_config *config,
                        gm_workspace *workspace) {
-    (void)config;
     const gm_cast_lowering self = gm_cast_lower(problem);
     const gm_element *word = &gm_elements[GM_FP32];
     const gm_count rows = gm_along(GM_M);
@@ -85,6 +96,8 @@ void gm_cast_workspace(const gm_problem *problem, const gm_config *config,
                          gm_matrix(GM_PARTIAL_COUNT, word, GM_ONE, GM_ONE, GM_MAX_ALIGN));
         gm_workspace_add(workspace, parts);
     }
+    if (gm_has_row_weight_gradient(&problem->prologue))
+        gm_workspace_add(workspace, row_parts(&self, config));
     const bool lines = self.global_amax == GM_LINE_AMAX;
     if (self.measures_first && !lines)
         gm_workspace_add(workspace, amax_words(&self, GM_MEASURED, GM_ONE));

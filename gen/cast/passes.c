@@ -30,6 +30,9 @@ int gm_cast_passes(const gm_problem *problem, gm_size size, gm_cast_pass passes[
             passes[count++] = (gm_cast_pass){GM_MEASURING_STEP, inputs, 0};
         passes[count++] = (gm_cast_pass){GM_CASTING_STEP, inverse ? codes : inputs,
                                          inverse ? inputs : wides + codes};
+        if (gm_has_row_weight_gradient(&problem->prologue))
+            passes[count++] = (gm_cast_pass){
+                GM_DROW_WEIGHT_STEP, 0, bytes_of(problem, size, GM_DROW_WEIGHT, GM_DROW_WEIGHT)};
         return count;
     }
     passes[count++] =

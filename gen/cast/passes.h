@@ -10,7 +10,8 @@ typedef enum gm_cast_pass_kind {
     GM_NORM_STEP, /* it measures too, and casts if the lowering has whole rows */
     GM_DWEIGHT_STEP,
     GM_BAND_STEP, /* lists the bands of padded groups, unless a clearing step does */
-    GM_CASTING_STEP
+    GM_CASTING_STEP,
+    GM_DROW_WEIGHT_STEP
 } gm_cast_pass_kind;
 
 typedef struct gm_cast_pass {

@@ -30,6 +30,11 @@ gemmill_status gm_prologue_complete(const gm_settings *given, gm_problem *proble
                               "this one has %s; leave it out, or name one of those",
                               norm_keys[i],
                               prologue->kind ? gm_setting(given, "prologue") : "none");
+    if (prologue->row_weight && prologue->kind != GM_SWIGLU)
+        return gm_invalid(error,
+                          "'row-weight' applies to a cast whose prologue is swiglu, and this one "
+                          "has %s; leave it out, or name that",
+                          prologue->kind ? gm_setting(given, "prologue") : "none");
     if (prologue->keep && !prologue->kind)
         return gm_invalid(error, "'keep' writes the result of a prologue, and this cast has none; "
                                  "leave it out, or name one");
@@ -41,6 +46,11 @@ gemmill_status gm_prologue_complete(const gm_settings *given, gm_problem *proble
     prologue->keep |= prologue->kind && !problem->cast.format->scale;
     prologue->keep |= prologue->backward && gm_is_norm(prologue);
     return prologue->backward ? check_backward(problem, error) : GEMMILL_OK;
+}
+
+/* An element for each row of y. */
+static gm_tensor row_vector(gm_buffer_id id, const gm_element *element) {
+    return gm_matrix(id, element, GM_ONE, gm_along(GM_M), element->bytes);
 }
 
 void gm_prologue_tensors(const gm_problem *problem, gm_tensors *tensors) {
@@ -73,4 +83,8 @@ void gm_prologue_tensors(const gm_problem *problem, gm_tensors *tensors) {
     if (gm_has_weight_gradient(prologue))
         gm_tensors_add(tensors, gm_matrix(GM_DWEIGHT, &gm_elements[GM_FP32], GM_ONE, columns, 4),
                        true);
+    if (prologue->row_weight)
+        gm_tensors_add(tensors, row_vector(GM_ROW_WEIGHT, problem->cast.wide), false);
+    if (gm_has_row_weight_gradient(prologue))
+        gm_tensors_add(tensors, row_vector(GM_DROW_WEIGHT, &gm_elements[GM_FP32]), true);
 }

@@ -18,7 +18,8 @@ gemmill_status gm_prologue_complete(const gm_settings *given, gm_problem *proble
  *
  * Backward, it reads dy and the x that the norm or the gate saw. A norm then writes y, the gradient
  * of x plus any `residual`; and dweight if it has a weight. SwiGLU's y is the gradient of x beside
- * that of up, so its inputs have half of the columns. */
+ * that of up, so its inputs have half of the columns. If it has a row_weight, it writes
+ * drow_weight too. */
 void gm_prologue_tensors(const gm_problem *problem, gm_tensors *tensors);
 
 #endif

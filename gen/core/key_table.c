@@ -182,10 +182,13 @@ const gm_key gm_keys[] = {
     {"bias", GM_CAST_KEYS, FIELD(prologue.bias)},
     {"residual", GM_CAST_KEYS, FIELD(prologue.residual),
      .help = "For a norm: add a residual to x before it, and write that sum"},
+    {"row-weight", GM_CAST_KEYS, FIELD(prologue.row_weight),
+     .help = "For swiglu: multiply each row by its element of row_weight[ROWS]"},
     {"keep", GM_CAST_KEYS, FIELD(prologue.keep), .implied = is_uncast,
      .help = "Write the prologue's result as well as its cast"},
     {"backward", GM_CAST_KEYS, FIELD(prologue.backward),
-     .help = "Cast the prologue's gradient, given dy; with --weight, write the weight's too"},
+     .help = "Cast the prologue's gradient, given dy; with --weight or --row-weight, write the "
+             "weight's too"},
 
     {"groups", GM_GEMM_KEYS | GM_CAST_KEYS | GM_PACK_KEYS, FIELD(groups.count),
      .limit = GM_MAX_GROUPS, .argument = "E",

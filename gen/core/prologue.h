@@ -17,6 +17,7 @@ typedef struct gm_prologue {
     float eps;         /* from here to `residual`, zero but for a norm */
     bool weight, bias; /* of each column, after the norm */
     bool residual;     /* added to x before the norm or, backward, to the gradient after it */
+    bool row_weight;   /* of each row, after SwiGLU */
     bool keep;         /* y is written */
     bool backward;     /* y is the gradient of x, given dy */
 } gm_prologue;
@@ -31,6 +32,10 @@ static inline float gm_default_eps(gm_prologue_kind kind) {
 
 static inline bool gm_has_weight_gradient(const gm_prologue *prologue) {
     return prologue->backward && prologue->weight;
+}
+
+static inline bool gm_has_row_weight_gradient(const gm_prologue *prologue) {
+    return prologue->backward && prologue->row_weight;
 }
 
 /* How many matrices are read for each element of y. */

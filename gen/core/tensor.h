@@ -20,8 +20,10 @@ typedef enum gm_buffer_id {
     GM_UP,             /* from here to GM_Y, a prologue's inputs and then its results */
     GM_RESIDUAL,
     GM_WEIGHT,
+    GM_ROW_WEIGHT,
     GM_DY,
     GM_DWEIGHT,
+    GM_DROW_WEIGHT,
     GM_SUM,
     GM_Y,
     GM_Q,
@@ -68,7 +70,8 @@ typedef enum gm_buffer_id {
     GM_STATISTICS,    /* of each row of a norm */
     GM_PARTIAL_COUNT, /* of a weight's gradient, which blocks sum apart */
     GM_PARTIAL_DWEIGHTS,
-    GM_MEASURED, /* the amax of the tensor, or of each column */
+    GM_ROW_PARTS, /* of the gradient of each row's weight, which warps sum apart */
+    GM_MEASURED,  /* the amax of the tensor, or of each column */
     GM_MEASURED_ROWS,
     GM_BANDS,        /* the group of each band of a padded cast */
     GM_CHUNK_COUNTS, /* of a sort: how many of each chunk's pairs go to each expert */

@@ -37,11 +37,10 @@ static int gemm_efforts(const gm_call *call, gm_effort whole, gm_effort *efforts
 }
 
 static int cast_efforts(const gm_call *call, gm_effort *efforts) {
-    static const char *const stages[] = {[GM_CLEARING_STEP] = "clear",
-                                         [GM_MEASURING_STEP] = "measure",
-                                         [GM_NORM_STEP] = "norm",
-                                         [GM_DWEIGHT_STEP] = "dweight",
-                                         [GM_CASTING_STEP] = NULL};
+    static const char *const stages[] = {
+        [GM_CLEARING_STEP] = "clear", [GM_MEASURING_STEP] = "measure",
+        [GM_NORM_STEP] = "norm",      [GM_DWEIGHT_STEP] = "dweight",
+        [GM_CASTING_STEP] = NULL,     [GM_DROW_WEIGHT_STEP] = "dweight"};
     gm_cast_pass passes[GM_MAX_STEPS];
     const int count = gm_cast_passes(&call->problem, gm_call_size(call), passes);
     for (int i = 0; i < count; i++) {

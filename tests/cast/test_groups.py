@@ -53,10 +53,22 @@ WITH_OFFSETS = [
     "140x37 --groups 3 --gather 1 --format bf16 --transpose",
     "5x0 --groups 2 --format fp8-row --both",
 ]
+WITH_SWIGLU = [
+    "40x70 --groups 7 --format fp8-row --keep",
+    "40x70 --groups 7 --format bf16 --row-weight",
+    "300x140 --groups 4 --format fp8-1x128 --both --row-weight",
+    "300x48 --groups 4 --format fp8-tensor --both --backward",
+    "300x400 --groups 7 --format fp8-1x128 --both --backward --row-weight",
+    "140x80 --groups 3 --format bf16 --transpose --backward --row-weight",
+    "9x528 --groups 3 --backward --row-weight --config each=1x8,warps=1x2",
+    "5x0 --groups 2 --both --backward --row-weight",
+]
 REFUSED = {
     "--grouping batched": "needs the number of groups",
     "--groups 2 --grouping masked": "grouping=masked applies only to GEMMs",
-    "--groups 2 --prologue swiglu": "'prologue' does not go with 'groups'",
+    "--groups 2 --prologue rmsnorm": "prologue=rmsnorm does not go with 'groups'",
+    "--groups 2 --prologue swiglu --grouping batched": "does not go with grouping=batched",
+    "--groups 2 --prologue swiglu --gather 2": "'prologue' does not go with 'gather'",
     "--gather 2": "'gather' sorts rows into the groups that offsets cut",
     "--groups 2 --inverse": "'inverse' takes no offsets",
     "--groups 2 --format mxfp8 --scale-layout blocked": "scale-layout=blocked takes no offsets",
@@ -87,6 +99,9 @@ class Groups(unittest.TestCase):
 
     def test_offsets_cut_the_rows(self):
         self.check_each(f"cast {each}" for each in WITH_OFFSETS)
+
+    def test_swiglu_comes_before_a_cast_with_offsets(self):
+        self.check_each(f"cast {each} --prologue swiglu" for each in WITH_SWIGLU)
 
     def test_check_sees_padding_that_is_not_written(self):
         templates = edited_templates("cast/groups/bands.cu.m4", r"O::COLUMNWISE \?", "false ?")

@@ -53,7 +53,13 @@ static const char *const small_cases[] = {
     "backward=1,rows=37,cols=264,prologue=layernorm,weight=1,format=fp8-1x128,in=fp32",
     "backward=1,rows=70,cols=400,prologue=swiglu,both=1",
     "backward=1,rows=5,cols=1040,prologue=swiglu,keep=1",
+    "rows=5,cols=203,prologue=swiglu,row-weight=1,format=mxfp4,in=fp32",
+    "rows=0..300,cols=72,prologue=swiglu,row-weight=1,both=1,groups=4,keep=1",
+    "backward=1,rows=0..300,cols=208,prologue=swiglu,row-weight=1,both=1,groups=4",
+    "backward=1,rows=40,cols=1040,prologue=swiglu,row-weight=1,groups=7,in=fp16",
 };
+
+#define OF_EXPERTS ",prologue=swiglu,row-weight=1,both=1,pow2=1,groups=128"
 
 /* What a step of training asks for. */
 static const char *const training_cases[] = {
@@ -66,6 +72,10 @@ static const char *const training_cases[] = {
     "backward=1,rows=8192,cols=4096,prologue=rmsnorm,weight=1,both=1,pow2=1",
     "backward=1,rows=8192,cols=4096,prologue=rmsnorm,weight=1,residual=1,format=bf16",
     "backward=1,rows=8192,cols=28672,prologue=swiglu,format=fp8-tensor-e5m2,both=1",
+    "rows=1..16384,cols=768" OF_EXPERTS,
+    "rows=1..16384,cols=768,format=fp8-1x128" OF_EXPERTS,
+    "backward=1,rows=1..16384,cols=1536" OF_EXPERTS,
+    "backward=1,rows=1..16384,cols=1536,format=fp8-1x128" OF_EXPERTS,
 };
 
 #endif

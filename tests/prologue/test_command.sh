@@ -9,6 +9,7 @@ test_refusals_name_the_rule() {
     expect_refusal 'this one has swiglu' gen cast 4x4 --prologue swiglu --eps 1e-5
     expect_refusal 'this cast has none' gen cast 4x4 --keep
     expect_refusal 'this cast has none' gen cast 4x4 --backward
+    expect_refusal 'prologue is swiglu, and this one has rmsnorm' gen cast 4x4 --prologue rmsnorm --row-weight
     expect_refusal 'a multiple of 8' gen cast 4x24 --prologue swiglu --backward
     expect_refusal 'the sum of the rows of dy' gen cast 4x4 --prologue layernorm --bias --backward
     expect_refusal 'eps=0: expected a number' gen cast 4x4 --prologue rmsnorm --eps 0
@@ -44,6 +45,10 @@ test_planted_faults_are_caught() {
         9x203 --prologue layernorm --format bf16
     caught 'gemmill: 9x64: y[' prelude/numbers 's/1.44269504f/1.4426f/' \
         9x64 --prologue swiglu --in-dtype fp32 --keep
+    caught 'drow_weight[0, 0] is' cast/row_sums 's/apart = 1;/apart = 2;/' \
+        9x64 --prologue swiglu --row-weight --backward --format bf16
+    caught 'drow_weight[0, 14] has the bits' cast/kernel/drow_weight 's/end_of_groups(params, GM_GROUPS)/params.rows/; s/total += load/if (row < 14) &/' \
+        16x64 --prologue swiglu --row-weight --backward --groups 1 --keep
     # This one is not in the twin that writes y.
     caught 'has the bits' cast/source/normalized 's/statistics + at.row + row/statistics + at.row/' \
         16x64 --prologue rmsnorm --format mxfp8 --transpose

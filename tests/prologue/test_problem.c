@@ -25,6 +25,9 @@ TEST(each_option_brings_its_buffers) {
     assert_string_equal(buffers_of("backward=1,rows=3,cols=16,prologue=swiglu,format=bf16").text,
                         "x 3x8;up 3x8;dy 3x8;>y 3x16;");
     assert_string_equal(
+        buffers_of("backward=1,rows=3,cols=16,prologue=swiglu,row-weight=1").text,
+        "x 3x8;up 3x8;row_weight 1x3;dy 3x8;>drow_weight 1x3;>q 3x16;>q.scale 3x1;");
+    assert_string_equal(
         buffers_of("backward=1,rows=3,cols=8,prologue=rmsnorm,weight=1,residual=1,transpose=1")
             .text,
         "x 3x8;residual 3x8;weight 1x8;dy 3x8;>dweight 1x8;>y 3x8;>qt 8x3;>qt.scale 8x1;");

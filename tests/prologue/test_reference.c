@@ -75,10 +75,34 @@ TEST(backward_is_the_gradient_of_forward) {
     }
 }
 
+TEST(a_row_weight_scales_swiglu_and_has_a_gradient_even_at_zero) {
+    double x[N] = {1, -2, 0.5, 3, -0.25, 2};
+    double y[N];
+    for (int weight = -2; weight <= 0; weight += 2) {
+        double gradients[2 * N];
+        double dweight = 0;
+        gm_prologue prologue = {.kind = GM_SWIGLU, .row_weight = true, .backward = true};
+        gm_prologue_row row = {.x = x,
+                               .up = (double[N]){3, 1, -1, 2, 4, 0},
+                               .dy = (double[N]){1, 2, 3, -1, -2, 1},
+                               .row_weight = weight,
+                               .y = gradients,
+                               .dweight = &dweight};
+        gm_reference_prologue(&prologue, (int64_t)GM_COUNT(gradients), &row);
+        prologue.backward = false;
+        row.y = y;
+        expect_near(dweight, slope(&prologue, &row, &row.row_weight));
+        expect_near(gradients[1], slope(&prologue, &row, &x[1]));
+        gm_reference_prologue(&prologue, N, &row);
+        expect_near(y[0], weight * 3 * M_E / (M_E + 1));
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(forward_values),
         cmocka_unit_test(backward_is_the_gradient_of_forward),
+        cmocka_unit_test(a_row_weight_scales_swiglu_and_has_a_gradient_even_at_zero),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -13,7 +13,7 @@ GM_AWAIT_PREVIOUS_KERNEL
 GM_ENTER_TILE
     ReverseScheduler scheduler(params);
     do {
-        const Fragment fragment = load_values(params, scheduler.fragment());
+        const Fragment fragment = GM_FIRST_LOAD«»(params, scheduler.fragment());
         record_tile_amax(params, fragment, scheduler.corner());
     } while (scheduler.advance());
 }

@@ -10,7 +10,8 @@ GM_ENTER_TILE
     do {
         const Coord at = scheduler.fragment();
         Fragment held[FRAGMENTS];
-        load_row_values(held, params, at);
+GM_BEGIN_SUMS
+        load_row_values(held, params, at«»GM_AND_SUMS);
 GM_IF(GM_CAST_STORES_Y)
 #pragma unroll
         for (u32 i = 0; i < FRAGMENTS; i++)
@@ -25,8 +26,9 @@ GM_IF(GM_LONG_ROWS)
         // What the registers cannot hold is read twice.
 #pragma unroll 2
         for (u32 col = at.col + FRAGMENTS * TILE_COLS; col < params.cols; col += TILE_COLS)
-            largest[0] = max_magnitude(largest[0], max_in_chunk(load_values(params, {at.row, col}).rows[0]));
+            largest[0] = max_magnitude(largest[0], max_in_chunk(load_values(params, {at.row, col}GM_AND_SUMS).rows[0]));
 GM_END
+GM_STORE_SUMS
         all_reduce_max<Rowwise, THREADS_ACROSS>(largest);
         const Scale scale = Rule::scale_for(amax_of_word(largest[0]));
 

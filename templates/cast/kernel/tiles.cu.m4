@@ -13,7 +13,7 @@ GM_ENTER_TILE
 GM_IF(GM_LINE_SCALES)
         quantizer.load_amax(params, at);
 GM_END
-        const Fragment fragment = load_values(params, at);
+        const Fragment fragment = GM_CASTING_LOAD«»(params, at);
 GM_IF(GM_CAST_STORES_Y)
         store_fragment(fragment, params.y, at, extents_of(params));
 GM_END

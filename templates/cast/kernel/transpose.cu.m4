@@ -6,7 +6,10 @@ KERNEL(THREADS, GM_MIN_BLOCKS) gemmill_cast(const Params all) {
 GM_AWAIT_PREVIOUS_KERNEL
 GM_ENTER_TILE
     const Coord at = GroupScheduler(params).fragment();
-    const Fragment fragment = load_values(params, at);
+    const Fragment fragment = GM_FIRST_LOAD«»(params, at);
+GM_IF(GM_CAST_STORES_Y)
+    store_fragment(fragment, params.y, at, extents_of(params));
+GM_END
 #pragma unroll
     for (u32 col = 0; col < FRAGMENT_COLS; col++) {
         Column column;
