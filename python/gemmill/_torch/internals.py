@@ -52,6 +52,8 @@ _has_transforms = _find("_C._are_functorch_transforms_active", _perhaps)
 _has_dispatch_modes = _find("_C._len_torch_dispatch_stack", _perhaps)
 _has_function_modes = _find("_C._is_torch_function_mode_enabled", _perhaps)
 
+_CAN_CLEAR_SAVED = _find("_C._FunctionBase.maybe_clear_saved_tensors") is not None
+
 # These two are variables, which must be read each time.
 _HAS_DUAL_LEVEL = _find("autograd.forward_ad._current_level") is not None
 _HAS_BOTH = _HAS_DUAL_LEVEL and _find("autograd.profiler._is_profiler_enabled") is not None
@@ -109,6 +111,15 @@ def may_be_observed() -> bool:
         or profiler._is_profiler_enabled
         or forward_ad._current_level >= 0
     )
+
+
+def take_saved(ctx: Any) -> list[Any]:
+    """A function's saved tensors, each of which is freed once it has left the list, unless the
+    graph is retained. Autograd would hold them until the whole backward method returns."""
+    saved = list(ctx.saved_tensors)
+    if not is_dynamo_compiling() and _CAN_CLEAR_SAVED:
+        ctx.maybe_clear_saved_tensors()
+    return saved
 
 
 def can_guard() -> bool:

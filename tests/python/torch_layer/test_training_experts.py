@@ -1,7 +1,11 @@
 """TrainingExperts, against autograd through a loop over the experts in fp32."""
 
+import weakref
+from unittest import mock
+
 import torch
 from common import BACKEND, DEVICE, Case, gemmill, needs_gpu, normal, thorough
+from gemmill._torch.training import expert_products
 from test_experts import HIDDEN, TOP_K, WIDTH, E, expected, swiglu, weights
 from torch.utils.checkpoint import checkpoint
 
@@ -50,6 +54,42 @@ class TrainingExperts(Case):
         layer, given = gemmill.TrainingExperts(*weights(), "rowwise"), routed(3, experts=E - 1)
         self.assertFalse(any(each[-1].any() for each in self.assert_trains(layer, given)[3:]))
 
+    def test_a_share_of_zero_has_a_gradient(self):
+        x, index, shares, dy = routed()
+        shares[:, 0] = 0
+        self.assert_trains(gemmill.TrainingExperts(*weights(), "rowwise"), (x, index, shares, dy))
+
+    def test_each_gradient_is_the_same_when_it_is_the_only_one(self):
+        layer = gemmill.TrainingExperts(*weights(), "blockwise")
+        x, index, shares, dy = given = routed()
+        _, *gradients = layer_step(layer, *given)
+        leaves = x, shares, *layer.parameters()
+        for only, wanted in zip(leaves, gradients, strict=True):
+            for each in leaves:
+                each.requires_grad_(each is only)
+            self.assert_same_bits(*torch.autograd.grad(layer(x, index, shares), only, dy), wanted)
+
+    def test_what_was_saved_is_freed_during_the_backward_pass_unless_it_is_retained(self):
+        layer, (x, index, shares, dy) = gemmill.TrainingExperts(*weights(), "rowwise"), routed()
+        saved, alive, multiply = [], [], expert_products.grouped_mm
+
+        def pack(tensor):
+            copy = tensor.detach()
+            saved.append(weakref.ref(copy.untyped_storage()))
+            return copy
+
+        def counting(*arguments, **keywords):
+            alive.append(sum(each() is not None for each in saved))
+            return multiply(*arguments, **keywords)
+
+        with torch.autograd.graph.saved_tensors_hooks(pack, lambda copy: copy):
+            y = layer(x.requires_grad_(), index, shares)
+        with mock.patch.object(expert_products, "grouped_mm", counting):
+            first = torch.autograd.grad(y, x, dy, retain_graph=True)
+            self.assert_same_bits(*torch.autograd.grad(y, x, dy), *first)
+        self.assertEqual(alive[:5], [alive[0]] * 5)
+        self.assertTrue(alive[4] > alive[5] > alive[6] > alive[7], alive)
+
     def test_no_tokens(self):
         results = layer_step(gemmill.TrainingExperts(*weights(), "rowwise"), *routed(0))
         self.assertEqual(results[0].shape, (0, HIDDEN))
@@ -58,10 +98,11 @@ class TrainingExperts(Case):
     def test_biases_and_the_experts_of_other_gpus(self):
         """Their slots have no effect, even with a weight that is NaN."""
         biases = {"gate_up_bias": normal(E, 2 * WIDTH) / 4, "down_bias": normal(E, HIDDEN) / 4}
-        layer = gemmill.TrainingExperts(*weights(), "rowwise", first_expert=2, **biases)
         x, index, shares, dy = routed(experts=E + 4)
         shares[index < 2] = float("nan")
-        self.assert_trains(layer, (x, index, shares, dy), first_expert=2)
+        for keywords in biases, {}:
+            layer = gemmill.TrainingExperts(*weights(), "rowwise", first_expert=2, **keywords)
+            self.assert_trains(layer, (x, index, shares, dy), first_expert=2)
 
     @thorough
     def test_the_routers_weight_may_scale_the_input(self):

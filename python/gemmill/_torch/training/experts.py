@@ -12,7 +12,7 @@ from ..internals import unsafe_view
 from ..moe import Settings, check_routing
 from ..quantized import as_matrix, require_shape, require_unquantized
 from .activations import activate
-from .expert_products import rows_to_tokens, tokens_to_rows
+from .expert_products import rows_to_tokens, through_swiglu, tokens_to_rows
 from .linear import result_dtype
 from .recipes import Recipe, find_recipe, gpu_for
 from .routing import in_row_order, route
@@ -27,6 +27,11 @@ def _weighted_bias(bias: Tensor, index: Tensor, shares: Tensor, first_expert: in
     return dense @ bias.to(dense.dtype)
 
 
+def _has_prologue(settings: Settings, width: int) -> bool:
+    """Whether a cast can compute the activation, and its gradient."""
+    return settings.activation == "swiglu" and not settings.interleaved and width % 8 == 0
+
+
 def run_experts(
     input: Tensor,
     top_k_index: Tensor,
@@ -39,11 +44,11 @@ def run_experts(
     """`weights` are gate_up and down, each [E, N, K], and `biases` are theirs.
 
     The router's weight scales the narrow rows before down, and not the wide ones after it. So both
-    ends only gather or sum, and no result of down is saved for the router's gradient. What lies
-    between the two projections is plain PyTorch, which the compiler fuses.
+    ends only gather or sum, and no result of down is saved for the router's gradient. Plain
+    SwiGLU is a prologue of the casts. Other activations are PyTorch's, which the compiler fuses.
     """
     (gate_up, down), (gate_up_bias, down_bias) = weights, biases
-    experts, hidden, _ = down.shape
+    experts, hidden, width = down.shape
     check_routing(input, top_k_index, top_k_weights, hidden)
     given = {"input": input, "top_k_index": top_k_index, "top_k_weights": top_k_weights}
     device.require_one_device([*given.items(), ("down", down)])
@@ -57,11 +62,14 @@ def run_experts(
         shares = shares.where(routing.positions >= 0, 0)
         pairs = (x[:, None] * shares[:, :, None]).flatten(0, 1)
         rows = activate(tokens_to_rows(pairs, gate_up, gate_up_bias, of_pairs, recipe), settings)
+        y = rows_to_tokens(rows.to(x.dtype), down, routing, recipe)
         shares = torch.ones_like(shares)
+    elif gate_up_bias is None and _has_prologue(settings, width):
+        y = through_swiglu(x, gate_up, down, in_row_order(shares, of_pairs), routing, recipe)
     else:
         rows = activate(tokens_to_rows(x, gate_up, gate_up_bias, routing, recipe), settings)
-        rows = rows * in_row_order(shares, of_pairs)
-    y = rows_to_tokens(rows.to(x.dtype), down, routing, recipe)
+        rows = rows * in_row_order(shares, of_pairs)[:, None]
+        y = rows_to_tokens(rows.to(x.dtype), down, routing, recipe)
     if down_bias is not None:
         y = y + _weighted_bias(down_bias, index, shares, settings.first_expert)
     return unsafe_view(y, input.shape).to(input.dtype)

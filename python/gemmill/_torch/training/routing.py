@@ -11,10 +11,14 @@ from torch import Tensor
 from ..cast_op import cast_results, describe_cast
 from ..formats import TensorSpec, wide_name
 from ..launch import LARGEST_EXTENT, Operand, Request, group_operand, run
+from ..prologue_op import cast_shape
 from ..quantized import Quantized, row_major
 from ..registry import register
 from ..shortcut import shortcut
 from .operands import as_operand, orientation_of
+
+# The rowwise and the transposed cast of some rows, as far as they are needed.
+Casts = list[Quantized | None]
 
 
 class Routing(NamedTuple):
@@ -79,10 +83,10 @@ class _InRowOrder(torch.autograd.Function):
 
 
 def in_row_order(values: Tensor, of_pairs: Routing) -> Tensor:
-    """A column with each row's value, from a matrix with each pair's."""
+    """A vector with each row's value, from a matrix with each pair's."""
     indices = of_pairs.positions.flatten(), of_pairs.sources
     rows: Tensor = _InRowOrder.apply(values.flatten(), *indices)  # type: ignore[no-untyped-call]
-    return rows[:, None]
+    return rows
 
 
 def _describe_combine(rows: Tensor, positions: Tensor) -> Request:
@@ -134,9 +138,56 @@ _cast_op = register(
 )
 
 
+def _describe_swiglu(
+    gate: Tensor, up: Tensor, offsets: Tensor, shares: Tensor | None, dy: Tensor | None, *how: Any
+) -> Request:
+    request = _describe_cast(gate, offsets, None, *how)
+    keys, operands = request.keys, request.operands
+    keys["prologue"] = "swiglu"
+    operands.insert(1, Operand("up", "up", up))
+    if shares is not None:
+        keys["row_weight"] = True
+        operands.append(Operand("row_weight", "shares", shares.unsqueeze(0)))
+    if dy is not None:
+        keys |= {"backward": True, "cols": cast_shape(gate, up, dy)[1]}
+        operands.append(Operand("dy", "dy", dy))
+    return request
+
+
+def _run_swiglu(
+    gate: Tensor, up: Tensor, offsets: Tensor, shares: Tensor | None, dy: Tensor | None, *how: Any
+) -> list[Tensor]:
+    written = run(_describe_swiglu, (gate, up, offsets, shares, dy), *how)
+    dshares = [] if shares is None or dy is None else [written.pop(0).squeeze(0)]
+    return dshares + written[: len(_cast_results(offsets, *how[:2]))]
+
+
+def _fake_swiglu(
+    gate: Tensor, up: Tensor, offsets: Tensor, shares: Tensor | None, dy: Tensor | None, *how: Any
+) -> list[Tensor]:
+    shape = cast_shape(gate, up, dy)
+    dshares = [] if shares is None or dy is None else [gate.new_empty(shape[0], dtype=torch.float)]
+    return dshares + [each.new_empty(gate, *shape) for each in _cast_results(offsets, *how[:2])]
+
+
+_swiglu_op = register(
+    "training_cast_swiglu(Tensor gate, Tensor up, Tensor offsets, Tensor? shares, Tensor? dy, "
+    "str format, str orientation, bool pow2) -> Tensor[]",
+    _run_swiglu,
+    _fake_swiglu,
+)
+
+
 def as_padded(format: str, codes: Tensor, scale: Tensor, ends: Tensor) -> Quantized:
     """A transposed cast of rows, in which each expert's are padded to those ends."""
     return Quantized(format, tuple(codes.shape), codes, scale, offs=ends.flatten())
+
+
+def _as_casts(format: str, parts: list[Tensor], rowwise: bool, transposed: bool) -> Casts:
+    return [
+        as_operand(format, parts[0], parts[1]) if rowwise else None,
+        as_padded(format, *parts[-3:]) if transposed else None,
+    ]
 
 
 def cast_rows(
@@ -148,13 +199,30 @@ def cast_rows(
     *,
     rowwise: bool = True,
     transposed: bool = False,
-) -> tuple[Quantized | None, Quantized | None]:
+) -> Casts:
     """As `cast_operand`. With `sources`, x has tokens, and their rows never exist uncast."""
     if not rowwise and not transposed:
-        return None, None
+        return [None, None]
     orientation = orientation_of(rowwise, transposed)
     parts = shortcut(_cast_op, x, offsets, sources, format, orientation, pow2)
-    return (
-        as_operand(format, parts[0], parts[1]) if rowwise else None,
-        as_padded(format, *parts[-3:]) if transposed else None,
-    )
+    return _as_casts(format, parts, rowwise, transposed)
+
+
+def cast_swiglu_rows(
+    x: Tensor,
+    offsets: Tensor,
+    shares: Tensor | None,
+    dy: Tensor | None,
+    format: str,
+    pow2: bool,
+    *,
+    rowwise: bool = True,
+    transposed: bool = False,
+) -> tuple[Casts, Tensor | None]:
+    """The casts of SwiGLU of the two halves of x, times each row's share, which never exists
+    uncast. With `dy` they are those of the gradient of x, and that of any shares follows in fp32.
+    """
+    orientation = orientation_of(rowwise, transposed)
+    parts = shortcut(_swiglu_op, *x.chunk(2, 1), offsets, shares, dy, format, orientation, pow2)
+    dshares, parts = (None, parts) if shares is None or dy is None else (parts[0], parts[1:])
+    return _as_casts(format, parts, rowwise, transposed), dshares
