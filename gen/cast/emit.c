@@ -292,7 +292,7 @@ static void shape_tiles(const gm_cast_lowering *lowering, const gm_kernel *kerne
         step->pad[axis] = layout.pad[axis];
     }
     if (lowering->strips)
-        gm_add_row_strips(kernel, &layout, step);
+        gm_shape_strips(kernel, &layout, step);
     if (kernel->config.schedule == GM_PERSISTENT)
         step->max_clusters =
             kernel->gpu.sms * (int)gm_max(1, RESIDENT_THREADS / gm_max(1, layout.threads));
