@@ -122,10 +122,15 @@ def take_saved(ctx: Any) -> list[Any]:
     return saved
 
 
+def may_be_transformed() -> bool:
+    """By torch.func or torch.jit.trace. A tensor's requires_grad then does not tell."""
+    tracing = torch.jit.is_tracing()  # type: ignore[attr-defined, no-untyped-call]
+    return bool(tracing or _has_transforms())
+
+
 def can_guard() -> bool:
     """Transforms and the tracer add dispatch keys, so a guard made without them fails with them."""
-    tracing = torch.jit.is_tracing()  # type: ignore[attr-defined, no-untyped-call]
-    return _TensorGuards is not None and not _has_transforms() and not tracing
+    return _TensorGuards is not None and not may_be_transformed()
 
 
 def guard(*tensors: Tensor) -> Callable[..., bool]:

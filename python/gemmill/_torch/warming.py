@@ -101,8 +101,9 @@ def _list_calls(model: nn.Module) -> list[_Call]:
         elif isinstance(module, Linear) and module not in fused:
             calls.append(partial(_call_dense, module.forward, _input_for(module)))
         elif isinstance(module, FusedNorm):
-            weight = module.get_parameter("weight")
-            calls.append(partial(_call_dense, module.forward, weight.new_zeros(1, len(weight))))
+            weight: Any = module.weight
+            infer = torch.no_grad()(module.forward)  # Its weight may have been unfrozen.
+            calls.append(partial(_call_dense, infer, weight.new_zeros(1, len(weight))))
         elif (token := _experts_input(module)) is not None:
             if top_k := _find_top_k(model, name):
                 calls.append(partial(_call_experts, module, top_k, token))

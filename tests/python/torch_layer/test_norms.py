@@ -8,7 +8,8 @@ import torch
 from common import DEVICE, Case, gemmill, needs, normal
 from gemmill._torch.hf import norms
 from gemmill._torch.hf.norms import FusedNorm, fuse_norm
-from models import tiny
+from gemmill._torch.warming import list_needs
+from models import logits, quietly, tiny
 from torch import nn
 
 
@@ -68,6 +69,41 @@ class Norms(Case):
             with mock.patch.object(type(plain), "forward", lambda _, x: -x):
                 self.assert_same_bits(fused(x), -x)
             self.assertTrue(fused.requires_grad_()(x).requires_grad)
+
+    def test_gradients_pass_through_vmap_and_a_trace(self):
+        x, dy = normal(5, 64), normal(5, 64)
+
+        def gradients(norm):
+            with quietly():
+                traced = torch.jit.trace(norm, x)
+            y = x.clone().requires_grad_()
+            return [torch.autograd.grad(f(y) + y, y, dy)[0] for f in (torch.vmap(norm), traced)]
+
+        for pair in zip(*map(gradients, llama_norm()), strict=True):
+            self.assert_near(*pair, 0.01)
+
+    def test_its_input_keeps_its_name(self):
+        from transformers.models.llama4.modeling_llama4 import Llama4TextRMSNorm
+
+        norm, x = Llama4TextRMSNorm(64).to(DEVICE, torch.bfloat16), normal(5, 64)
+        expected = norm(x=x)
+        fuse_norm(norm, 64)
+        self.assertIsInstance(norm, FusedNorm)
+        self.assert_same_bits(norm(x=x), expected)
+
+    def test_warm_up_covers_one_that_is_unfrozen(self):
+        model = gemmill.convert(tiny("llama").to(DEVICE), "fp8-row")
+        frozen = set(list_needs(model, 1, 1))
+        self.assertEqual(set(list_needs(model.requires_grad_(), 1, 1)), frozen)
+
+    def test_a_model_with_a_wrapped_projection_converts_again(self):
+        model = tiny("llama").to(DEVICE)
+        attention = gemmill.convert(model, "fp8-row").model.layers[0].self_attn
+        expected = logits(model)
+        attention.q_proj = nn.Sequential(attention.q_proj)
+        model.extra = nn.Linear(64, 64).to(DEVICE, torch.bfloat16)
+        self.assertIsInstance(gemmill.convert(model, "fp8-row").extra, gemmill.Linear)
+        self.assert_near(logits(model), expected)
 
     def test_another_formula_is_left_alone(self):
         from transformers.models.gemma.modeling_gemma import GemmaRMSNorm

@@ -157,8 +157,9 @@ def _fuse_norms(block: nn.Module) -> None:
     """Those of a block around fused attention: of its tokens, and of the attention's heads."""
     attention: Any
     for attention in (each for each in block.children() if isinstance(each, FusedAttention)):
+        first = attention._modules.get(attention._siblings[0])  # It may have been replaced since.
         for each in block.children():
-            fuse_norm(each, attention.get_submodule(attention._siblings[0]).in_features)
+            fuse_norm(each, getattr(first, "in_features", 0))
         for each in attention.children():
             fuse_norm(each, getattr(attention, "head_dim", 0))
 

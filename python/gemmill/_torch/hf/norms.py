@@ -9,7 +9,7 @@ from torch.compiler import is_compiling
 
 from .. import device
 from ..formats import HALF, wide_name
-from ..internals import may_have_tangents
+from ..internals import may_be_transformed, may_have_tangents
 from ..launch import FULL_ALIGNMENT, Request, run
 from ..prologue_op import describe_prologue
 from ..registry import register
@@ -47,6 +47,7 @@ class FusedNorm(Override):
         weight: Any = self._parameters.get("weight")
         return (
             type(x) is Tensor
+            and not may_be_transformed()
             and type(weight) is nn.Parameter
             and x.dtype is weight.dtype
             and x.dtype in HALF
@@ -59,11 +60,11 @@ class FusedNorm(Override):
             and has_transformers_forward(self)
         )
 
-    def forward(self, hidden_states: Any, *arguments: Any, **keywords: Any) -> Any:
-        if is_compiling() or arguments or keywords or not self.takes(hidden_states):
-            return super().forward(hidden_states, *arguments, **keywords)
+    def forward(self, *arguments: Any, **keywords: Any) -> Any:
+        if is_compiling() or len(arguments) != 1 or keywords or not self.takes(*arguments):
+            return super().forward(*arguments, **keywords)
         weight, eps = self._parameters["weight"], getattr(self, self._eps_name)
-        return shortcut(_normalize, hidden_states.contiguous(), weight, eps)[0]
+        return shortcut(_normalize, arguments[0].contiguous(), weight, eps)[0]
 
 
 def _has_plain_formula(module: nn.Module, width: int, eps: float) -> bool:
