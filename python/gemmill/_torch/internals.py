@@ -52,7 +52,7 @@ _has_transforms = _find("_C._are_functorch_transforms_active", _perhaps)
 _has_dispatch_modes = _find("_C._len_torch_dispatch_stack", _perhaps)
 _has_function_modes = _find("_C._is_torch_function_mode_enabled", _perhaps)
 
-_CAN_CLEAR_SAVED = _find("_C._FunctionBase.maybe_clear_saved_tensors") is not None
+_CAN_CLEAR_SAVED = bool(_find("autograd.function.BackwardCFunction.maybe_clear_saved_tensors"))
 
 # These two are variables, which must be read each time.
 _HAS_DUAL_LEVEL = _find("autograd.forward_ad._current_level") is not None
