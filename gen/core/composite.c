@@ -27,6 +27,7 @@ void gm_composite_of(const gm_problem *problem, gm_composite *composite) {
 /* A stage's other axes are not the composite's, but they are fixed, so they become numbers. */
 static gm_formula along_m_alone(gm_formula side, const gm_composite_stage *stage) {
     gm_formula fixed = side;
+    fixed.plus = 0;
     for (size_t i = 0; i < GM_COUNT(side.counts); i++)
         (side.counts[i].axis == GM_M ? &fixed : &side)->counts[i] = GM_ONE;
     side.times = (int)gm_formula_at(&fixed, gm_shape_largest(&stage->problem.shape));
