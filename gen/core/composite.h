@@ -21,7 +21,8 @@ typedef struct gm_wire {
 typedef struct gm_composite_stage {
     const char *name;
     gm_problem problem;
-    int m_times; /* its M is that many times the composite's */
+    int m_times;        /* its M is that many times the composite's */
+    bool takes_no_keys; /* its operation would misread the composite's, so `complete` is skipped */
     /* One for each tensor. Those of buffers that this problem lacks do not count. */
     gm_wire wires[GM_MAX_WIRES];
     gm_tensors tensors; /* gm_composite_of lists these, and puts the wires in their order */

@@ -8,11 +8,22 @@
 /* The down GEMM writes its results over the sorted tokens, which are of no more use by then. */
 enum { ROWS, ROW_SCALES, HIDDEN, HIDDEN_SCALES, RECAST, OFFSETS, POSITIONS };
 
-enum { ROUTE, GATE_UP, CAST, DOWN, COMBINE, STAGES };
+enum { ROUTE, GATE_UP, CAST, DOWN, DOWN_AFTER_CAST, COMBINE, STAGES };
 
 // clang-format off
 #define OUTSIDE(inner, outer) {inner, outer, 0}
 #define REGION(inner, region) {inner, GM_WORKSPACE, region}
+
+#define DOWN_FROM(input) {"down", .wires = { \
+    REGION(GM_A, input), \
+    REGION(GM_A_SCALE, HIDDEN_SCALES), \
+    REGION(GM_OFFSETS, OFFSETS), \
+    OUTSIDE(GM_B, GM_DOWN), \
+    OUTSIDE(GM_B_SCALE, GM_DOWN_SCALE), \
+    OUTSIDE(GM_B_TENSOR_SCALE, GM_DOWN_TENSOR_SCALE), \
+    OUTSIDE(GM_B_ZERO, GM_DOWN_ZERO), \
+    OUTSIDE(GM_BIAS, GM_DOWN_BIAS), \
+    REGION(GM_D, ROWS)}}
 
 static const gm_composite_stage wiring[STAGES] = {
     [ROUTE] = {"route", .wires = {
@@ -34,21 +45,13 @@ static const gm_composite_stage wiring[STAGES] = {
         OUTSIDE(GM_BIAS, GM_GATE_UP_BIAS),
         REGION(GM_D, HIDDEN),
         REGION(GM_D_SCALE, HIDDEN_SCALES)}},
-    [CAST] = {"cast", .wires = {
+    [CAST] = {"cast", .takes_no_keys = true, .wires = {
         REGION(GM_X, HIDDEN),
         REGION(GM_OFFSETS, OFFSETS),
         REGION(GM_Q, RECAST),
         REGION(GM_Q_SCALE, HIDDEN_SCALES)}},
-    [DOWN] = {"down", .wires = {
-        REGION(GM_A, HIDDEN),
-        REGION(GM_A_SCALE, HIDDEN_SCALES),
-        REGION(GM_OFFSETS, OFFSETS),
-        OUTSIDE(GM_B, GM_DOWN),
-        OUTSIDE(GM_B_SCALE, GM_DOWN_SCALE),
-        OUTSIDE(GM_B_TENSOR_SCALE, GM_DOWN_TENSOR_SCALE),
-        OUTSIDE(GM_B_ZERO, GM_DOWN_ZERO),
-        OUTSIDE(GM_BIAS, GM_DOWN_BIAS),
-        REGION(GM_D, ROWS)}},
+    [DOWN] = DOWN_FROM(HIDDEN),
+    [DOWN_AFTER_CAST] = DOWN_FROM(RECAST),
     [COMBINE] = {"combine", .wires = {
         REGION(GM_X, ROWS),
         REGION(GM_POSITIONS, POSITIONS),
@@ -94,13 +97,11 @@ static gm_problem cast_of_input(const gm_problem *gemm) {
     return cast;
 }
 
-static gm_composite_stage *add_stage(gm_composite *composite, int kind, gm_problem problem,
-                                     int m_times) {
+static void add_stage(gm_composite *composite, int kind, gm_problem problem, int m_times) {
     gm_composite_stage *stage = &composite->stages[composite->count++];
     *stage = wiring[kind];
     stage->problem = problem;
     stage->m_times = m_times;
-    return stage;
 }
 
 /* A tile of the gate-up GEMM sees only part of a row, so in FP8 its results have 1x128 scales. Next
@@ -123,7 +124,7 @@ static void list_stages(const gm_problem *layer, gm_composite *composite) {
     add_stage(composite, GATE_UP, gate_up, top_k);
     if (casts_rows)
         add_stage(composite, CAST, cast_of_input(&down), top_k);
-    add_stage(composite, DOWN, down, top_k)->wires[0].region = casts_rows ? RECAST : HIDDEN;
+    add_stage(composite, casts_rows ? DOWN_AFTER_CAST : DOWN, down, top_k);
     add_stage(composite, COMBINE, around_gemms(layer, &gm_combine_op), 1);
 }
 
@@ -155,7 +156,7 @@ static gemmill_status complete(const gm_settings *given, gm_problem *layer, gemm
     list_stages(layer, &composite);
     for (gm_composite_stage *stage = composite.stages; stage < composite.stages + composite.count;
          stage++)
-        if (stage->problem.operation != &gm_cast_op) /* which has keys of its own */
+        if (!stage->takes_no_keys)
             GM_TRY(stage->problem.operation->complete(given, &stage->problem, error));
     layer->fusion = composite.stages[GATE_UP].problem.fusion; /* with its defaults */
     layer->fusion.out_format = NULL;
