@@ -9,6 +9,16 @@
 /* The rows of A in the workspace are whole cache lines. */
 enum { WORKSPACE_ROW_BYTES = 128 };
 
+const gm_route gm_routes_without_mx[GM_PAIR_KINDS] = {
+    [GM_PLAIN_PAIR] = {GM_DENSE_LOOP, NULL},
+    [GM_TILE_SCALED_PAIR] = {GM_TILE_SCALED_LOOP, NULL},
+    [GM_WEIGHT_ONLY_PAIR] = {GM_DEQUANTIZING_LOOP, NULL},
+    [GM_REBASED_PAIR] = {GM_DEQUANTIZING_LOOP, NULL},
+    [GM_EXACT_MX_PAIR] = {GM_DEQUANTIZING_LOOP, "gemmill_dequantize"},
+    [GM_FOLDED_MX_PAIR] = {GM_DENSE_LOOP, "gemmill_fold"},
+    [GM_SPARSE_PAIR] = {GM_SPARSE_LOOP, NULL},
+};
+
 gm_lowering gm_lower_gemm(const gm_problem *problem, const gm_route routes[GM_PAIR_KINDS]) {
     const gm_route *route = &routes[gm_pair_kind_of(problem)];
     gm_lowering gemm = {

@@ -25,6 +25,9 @@ typedef struct gm_route {
     const char *prepass; /* the kernel that first rewrites A into the workspace, or NULL */
 } gm_route;
 
+/* For a family with no MX instructions: a pre-pass rewrites MX activations. */
+extern const gm_route gm_routes_without_mx[GM_PAIR_KINDS];
+
 typedef struct gm_lowering {
     const gm_problem *problem;
     gm_shape shape;
@@ -56,6 +59,10 @@ static inline bool gm_dequantizes(const gm_lowering *gemm) {
 
 static inline bool gm_has_packed_b(const gm_lowering *gemm) {
     return gemm->problem->packed;
+}
+
+static inline bool gm_is_grouped(const gm_lowering *gemm) {
+    return gemm->problem->groups.count > 0;
 }
 
 static inline bool gm_gates(const gm_lowering *gemm) {

@@ -4,19 +4,8 @@
 #include "gen/gemm/gemm.h"
 #include "gen/gemm/hopper/hopper.h"
 
-/* wgmma has no MX form, so a pre-pass rewrites MX activations. */
-static const gm_route routes[GM_PAIR_KINDS] = {
-    [GM_PLAIN_PAIR] = {GM_DENSE_LOOP, NULL},
-    [GM_TILE_SCALED_PAIR] = {GM_TILE_SCALED_LOOP, NULL},
-    [GM_WEIGHT_ONLY_PAIR] = {GM_DEQUANTIZING_LOOP, NULL},
-    [GM_REBASED_PAIR] = {GM_DEQUANTIZING_LOOP, NULL},
-    [GM_EXACT_MX_PAIR] = {GM_DEQUANTIZING_LOOP, "gemmill_dequantize"},
-    [GM_FOLDED_MX_PAIR] = {GM_DENSE_LOOP, "gemmill_fold"},
-    [GM_SPARSE_PAIR] = {GM_SPARSE_LOOP, NULL},
-};
-
 gm_lowering gm_hopper_lower(const gm_problem *problem) {
-    return gm_lower_gemm(problem, routes);
+    return gm_lower_gemm(problem, gm_routes_without_mx);
 }
 
 static gemmill_status accepts(const gm_problem *problem, const gm_gpu *gpu, gemmill_error *error) {

@@ -75,10 +75,6 @@ static inline bool gm_hopper_halves(const gm_lowering *gemm) {
     return gm_gates(gemm) && !gemm->problem->fusion.interleaved;
 }
 
-static inline bool gm_is_grouped(const gm_lowering *gemm) {
-    return gemm->problem->groups.count > 0;
-}
-
 /* A warpgroup keeps the tensor cores busy alone only if it does nothing but issue wgmmas. */
 static inline bool gm_hopper_can_ping_pong(const gm_lowering *gemm) {
     return !gemm->promoted && !gm_hopper_must_swap(gemm);

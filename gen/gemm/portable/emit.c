@@ -98,7 +98,7 @@ static void use_groups(const gm_kernel *kernel, gm_composition *composition) {
 static void use_pieces(const gm_kernel *kernel, const gm_lowering *gemm,
                        const gm_portable_layout *layout, bool prefetches,
                        gm_composition *composition) {
-    const bool grouped = gm_portable_has_groups(gemm);
+    const bool grouped = gm_is_grouped(gemm);
     const bool cuda = layout->architecture->cuda;
     const bool sparse = gm_is_sparse(gemm);
     GM_USE(composition, cuda ? "prelude/sm80" : "prelude/mfma", "prelude/numbers", "prelude/params",

@@ -3,18 +3,8 @@
 #include "gen/gemm/portable/portable.h"
 
 /* It uses no MX instructions, even on a GPU that has them. */
-static const gm_route routes[GM_PAIR_KINDS] = {
-    [GM_PLAIN_PAIR] = {GM_DENSE_LOOP, NULL},
-    [GM_TILE_SCALED_PAIR] = {GM_TILE_SCALED_LOOP, NULL},
-    [GM_WEIGHT_ONLY_PAIR] = {GM_DEQUANTIZING_LOOP, NULL},
-    [GM_REBASED_PAIR] = {GM_DEQUANTIZING_LOOP, NULL},
-    [GM_EXACT_MX_PAIR] = {GM_DEQUANTIZING_LOOP, "gemmill_dequantize"},
-    [GM_FOLDED_MX_PAIR] = {GM_DENSE_LOOP, "gemmill_fold"},
-    [GM_SPARSE_PAIR] = {GM_SPARSE_LOOP, NULL},
-};
-
 gm_lowering gm_portable_lower(const gm_problem *problem) {
-    gm_lowering gemm = gm_lower_gemm(problem, routes);
+    gm_lowering gemm = gm_lower_gemm(problem, gm_routes_without_mx);
     if (gm_groups_k(problem)) /* A tile then meets any K up to that. */
         gemm.shape.axis[GM_K] = (gm_extent){0, problem->shape.axis[GM_K].high, true};
     return gemm;

@@ -157,7 +157,7 @@ static bool has_one_b_scale(const gm_lowering *gemm, const gm_config *config,
 /* A group's extents and addresses are not constants, and a persistent block holds two groups'. */
 static int group_registers(const gm_lowering *gemm, const gm_config *config,
                            const gm_portable_layout *layout) {
-    if (!gm_portable_has_groups(gemm))
+    if (!gm_is_grouped(gemm))
         return 0;
     return config->schedule == GM_NON_PERSISTENT ? 8 : layout->architecture->cuda ? 16 : 64;
 }

@@ -64,10 +64,6 @@ static inline int gm_portable_least_k(const gm_lowering *gemm) {
     return gm_is_tile_scaled(gemm) ? gemm->a.format->block_columns : GM_PORTABLE_MIN_K;
 }
 
-static inline bool gm_portable_has_groups(const gm_lowering *gemm) {
-    return gemm->problem->groups.count > 0;
-}
-
 /* In tiles.c: the spans of the grid, and the number of tiles to expect in it. */
 gm_step gm_portable_grid(const gm_lowering *gemm, const gm_config *config);
 int64_t gm_portable_tiles(const gm_lowering *gemm, const gm_config *config, gm_size size);

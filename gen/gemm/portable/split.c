@@ -38,7 +38,7 @@ static int partial_rows(const gm_lowering *gemm, const gm_config *config) {
 
 gemmill_status gm_portable_check_split(const gm_lowering *gemm, const gm_config *config,
                                        gemmill_error *error) {
-    if (gm_portable_has_groups(gemm) && config->split > 1)
+    if (gm_is_grouped(gemm) && config->split > 1)
         return gm_invalid(error,
                           "split=%d, but the portable family does not split K of a grouped GEMM "
                           "among blocks; try split=1",
@@ -62,7 +62,7 @@ gemmill_status gm_portable_check_split(const gm_lowering *gemm, const gm_config 
 void gm_portable_list_partials(const gm_lowering *gemm, const gm_config *config,
                                gm_workspace *workspace) {
     const int splits = config ? config->split
-                       : gemm->problem->batch_invariant || gm_portable_has_groups(gemm)
+                       : gemm->problem->batch_invariant || gm_is_grouped(gemm)
                            ? 1
                            : most_splits(most_rows(gemm), gemm->shape.axis[GM_M].low);
     if (splits == 1)

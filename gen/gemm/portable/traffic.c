@@ -27,7 +27,7 @@ int gm_portable_prefetched_k_blocks(const gm_lowering *gemm, const gm_gpu *gpu,
     const gm_size size = gm_shape_largest(&gemm->shape);
     const int64_t n = size.axis[GM_N];
     if (!layout->architecture->dependent_launch || layout->load_bytes < GM_MAX_ALIGN ||
-        gm_dequantizes(gemm) || gm_portable_has_groups(gemm) || config->schedule == GM_PERSISTENT ||
+        gm_dequantizes(gemm) || gm_is_grouped(gemm) || config->schedule == GM_PERSISTENT ||
         n == 0 || size.axis[GM_M] > GM_PORTABLE_FEW_TOKENS ||
         gm_portable_tiles(gemm, config, size) * config->split >
             (int64_t)gpu->sms * layout->blocks_per_sm)
