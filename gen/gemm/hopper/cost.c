@@ -95,8 +95,8 @@ static double blank_rows(const gm_hopper_work *work, gm_axis axis, bool pulled_i
         return 0;
     if (axis == GM_M && extent <= tile / sharers) /* the box ends with A */
         return sharers > 1 ? (double)extent : 0;
-    const int64_t covered = pulled_in ? gm_max(extent, tile)
-                                      : gm_round_up(extent, (int64_t)tile * config->cluster[axis]);
+    const int64_t covered =
+        pulled_in ? gm_max(extent, tile) : gm_round_up(extent, gm_hopper_span(config, axis));
     if (work->down * work->across <= 2 * work->gpu->sms / work->layout->cluster_blocks)
         return (double)gm_min(covered - extent, tile / sharers);
     return (double)(covered - extent) / (double)(gm_ceil_div(extent, tile) * sharers);
@@ -282,35 +282,42 @@ static double start_us(const gm_hopper_work *work) {
     return launch_us + launch_us_per_stage * layout->stages - prefetches * prefetch_us;
 }
 
-gm_size gm_hopper_equivalent_size(const gm_lowering *gemm, const gm_config *config, gm_size size) {
-    if (!gm_is_grouped(gemm) || size.axis[GM_M] == 0)
-        return size;
-    const int token_span = config->tile[GM_M] * config->cluster[GM_M];
-    const int weight_span = config->tile[GM_N] * config->cluster[GM_N];
-    const gm_mean_group group = gm_mean_group_of(gemm->problem, size, token_span);
-    const int64_t spans = gm_max(1, (int64_t)(group.spans + 0.5));
+/* `group` is the mean one, in spans of this config. */
+static gm_size equivalent_size(const gm_lowering *gemm, const gm_config *config,
+                               const gm_mean_group *group) {
+    const int64_t *size = group->size.axis;
+    if (!gm_is_grouped(gemm))
+        return group->size;
+    const int token_span = gm_hopper_span(config, GM_M), weight_span = gm_hopper_span(config, GM_N);
+    const int64_t spans = gm_max(1, (int64_t)(group->spans + 0.5));
     const double tiles =
-        group.in_use * group.spans * (double)gm_ceil_div(size.axis[GM_N], weight_span);
+        group->in_use * group->spans * (double)gm_ceil_div(size[GM_N], weight_span);
     const int64_t rows =
-        gm_max((spans - 1) * token_span + 1, gm_min(spans * token_span, group.size.axis[GM_M]));
-    return (gm_size){{rows, weight_span * gm_max(1, (int64_t)(tiles / (double)spans + 0.5)),
-                      group.size.axis[GM_K]}};
+        gm_max((spans - 1) * token_span + 1, gm_min(spans * token_span, size[GM_M]));
+    return (gm_size){
+        {rows, weight_span * gm_max(1, (int64_t)(tiles / (double)spans + 0.5)), size[GM_K]}};
+}
+
+gm_size gm_hopper_equivalent_size(const gm_lowering *gemm, const gm_config *config, gm_size size) {
+    const gm_mean_group group = gm_mean_group_of(gemm->problem, size, gm_hopper_span(config, GM_M));
+    return equivalent_size(gemm, config, &group);
 }
 
 /* Real routing is uneven, so a group overflows its tile more often than chance would have it. */
-static double weight_rows(const gm_lowering *gemm, const gm_config *config, gm_size size) {
-    const gm_problem *problem = gemm->problem;
-    const int span = config->tile[GM_M] * config->cluster[GM_M];
-    const double rows = (double)size.axis[GM_N] * gm_mean_group_of(problem, size, span).in_use;
+static double weight_reads(const gm_problem *problem, gm_size size, int span) {
     if (!gm_has_ragged_groups(problem))
-        return rows;
+        return 1;
     const double spans = gm_mean_group_of(problem, size, span * 4 / 5).spans;
-    return rows * (1 + second_span_reread * gm_smaller(1, spans - 1));
+    return 1 + second_span_reread * gm_smaller(1, spans - 1);
 }
 
 double gm_hopper_predict(const gm_lowering *gemm, const gm_gpu *gpu, const gm_config *config,
                          const gm_hopper_layout *layout, gm_size given) {
-    const gm_size size = gm_hopper_equivalent_size(gemm, config, given);
+    const int span = gm_hopper_span(config, GM_M);
+    const gm_mean_group group = gm_mean_group_of(gemm->problem, given, span);
+    const gm_size size = equivalent_size(gemm, config, &group);
+    const double weight_rows =
+        (double)given.axis[GM_N] * group.in_use * weight_reads(gemm->problem, given, span);
     const int64_t k_blocks =
         gm_ceil_div(gm_ceil_div(size.axis[GM_K], config->tile[GM_K]), config->split);
     const int x_bytes =
@@ -323,7 +330,7 @@ double gm_hopper_predict(const gm_lowering *gemm, const gm_gpu *gpu, const gm_co
                                  .down = gm_hopper_clusters_along(config, size, layout->row_axis),
                                  .across = gm_hopper_clusters_along(config, size, layout->col_axis),
                                  .resident = gm_hopper_resident_clusters(gpu, layout),
-                                 .weight_rows = weight_rows(gemm, config, given),
+                                 .weight_rows = weight_rows,
                                  .atoms = (double)(k_blocks * layout->atoms),
                                  .x_rows = (double)x_bytes / (layout->atoms * GM_ATOM_BYTES)};
     const int64_t clusters = work.down * work.across;

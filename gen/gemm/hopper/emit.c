@@ -292,8 +292,7 @@ void gm_hopper_launch(const gm_kernel *kernel, gm_launch *launch) {
                     .threads = layout.threads,
                     .shared_bytes = layout.shared_bytes,
                     .cluster_blocks = layout.cluster_blocks,
-                    .span = {config->tile[GM_M] * config->cluster[GM_M],
-                             config->tile[GM_N] * config->cluster[GM_N]},
+                    .span = {gm_hopper_span(config, GM_M), gm_hopper_span(config, GM_N)},
                     .max_clusters = config->schedule != GM_NON_PERSISTENT
                                         ? gm_hopper_resident_clusters(&kernel->gpu, &layout)
                                         : 0,

@@ -80,9 +80,14 @@ static inline bool gm_hopper_can_ping_pong(const gm_lowering *gemm) {
     return !gemm->promoted && !gm_hopper_must_swap(gemm);
 }
 
+/* What one cluster covers of M or N. */
+static inline int gm_hopper_span(const gm_config *config, gm_axis axis) {
+    return config->tile[axis] * config->cluster[axis];
+}
+
 static inline int64_t gm_hopper_clusters_along(const gm_config *config, gm_size size,
                                                gm_axis axis) {
-    return gm_ceil_div(size.axis[axis], (int64_t)config->tile[axis] * config->cluster[axis]);
+    return gm_ceil_div(size.axis[axis], gm_hopper_span(config, axis));
 }
 
 static inline int64_t gm_hopper_clusters(const gm_config *config, gm_size size) {

@@ -16,21 +16,32 @@ static const int row_sides[] = {128, 64, 192, 256};
 static const int clusters[][2] = {{1, 1}, {2, 1}, {1, 2}};
 static const int splits[] = {1, 2, 3, 4, 5, 6, 8};
 
-static const gm_lowering *gemm_of(const gm_search *self) {
+/* What the search works out once, for all configs. */
+typedef struct hopper_problem {
+    gm_lowering gemm;
+    gm_size largest, least; /* of one group: the sizes that decide which tiles make sense */
+} hopper_problem;
+
+/* Some ragged groups have more rows than the mean. */
+static hopper_problem prepare(const gm_search *self) {
+    const gm_problem *problem = self->problem;
+    gm_size largest = gm_mean_group_of(problem, self->samples[0], COL_UNIT).size;
+    if (gm_has_ragged_groups(problem))
+        largest.axis[GM_M] = gm_min(self->samples[0].axis[GM_M], 2 * largest.axis[GM_M] + COL_UNIT);
+    return (hopper_problem){gm_hopper_lower(problem), largest,
+                            gm_mean_group_of(problem, gm_search_smallest(self), COL_UNIT).size};
+}
+
+static const hopper_problem *problem_of(const gm_search *self) {
     return self->lowering;
 }
 
-/* The size that decides which tiles make sense. Some groups have more rows than the mean. */
-static gm_size one_gemm(const gm_search *self, gm_size size) {
-    const gm_problem *problem = gemm_of(self)->problem;
-    gm_size group = gm_mean_group_of(problem, size, COL_UNIT).size;
-    if (gm_has_ragged_groups(problem))
-        group.axis[GM_M] = gm_min(size.axis[GM_M], 2 * group.axis[GM_M] + COL_UNIT);
-    return group;
+static const gm_lowering *gemm_of(const gm_search *self) {
+    return &problem_of(self)->gemm;
 }
 
 static int64_t tiles_along(const gm_search *self, const gm_config *config, gm_axis axis) {
-    return gm_ceil_div(one_gemm(self, self->samples[0]).axis[axis], config->tile[axis]);
+    return gm_ceil_div(problem_of(self)->largest.axis[axis], config->tile[axis]);
 }
 
 static int64_t all_tiles(const gm_search *self, gm_config config, gm_size size) {
@@ -64,8 +75,7 @@ static void search_groups(gm_search *self, gm_config config, gm_hopper_layout la
     config.group = STRIP_ROWS / (layout.rows * layout.cluster_rows);
     gm_pins_apply(self->pins, &config);
     offer(self, config, &layout);
-    const int64_t sharers =
-        gm_hopper_clusters_along(&config, one_gemm(self, self->samples[0]), GM_M);
+    const int64_t sharers = gm_hopper_clusters_along(&config, problem_of(self)->largest, GM_M);
     if (self->pins->given[GM_KEY_GROUP] || sharers == 1 || least.axis[GM_M] > STRIP_ROWS ||
         clustered == config.swap ||
         (clustered &&
@@ -167,9 +177,7 @@ static bool depth_can_help(const gm_lowering *gemm, int rows, int cols, int atom
 
 /* Not if the next smaller side covers the extent too, nor if it cuts a long extent into slivers. */
 static bool tile_can_help(const gm_search *self, int rows, int cols, int atoms, bool swap) {
-    const gm_size largest = one_gemm(self, self->samples[0]);
-    const gm_size least =
-        gm_mean_group_of(gemm_of(self)->problem, gm_search_smallest(self), COL_UNIT).size;
+    const gm_size largest = problem_of(self)->largest, least = problem_of(self)->least;
     const gm_axis col_axis = swap ? GM_M : GM_N;
     return rows - GM_WGMMA_ROWS < largest.axis[swap ? GM_N : GM_M] &&
            cols - COL_UNIT < largest.axis[col_axis] &&
@@ -218,9 +226,9 @@ static gemmill_status explain(const gm_search *self, gemmill_error *error) {
 
 gemmill_status gm_hopper_search(const gm_problem *problem, const gm_gpu *gpu, const gm_pins *pins,
                                 gm_config_visitor *visit, void *user, gemmill_error *error) {
-    const gm_lowering gemm = gm_hopper_lower(problem);
     gm_search self = gm_search_begin(problem, gpu, pins, visit, user);
-    self.lowering = &gemm;
+    const hopper_problem prepared = prepare(&self);
+    self.lowering = &prepared;
     /* If the pins leave nothing sensible, anything valid will do. */
     for (int pass = 0; pass < 2 && !self.found; pass++) {
         self.prune = pass == 0;

@@ -8,7 +8,7 @@ enum {
 };
 
 bool gm_hopper_streams_weights(const gm_lowering *gemm, const gm_config *config) {
-    const int span = config->tile[GM_M] * config->cluster[GM_M];
+    const int span = gm_hopper_span(config, GM_M);
     const gm_mean_group group =
         gm_mean_group_of(gemm->problem, gm_shape_largest(&gemm->shape), span);
     return group.size.axis[GM_M] <= gm_min(FEW_TOKENS, span);
