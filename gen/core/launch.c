@@ -18,7 +18,7 @@ void gm_launch_add(gm_launch *launch, gm_step step) {
         launch->steps[launch->step_count - 1] = step;
 }
 
-static void add_argument(gm_launch *launch, gm_argument argument) {
+void gm_pass_argument(gm_launch *launch, gm_argument argument) {
     const gm_argument_form *form = &gm_argument_forms[argument.kind];
     argument.offset = (int)gm_round_up(launch->params_end, form->alignment);
     launch->params_end = argument.offset + form->bytes;
@@ -29,29 +29,31 @@ static void add_argument(gm_launch *launch, gm_argument argument) {
 
 void gm_pass(gm_launch *launch, gm_argument_kind kind, const char *type, const char *name,
              gm_buffer_id buffer) {
-    add_argument(launch, (gm_argument){kind, name, type, .buffer = buffer});
+    const gm_group_stride stride = {gm_argument_forms[kind].row_stride ? name : NULL, 1};
+    gm_pass_argument(launch,
+                     (gm_argument){kind, name, type, .buffer = buffer, .group_stride = stride});
 }
 
 void gm_pass_map(gm_launch *launch, const char *name, gm_buffer_id buffer, int box_rows,
                  int box_columns) {
-    add_argument(launch, (gm_argument){GM_TENSOR_MAP, name, "", .buffer = buffer,
-                                       .box_rows = box_rows, .box_columns = box_columns});
+    gm_pass_argument(launch, (gm_argument){GM_TENSOR_MAP, name, "", .buffer = buffer,
+                                           .box_rows = box_rows, .box_columns = box_columns});
 }
 
 void gm_pass_clipped_map(gm_launch *launch, const char *name, gm_buffer_id buffer, int box_rows,
                          int box_columns) {
-    add_argument(launch,
-                 (gm_argument){GM_TENSOR_MAP, name, "", .buffer = buffer, .box_rows = box_rows,
-                               .box_columns = box_columns, .clips_box = true});
+    gm_pass_argument(launch,
+                     (gm_argument){GM_TENSOR_MAP, name, "", .buffer = buffer, .box_rows = box_rows,
+                                   .box_columns = box_columns, .clips_box = true});
 }
 
 void gm_pass_shape(gm_launch *launch, const gm_shape *shape) {
     const int axes = gm_shape_axes(shape);
     for (gm_axis axis = 0; (int)axis < axes; axis++)
-        add_argument(launch, (gm_argument){gm_given_at_launch(shape->axis[axis]) ? GM_EXTENT
-                                                                                 : GM_COMPILED_IN,
-                                           gm_axis_name(axes, axis), "", axis,
-                                           .value = (int)shape->axis[axis].high});
+        gm_pass_argument(
+            launch, (gm_argument){
+                        gm_given_at_launch(shape->axis[axis]) ? GM_EXTENT : GM_COMPILED_IN,
+                        gm_axis_name(axes, axis), "", axis, .value = (int)shape->axis[axis].high});
 }
 
 void gm_pass_extents(gm_launch *launch, int axes) {
@@ -60,7 +62,7 @@ void gm_pass_extents(gm_launch *launch, int axes) {
 }
 
 void gm_pass_extent(gm_launch *launch, const char *name, gm_axis axis) {
-    add_argument(launch, (gm_argument){GM_EXTENT, name, "", .axis = axis});
+    gm_pass_argument(launch, (gm_argument){GM_EXTENT, name, "", .axis = axis});
 }
 
 gemmill_status gm_launch_finish(gm_launch *launch, gemmill_error *error) {

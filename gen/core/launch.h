@@ -34,6 +34,13 @@ typedef struct gm_argument_form {
 
 extern const gm_argument_form gm_argument_forms[GM_ARGUMENT_KINDS];
 
+/* What moves a view down its buffer to a group's rows: `times` the row stride of the argument named
+ * `of`. That is NULL if the view stays. */
+typedef struct gm_group_stride {
+    const char *of;
+    int times;
+} gm_group_stride;
+
 typedef struct gm_argument {
     gm_argument_kind kind;
     const char *name;
@@ -41,6 +48,7 @@ typedef struct gm_argument {
     gm_axis axis;     /* of an extent */
     int value;        /* of a constant */
     gm_buffer_id buffer;
+    gm_group_stride group_stride;
     int box_rows, box_columns;
     bool clips_box; /* to the rows of the buffer, if it has fewer */
     int offset;     /* in Params */
@@ -76,7 +84,9 @@ typedef struct gm_launch {
 
 void gm_launch_add(gm_launch *launch, gm_step step);
 
-/* These add a member to Params. */
+/* These add a member to Params. The group stride that gm_pass gives is any row stride of its own.
+ */
+void gm_pass_argument(gm_launch *launch, gm_argument argument);
 void gm_pass(gm_launch *launch, gm_argument_kind kind, const char *type, const char *name,
              gm_buffer_id buffer);
 void gm_pass_map(gm_launch *launch, const char *name, gm_buffer_id buffer, int box_rows,

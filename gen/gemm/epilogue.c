@@ -14,22 +14,25 @@ typedef struct gemm {
     const gm_operand *a, *b;
 } gemm;
 
+static gm_epilogue_vector scale_vector(const char *name, gm_buffer_id buffer, gm_axis axis) {
+    return (gm_epilogue_vector){name, buffer, axis, GM_COLUMN_VECTOR, false, name};
+}
+
 /* Scales that vary along K are the main loop's business. */
 static bool list_scales(gemm self, gm_epilogue_vector *vectors) {
     const gm_format *a = self.a->format;
     const gm_format *b = self.b->format;
     if (a->scale && !a->block_columns)
-        vectors[0] = (gm_epilogue_vector){"a_scale", self.a->scales, GM_M, GM_COLUMN_VECTOR, false};
+        vectors[0] = scale_vector("a_scale", self.a->scales, GM_M);
     if (b->scale && b->scaling <= GM_PER_ROW)
-        vectors[1] = (gm_epilogue_vector){"b_scale", self.b->scales, GM_N, GM_COLUMN_VECTOR, false};
+        vectors[1] = scale_vector("b_scale", self.b->scales, GM_N);
     if (b->scaling == GM_TWO_LEVEL || gm_is_rebased(self.problem))
-        vectors[1] =
-            (gm_epilogue_vector){"b_scale", GM_B_TENSOR_SCALE, GM_N, GM_COLUMN_VECTOR, false};
+        vectors[1] = scale_vector("b_scale", GM_B_TENSOR_SCALE, GM_N);
     return vectors[0].name || vectors[1].name;
 }
 
 static bool list_bias(gemm self, gm_epilogue_vector *vectors) {
-    vectors[0] = (gm_epilogue_vector){"bias", GM_BIAS, GM_N, GM_ROW_VECTOR, true};
+    vectors[0] = (gm_epilogue_vector){"bias", GM_BIAS, GM_N, GM_ROW_VECTOR, true, GM_BIAS_ROWS};
     return self.problem->bias;
 }
 
@@ -215,8 +218,9 @@ void gm_epilogue_compose_octets(const gm_epilogue *epilogue, gm_composition *com
 void gm_epilogue_pass(const gm_epilogue *epilogue, gm_launch *launch) {
     for (int i = 0; i < epilogue->vector_count; i++) {
         const gm_epilogue_vector *each = &epilogue->vectors[i];
-        gm_pass(launch, each->kind, each->has_output_type ? "const Out" : "const float", each->name,
-                each->buffer);
+        const char *type = each->has_output_type ? "const Out" : "const float";
+        gm_pass_argument(launch, (gm_argument){each->kind, each->name, type, .buffer = each->buffer,
+                                               .group_stride = {each->group_stride_of, 1}});
     }
     const gm_expression_args *args = &epilogue->problem->fusion.args;
     for (int i = 0; i < args->count; i++)

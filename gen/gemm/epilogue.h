@@ -7,13 +7,17 @@
 
 enum { GM_MAX_EPILOGUE_VECTORS = 4 };
 
+/* The argument that has the stride from one group's bias to the next. */
+#define GM_BIAS_ROWS "bias_rows"
+
 /* An input with an entry for each row of A, or for each of B. A stride of 0 repeats one. */
 typedef struct gm_epilogue_vector {
     const char *name; /* in Params, and in EpilogueInputs */
     gm_buffer_id buffer;
     gm_axis axis;
-    gm_argument_kind kind; /* which of the buffer's strides runs along it */
-    bool has_output_type;  /* or else fp32 */
+    gm_argument_kind kind;       /* which of the buffer's strides runs along it */
+    bool has_output_type;        /* or else fp32 */
+    const char *group_stride_of; /* as in gm_group_stride */
 } gm_epilogue_vector;
 
 /* The stages of an epilogue, in order, and the function through which a family applies each. */

@@ -1,7 +1,6 @@
 #include "gen/gemm/groups.h"
 
 #include <inttypes.h>
-#include <string.h>
 
 #include "gen/gemm/pairs.h"
 
@@ -77,6 +76,17 @@ void gm_group_tensors(const gm_problem *problem, gm_tensors *tensors) {
             false);
 }
 
+static gm_label group_stride_text(const gm_argument *view) {
+    const gm_group_stride stride = view->group_stride;
+    const bool is_vector = view->kind == GM_ROW_VECTOR || view->kind == GM_COLUMN_VECTOR;
+    gm_label label = {""};
+    gm_append(label.text, sizeof label.text, "%s.%s", stride.of,
+              is_vector ? "stride" : "row_stride");
+    if (stride.times > 1)
+        gm_append(label.text, sizeof label.text, " * %d", stride.times);
+    return label;
+}
+
 /* Lists how each view in Params moves to a group's rows. */
 static void define_views(const gm_problem *problem, const gm_launch *launch,
                          gm_composition *composition) {
@@ -88,24 +98,17 @@ static void define_views(const gm_problem *problem, const gm_launch *launch,
     for (const gm_argument *each = launch->arguments;
          each < launch->arguments + launch->argument_count; each++) {
         const gm_tensor *tensor = gm_tensors_find(&tensors, each->buffer);
-        if (each->kind <= GM_POINTER || each->kind == GM_TENSOR_MAP || !tensor)
+        if (!each->group_stride.of || !tensor)
             continue;
         const gm_count rows = tensor->rows.counts[0];
-        const char *name = each->name;
-        /* A stride is in elements, but an operand's address may be that of its bytes. */
-        const bool in_bytes = strcmp(each->type, "const u8") == 0 && tensor->element->bytes == 2;
-        const char *stride = each->kind == GM_COLUMN_VECTOR ? "stride"
-                             : in_bytes                     ? "row_stride * 2"
-                                                            : "row_stride";
-        if (each->buffer == GM_BIAS && each->kind == GM_ROW_VECTOR)
-            gm_text_printf(&views, "GM_ITEM(%s, group.index, bias_rows.stride)", name);
-        else if (each->buffer != GM_BIAS && is_stacked(problem, tensor))
-            gm_text_printf(&views, "GM_ITEM(%s, «group.index * %s», %s.%s)", name,
-                           gm_formula_text(&tensor->rows, GM_AXES).text, name, stride);
+        const gm_label stride = group_stride_text(each);
+        if (is_stacked(problem, tensor))
+            gm_text_printf(&views, "GM_ITEM(%s, «group.index * %s», %s)", each->name,
+                           gm_formula_text(&tensor->rows, GM_AXES).text, stride.text);
         else if (rows.per && rows.axis == GM_M && !gm_groups_k(problem))
-            gm_text_printf(&views, "GM_ITEM(%s, group.first_row, %s.%s)", name, name, stride);
-        if (each->kind == GM_COLUMN_VECTOR && each->buffer != GM_BIAS && !rows.per)
-            gm_text_printf(&scalars, "GM_ITEM(%s)", name);
+            gm_text_printf(&views, "GM_ITEM(%s, group.first_row, %s)", each->name, stride.text);
+        if (each->kind == GM_COLUMN_VECTOR && !rows.per)
+            gm_text_printf(&scalars, "GM_ITEM(%s)", each->name);
     }
     gm_define_built(composition, "GROUP_VIEWS", &views);
     gm_define_built(composition, "GROUP_SCALARS", &scalars);

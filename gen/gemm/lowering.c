@@ -82,7 +82,8 @@ void gm_lowering_launch(const gm_lowering *gemm, gm_launch *launch) {
         gm_pass(launch, GM_POINTER, "const int", "groups",
                 problem->groups.grouping == GM_MASKED ? GM_COUNTS : GM_OFFSETS);
     if (problem->groups.count && problem->bias)
-        gm_pass(launch, GM_COLUMN_VECTOR, "const Out", "bias_rows", GM_BIAS);
+        gm_pass_argument(
+            launch, (gm_argument){GM_COLUMN_VECTOR, GM_BIAS_ROWS, "const Out", .buffer = GM_BIAS});
     if (gemm->prepass.kernel)
         gm_prepass_launch(&gemm->prepass, launch);
     gm_epilogue_pass(&gemm->epilogue, launch);

@@ -187,14 +187,21 @@ void gm_portable_compose(const gm_kernel *kernel, gm_composition *composition) {
         gm_prepass_compose(&gemm->prepass, composition);
 }
 
+/* The kernel addresses an operand's bytes, though its stride is in elements. */
+static void pass_as_bytes(const gm_operand *operand, const char *name, gm_launch *launch) {
+    gm_pass_argument(launch,
+                     (gm_argument){GM_ROW_MAJOR_VIEW, name, "const u8", .buffer = operand->codes,
+                                   .group_stride = {name, operand->format->element->bytes}});
+}
+
 void gm_portable_launch(const gm_kernel *kernel, gm_launch *launch) {
     const gm_lowering lowered = gm_portable_lower(&kernel->problem);
     const gm_lowering *gemm = &lowered;
     const gm_config *config = &kernel->config;
     const gm_portable_layout layout = lay_out(gemm, &kernel->gpu, config);
     gm_lowering_launch(gemm, launch);
-    gm_pass(launch, GM_ROW_MAJOR_VIEW, "const u8", "a", gemm->a.codes);
-    gm_pass(launch, GM_ROW_MAJOR_VIEW, "const u8", "b", gemm->b.codes);
+    pass_as_bytes(&gemm->a, "a", launch);
+    pass_as_bytes(&gemm->b, "b", launch);
     if (gm_is_sparse(gemm))
         gm_pass(launch, GM_ROW_MAJOR_VIEW, "const u8", "b_indices", GM_B_INDICES);
     gm_epilogue_pass_c(&gemm->epilogue, launch);
