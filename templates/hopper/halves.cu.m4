@@ -13,6 +13,7 @@ template <u32 ROWS> DEVICE u32 gated_box_row(u32 origin, u32 i) {
     return gated_row(origin * EACH, i * EACH) / EACH;
 }
 
-m4_dnl Unless blocks share B, its up half is a second box.
-m4_ifelse(GM_SWAP, 1, «m4_define(«GM_X_BOX», «gated_box_row<ROWS>(row, $1)»)GM_APPEND(«GM_X_UP_BOX», ROWS / 2)»,
-                      «GM_APPEND(«GM_Y_UP_BOX», TILE_COLS / 2)»)
+m4_ifelse(GM_SWAP, 1, «m4_define(«GM_X_BOX», «gated_box_row<ROWS>(row, $1)»)»)m4_dnl
+m4_dnl Unless blocks share B, its up half is a second box, to load and to prefetch.
+m4_ifelse(m4_eval(GM_SWAP && GM_CLUSTER_COLS == 1), 1, «GM_APPEND(«GM_X_UP_BOX», ROWS / 2)»,
+          m4_eval(!GM_SWAP && GM_CLUSTER_ROWS == 1), 1, «GM_APPEND(«GM_Y_UP_BOX», TILE_COLS / 2)», «m4_dnl»)

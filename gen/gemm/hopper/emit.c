@@ -119,19 +119,6 @@ static void define_layout(const gm_lowering *gemm, const gm_config *config,
     gm_define_numbers(composition, numbers, GM_COUNT(numbers));
 }
 
-/* Where in the tile the boxes begin that a block loads: its share, two halves, or the whole. */
-static void define_boxes(const gm_lowering *gemm, const gm_config *config,
-                         const gm_hopper_layout *layout, gm_composition *composition) {
-    const bool x_shared = layout->cluster_cols > 1;
-    const bool y_shared = layout->cluster_rows > 1;
-    GM_DEFINE_LIST(composition, "X_BOXES",
-                   x_shared ? "ClusterPlace().col * (TILE_ROWS / CLUSTER_COLS)" : "0",
-                   gm_hopper_halves(gemm) && config->swap && !x_shared ? "TILE_ROWS / 2" : NULL);
-    GM_DEFINE_LIST(composition, "Y_BOXES",
-                   y_shared ? "ClusterPlace().row * (TILE_COLS / CLUSTER_ROWS)" : "0",
-                   gm_gates(gemm) && !config->swap && !y_shared ? "TILE_COLS / 2" : NULL);
-}
-
 static void define_scaled_sides(const gm_lowering *gemm, const gm_config *config,
                                 gm_composition *composition) {
     static const char *const sides[2][2] = {
@@ -224,7 +211,6 @@ void gm_hopper_compose(const gm_kernel *kernel, gm_composition *composition) {
     gm_lowering_define(gemm, config, composition);
     gm_define_numbers(composition, numbers, GM_COUNT(numbers));
     define_layout(gemm, config, &layout, composition);
-    define_boxes(gemm, config, &layout, composition);
     define_scaled_sides(gemm, config, composition);
     gm_define_built(composition, "STORAGE", &storage);
     define_mma(gemm->mma, &layout, composition);
