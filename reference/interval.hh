@@ -8,7 +8,7 @@
 
 namespace interval {
 
-constexpr double infinity = __builtin_inf(), not_a_number = __builtin_nan("");
+constexpr double infinity = __builtin_inf();
 
 // The GPUs' math functions are within 16 units in the last place.
 constexpr double function_error = 0x1p-19, least_normal = 0x1p-126;

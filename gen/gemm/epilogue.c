@@ -191,7 +191,6 @@ void gm_epilogue_compose(const gm_epilogue *epilogue, gm_axis row_axis,
         {"GATED", epilogue->has[GM_ON_GATE]},
         {"FINISHES", epilogue->has[GM_ON_RESULT]},
         {"ADDS", problem->fusion.add},
-        {"CASTS", format != NULL},
     };
     gm_define_numbers(composition, numbers, GM_COUNT(numbers));
     if (epilogue->has[GM_ON_ACCUMULATOR])

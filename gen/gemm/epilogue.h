@@ -46,7 +46,7 @@ static inline bool gm_epilogue_fuses(const gm_epilogue *epilogue) {
 }
 
 /* Adds the functions of each stage. A tile's rows lie along `row_axis`. It defines EPILOGUE, GATED,
- * FINISHES, ADDS and CASTS, which say what there is to do. */
+ * FINISHES and ADDS, which say what there is to do. */
 void gm_epilogue_compose(const gm_epilogue *epilogue, gm_axis row_axis,
                          gm_composition *composition);
 

@@ -8,7 +8,7 @@
 /* The default streams are NULL, 1 for the legacy one, and this. */
 enum { PER_THREAD_STREAM = 2 };
 
-bool gm_cuda_is_primary_current(const gm_cuda_device *cuda) {
+static bool is_primary_current(const gm_cuda_device *cuda) {
     void *current = NULL;
     cuda->driver.cuCtxGetCurrent(&current);
     return current == cuda->primary;
@@ -72,7 +72,7 @@ int gm_cuda_sm_limit(gm_device *device, void *stream) {
 /* Waiting for the primary context waits for every green one too. */
 gemmill_status gm_cuda_synchronize(gm_device *device, gemmill_error *error) {
     GM_TRY(gm_driver_synchronize(device, error));
-    if (gm_cuda_is_primary_current(device))
+    if (is_primary_current(device))
         return GEMMILL_OK;
     GM_TRY(gm_cuda_push_primary(device, error));
     const gemmill_status status = gm_driver_synchronize(device, error);
@@ -103,7 +103,7 @@ static gemmill_status prepare(const gm_cuda_device *cuda, void *kernel, const gm
 gemmill_status gm_cuda_admit(gm_device *device, void *function, const gm_step *step, int *blocks,
                              gemmill_error *error) {
     *blocks = step->cluster_blocks;
-    if (gm_cuda_is_primary_current(device))
+    if (is_primary_current(device))
         return GEMMILL_OK;
     GM_TRY(load_now(device, function, error));
     int most = 1;

@@ -33,7 +33,6 @@ gemmill_status gm_cuda_admit(gm_device *device, void *function, const gm_step *s
                              gemmill_error *error);
 int gm_cuda_sm_limit(gm_device *device, void *stream);
 gemmill_status gm_cuda_synchronize(gm_device *device, gemmill_error *error);
-bool gm_cuda_is_primary_current(const gm_cuda_device *cuda);
 gemmill_status gm_cuda_push_primary(const gm_cuda_device *cuda, gemmill_error *error);
 void gm_cuda_pop(const gm_cuda_device *cuda);
 
