@@ -4,5 +4,6 @@ gen_sources += \
 	gen/gemm/groups.c gen/gemm/groups.h \
 	gen/gemm/invariance.c gen/gemm/invariance.h \
 	gen/gemm/lowering.c gen/gemm/lowering.h \
+	gen/gemm/mean_group.c gen/gemm/mean_group.h \
 	gen/gemm/pairs.c gen/gemm/pairs.h \
 	gen/gemm/result.c gen/gemm/result.h

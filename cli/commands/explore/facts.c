@@ -5,6 +5,7 @@
 
 #include "gen/choose.h"
 #include "gen/gemm/groups.h"
+#include "gen/gemm/mean_group.h"
 #include "gen/operations.h"
 
 enum { THREADS_PER_SM = 2048 };

@@ -5,6 +5,7 @@
 #include "gen/core/sparsity.h"
 #include "gen/gemm/groups.h"
 #include "gen/gemm/lowering.h"
+#include "gen/gemm/mean_group.h"
 
 enum {
     GM_WGMMA_ROWS = 64,  /* of one wgmma */

@@ -5,6 +5,7 @@
 
 #include "gen/gemm/groups.h"
 #include "gen/gemm/lowering.h"
+#include "gen/gemm/mean_group.h"
 
 enum {
     GM_MMA_SIDE = 16, /* the side of the least part of a tile that a warp multiplies */
