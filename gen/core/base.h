@@ -64,6 +64,10 @@ static inline double gm_smaller(double a, double b) {
     return a < b ? a : b;
 }
 
+static inline double gm_larger(double a, double b) {
+    return a > b ? a : b;
+}
+
 static inline int64_t gm_ceil_div(int64_t value, int64_t divisor) {
     return (value + divisor - 1) / divisor;
 }

@@ -93,6 +93,6 @@ gm_roofline gm_roofline_under(const gm_problem *problem, gm_size size, gm_load l
     if (problem->operation->peak)
         roofline.seconds = roofline.operations / problem->operation->peak(problem, gpu);
     const double moving = roofline.bytes / (1e12 * gpu->terabytes_per_second);
-    roofline.seconds = roofline.seconds > moving ? roofline.seconds : moving;
+    roofline.seconds = gm_larger(roofline.seconds, moving);
     return roofline;
 }

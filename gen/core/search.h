@@ -45,10 +45,6 @@ static inline bool gm_is_power_of_two(int value) {
     return (value & (value - 1)) == 0;
 }
 
-static inline double gm_larger(double a, double b) {
-    return a > b ? a : b;
-}
-
 /* For messages: the multiple of `unit`, from `unit` to `most`, that is nearest to `value`. */
 static inline int gm_nearest_multiple(int value, int unit, int most) {
     return (int)gm_min(most, gm_max(unit, (int64_t)(value + unit / 2) / unit * unit));

@@ -4,7 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "gen/core/search.h"
 #include "gen/roofline/estimate.h"
 
 /* Shares of the data sheet's peaks. The first row also stands in for GPUs that have none.

@@ -2,7 +2,6 @@
 #include <string.h>
 
 #include "gen/core/parse.h"
-#include "gen/core/search.h"
 #include "gen/roofline/estimate.h"
 
 enum { MOST_CASTS = 4, MX_BLOCK = 32, BF16_BYTES = 2 };

@@ -2,7 +2,6 @@
 #ifndef GM_HOPPER_COST_H
 #define GM_HOPPER_COST_H
 
-#include "gen/core/search.h"
 #include "gen/gemm/hopper/hopper.h"
 
 enum { GM_GPCS = 8, GM_SMS_IN_FULL_GPC = 18, GM_SECTOR_BYTES = 32 };

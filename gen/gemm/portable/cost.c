@@ -1,7 +1,6 @@
 /* The cost model of the portable kernel. Its constants were set from bf16 on an H100 at its power
  * cap; other GPUs differ only by their data sheets. Those of a small M and of split-K are
  * estimates, checked against timings on an H200. */
-#include "gen/core/search.h"
 #include "gen/gemm/portable/portable.h"
 
 /* In microseconds, and bytes a microsecond for one SM. */
