@@ -42,7 +42,7 @@ static void list_cells(field *self) {
             gm_has_cells(self->problem) ? gm_cell_of(self->problem, m) : band;
 }
 
-/* The samples are the cells' tops, largest first. A band of one cell is judged by its mean. */
+/* The samples are the cells' tops, largest first. A band of one cell goes by its mean. */
 static void collect(const gm_config *config, const gm_prediction *prediction, void *user) {
     field *self = user;
     if (self->count == self->capacity) {
@@ -84,10 +84,10 @@ typedef struct leader {
     double cost;
 } leader;
 
-static void challenge(leader *self, const candidate *rival, double cost) {
+static void challenge(leader *self, const candidate *other, double cost) {
     if (!self->candidate || cost < self->cost ||
-        (cost == self->cost && gm_config_compare(&rival->config, &self->candidate->config) < 0))
-        *self = (leader){rival, cost};
+        (cost == self->cost && gm_config_compare(&other->config, &self->candidate->config) < 0))
+        *self = (leader){other, cost};
 }
 
 typedef struct pool {

@@ -382,14 +382,14 @@ template <u32 SPAN> struct GroupTable {
     template <u32 LANES> DEVICE void fill(const Params &params, u32 lane) const {
         constexpr u32 EACH = (GROUPS + LANES - 1) / LANES;
         const u32 limit = ALONG_K ? params.k : params.m;
-        u32 entries[EACH], greatest = 0, spans = 0;
+        u32 entries[EACH], max_entry = 0, spans = 0;
 #pragma unroll
         for (u32 i = 0; i < EACH; i++) {
             const int given = lane * EACH + i < GROUPS ? load_global(params.groups + lane * EACH + i) : 0;
             entries[i] = min_u32(given < 0 ? 0 : ALONG_K ? round_up(given, 128) : given, limit);
-            greatest = max_u32(greatest, entries[i]);
+            max_entry = max_u32(max_entry, entries[i]);
         }
-        u32 begin = MASKED ? 0 : before_in_warp<LANES>(greatest, lane, [](u32 a, u32 b) { return max_u32(a, b); });
+        u32 begin = MASKED ? 0 : before_in_warp<LANES>(max_entry, lane, [](u32 a, u32 b) { return max_u32(a, b); });
         u32 through[EACH];
 #pragma unroll
         for (u32 i = 0; i < EACH; i++) {

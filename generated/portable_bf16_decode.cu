@@ -617,7 +617,7 @@ DEVICE Shared slice_slot(u32 slice, u32 vector) {
 
 DEVICE float &held_at(Held<float> &results, u32 index) { return results[index / HELD_COLS][index % HELD_COLS]; }
 
-// Leaves the sums with the warps of slice 0. Their order is fixed, so the bits never vary.
+// Adds the accumulators up in the warps of slice 0. The order is fixed, so the bits never vary.
 DEVICE void add_slices(Held<float> &results, Place place) {
     sync_block();
     if (place.slice > 0) {

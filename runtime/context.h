@@ -39,7 +39,7 @@ struct gemmill_context {
     gm_device *device;
     gm_identity identity;
     gm_gpu gpu;            /* or the part of it that plans are made for */
-    bool dependent_launch; /* its kernels may start early, where they can */
+    bool dependent_launch; /* its kernels use programmatic dependent launch, where they can */
     gm_builder builder;
     pthread_mutex_t lock; /* guards the fields below */
     gm_module *modules;

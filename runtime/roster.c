@@ -4,11 +4,10 @@
 
 #include "gen/core/operation.h"
 
-/* An entry is judged only when its turn comes, so one that others have replaced gives no warning.
- */
+/* An entry is checked only when it is needed, so one that others replace gives no warning. */
 typedef struct offer {
     gm_selection selection;
-    enum { UNJUDGED, USABLE, UNUSABLE } state;
+    enum { UNCHECKED, USABLE, UNUSABLE } state;
 } offer;
 
 /* The state of a walk up the problem's M. */
@@ -37,7 +36,7 @@ static gemmill_status list_offers(walk *self, gemmill_error *error) {
 
 /* A GEMM's source depends on the top of its range, so it takes the range that it was timed on. */
 static bool is_usable(const walk *self, offer *each) {
-    if (each->state == UNJUDGED) {
+    if (each->state == UNCHECKED) {
         const gm_tuning_entry *entry = each->selection.entry;
         gm_problem timed = *self->problem;
         if (timed.operation->varies_with_m && timed.shape.axis[GM_M].ranged)

@@ -9,8 +9,7 @@ enum { GM_MAX_PIECES = 64 };
 
 /* Start it zeroed. */
 typedef struct gm_composition {
-    int count; /* of the pieces that were added, which gm_composition_check compares with the limit
-                */
+    int count; /* of the pieces added, which gm_composition_check compares with the limit */
     const char *pieces[GM_MAX_PIECES]; /* paths below templates/, without ".cu.m4" */
     gm_text parameters;
     const char *prefix; /* of the names that are defined meanwhile, or NULL */

@@ -1,5 +1,5 @@
 /* The parts of the CUDA driver API (as of 12.0) that gemmill calls, beyond those that runtime/api.h
- * lists. tests/test_declarations.cc holds them against the real headers. */
+ * lists. tests/declarations.cc holds them against the real headers. */
 #ifndef GM_CUDA_API_H
 #define GM_CUDA_API_H
 

@@ -29,7 +29,7 @@ DEVICE u64 y_from(u64 y, u32 k) { return y + k / MMA_K / 4 * Y_ATOM_BYTES / 16 +
 constexpr u32 BOTH = 0x10001;
 
 GM_IF(GM_CLEARS_RESIDUE)
-// Zero bits are not a weight of zero in INT4. Past the end of K they might even overflow, and make the sums NaN.
+// Zero bits are not a weight of zero in INT4. Past the end of K they might even overflow, and make the results NaN.
 // The chunk begins at `first` of K.
 DEVICE void clear_residue(Fragments &fragments, u32 first, u32 k_end, Place place) {
     pin_fragments(fragments);

@@ -27,8 +27,8 @@ DEVICE Shared reduction_slot(u32 message, u32 m, u32 i, Place place) {
 DEVICE bool owns_rows_of(u32 warp) { return warp / OWNED_WARPS == ClusterPlace().split; }
 
 GM_IF(GM_TRANSPOSED_LINES)
-// The first block owns all rows here. It begins with the sums of the block that would own a warp's rows if they
-// were dealt out, so that a result has the same bits either way.
+// The first block owns all rows here. It begins with the accumulators of the block that would own a warp's rows
+// if they were dealt out, so that a result has the same bits either way.
 DEVICE u32 in_dealt_order(u32 step, Place place) {
     const u32 dealt_to = place.warp / ceil_div(CONSUMER_WARPS, SPLITS);
     return step >= dealt_to ? step : step == 0 ? dealt_to - 1 : step - 1;

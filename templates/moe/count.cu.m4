@@ -42,18 +42,18 @@ template <u32 MOST> DEVICE void stage_keys(const Params &params, u32 first_token
 
 DEVICE u32 staged_key(u32 pair) { return load_shared<u32>(SHARED(keys) + 4 * pair); }
 
-// How many of the staged keys are smaller. TEAM neighbouring lanes share the work, and all get the count.
-template <u32 TEAM> DEVICE u32 count_below(u32 key, u32 pairs) {
+// How many of the staged keys are smaller. WIDTH neighbouring lanes share the work, and all get the count.
+template <u32 WIDTH> DEVICE u32 count_below(u32 key, u32 pairs) {
     u32 count = 0;
 #pragma unroll 4
-    for (u32 first = 4 * (thread_index() % TEAM); first < pairs; first += 4 * TEAM) {
+    for (u32 first = 4 * (thread_index() % WIDTH); first < pairs; first += 4 * WIDTH) {
         const AlignedVector<16> others = load_shared<AlignedVector<16>>(SHARED(keys) + 4 * first);
 #pragma unroll
         for (u32 other : others.words)
             count += (other - key) >> 31;
     }
 #pragma unroll
-    for (u32 apart = 1; apart < TEAM; apart *= 2)
+    for (u32 apart = 1; apart < WIDTH; apart *= 2)
         count += lane_xor(count, apart);
     return count;
 }

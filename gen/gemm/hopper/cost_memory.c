@@ -32,17 +32,16 @@ static const double open_rows_penalty = 0.0395; /* at 256 rows an SM */
 
 static const double level_interference = 0.139;
 
-/* A wave is a patch of the grid of clusters, as tall as a strip, or as several if they are short.
- */
-typedef struct patch {
+/* The clusters that run at once: a rectangle as tall as a strip, or as several short ones. */
+typedef struct wave_shape {
     double strip, tall, wide;
-} patch;
+} wave_shape;
 
-static patch patch_of(const gm_hopper_work *work) {
+static wave_shape wave_shape_of(const gm_hopper_work *work) {
     const double running = (double)gm_min(work->down * work->across, work->resident);
     const double strip = (double)gm_min(work->config->group, work->down);
     const double wide = gm_smaller((double)work->across, gm_larger(1, running / strip));
-    return (patch){strip, running / wide, wide};
+    return (wave_shape){strip, running / wide, wide};
 }
 
 static double operand_bytes(const gm_hopper_work *work, gm_axis axis) {
@@ -114,7 +113,7 @@ static double stream_penalty(const gm_hopper_work *work) {
 double gm_hopper_memory_us(const gm_hopper_work *work) {
     const gm_gpu *gpu = work->gpu;
     const gm_hopper_layout *layout = work->layout;
-    const patch wave = patch_of(work);
+    const wave_shape wave = wave_shape_of(work);
     const double x = operand_bytes(work, layout->row_axis);
     const double y = operand_bytes(work, layout->col_axis);
 

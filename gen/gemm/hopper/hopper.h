@@ -22,12 +22,10 @@ typedef struct gm_hopper_layout {
     int atoms; /* of Y, in a stage */
     int x_atoms, x_swizzle_bytes;
     int cluster_rows, cluster_cols, cluster_blocks;
-    int b_parts; /* that B's rows are loaded in: one by each block that shares them, or two halves
-                  */
+    int b_parts; /* that B's rows are loaded in: one for each sharing block, or two halves */
     bool pulls_rows_in, pulls_cols_in; /* a tile at that edge overlaps its neighbour */
 
-    int index_words; /* of sparse X, that a lane takes for an MMA tile in a k-block; 0 if X is dense
-                      */
+    int index_words; /* of sparse X, that a lane takes for an MMA tile in a k-block; or 0 */
     int index_bytes; /* of a stage */
 
     bool dequantizes; /* X takes the type of Y in registers */

@@ -255,7 +255,7 @@ gemmill_status gm_portable_lay_out_tile(const gm_lowering *gemm, const gm_gpu *g
     plan_accumulators(gemm, config, layout);
     layout->one_b_scale = has_one_b_scale(gemm, config, layout);
 
-    /* The sums of all slices but the first pass through the stages, and then any staged rows. */
+    /* All slices' accumulators but the first's pass through the stages, then any staged rows. */
     const int64_t slice_bytes =
         (int64_t)sizeof(float) * tile[GM_M] * tile[GM_N] * (layout->slices - 1);
     const int staged_bytes = GM_MMA_SIDE * config->warps[GM_M] * layout->staged_row_bytes;

@@ -1,7 +1,7 @@
 // ==== Sorted row: a token's codes and scales, which are those that a cast gives ====
 
-// The fp32 bits of the largest magnitude in the vectors of TEAM neighbouring lanes.
-template <u32 TEAM> DEVICE u32 amax_of(const WideVector *vectors, u32 count) {
+// The fp32 bits of the largest magnitude in the vectors of WIDTH neighbouring lanes.
+template <u32 WIDTH> DEVICE u32 amax_of(const WideVector *vectors, u32 count) {
     u32 word = 0;
 #pragma unroll
     for (u32 i = 0; i < count; i++)
@@ -9,7 +9,7 @@ template <u32 TEAM> DEVICE u32 amax_of(const WideVector *vectors, u32 count) {
         for (u32 other : vectors[i].words)
             word = max_magnitude(word, other);
 #pragma unroll
-    for (u32 apart = 1; apart < TEAM; apart *= 2)
+    for (u32 apart = 1; apart < WIDTH; apart *= 2)
         word = max_magnitude(word, lane_xor(word, apart));
     return bits_of(unpack(max_magnitude(word, word << 16), 1)) & FP32_NAN;
 }

@@ -2,7 +2,7 @@
 
 m4_define(«GM_CLEARS_RESIDUE», m4_eval(GM_Y_IS_INT4 && GM_RESIDUE))m4_dnl
 GM_IF(GM_CLEARS_RESIDUE)
-// Zero bits are not a weight of zero in INT4. Past the end of K they might even overflow, and make the sums NaN.
+// Zero bits are not a weight of zero in INT4. Past the end of K they might even overflow, and make the results NaN.
 DEVICE void clear_beyond(Chunk &chunk, u32 chunk_byte, u32 end_byte) {
 #pragma unroll
     for (u32 i = 0; i < CHUNK_BYTES / 4; i++) {
