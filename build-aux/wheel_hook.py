@@ -21,6 +21,7 @@ NEEDS = (
 
 # What the command links besides the C library, with the packages that have each one's notices on
 # Debian and on Red Hat. The last four are libmagic's own, as far as it was built with them.
+# pyproject.toml names the licence of each.
 CARRIED = {
     "jansson": ("libjansson[0-9]*", "jansson"),
     "csv": ("libcsv[0-9]*", "libcsv"),
