@@ -28,7 +28,8 @@ static void describe_launch(const gm_kernel *kernel, gm_launch *launch) {
     gm_launch_add(launch, (gm_step){"dummy", .threads = 32, .cluster_blocks = 1});
 }
 
-static void compose(const gm_kernel *kernel, gm_composition *composition) {
+static void compose(const gm_kernel *kernel, const gm_launch *launch, gm_composition *composition) {
+    (void)launch;
     gm_use_target(composition, &kernel->gpu, kernel->problem.out);
     GM_USE(composition, "prelude/params");
 }
@@ -127,7 +128,7 @@ TEST(a_composition_with_too_many_pieces_or_an_unknown_one_is_refused) {
     assert_error(gm_expand(&templates, &crowded, &source, &test_error), GEMMILL_FAILED,
                  "template pieces");
     const gm_kernel kernel = choose(mx, NULL);
-    compose(&kernel, &misspelt);
+    compose(&kernel, NULL, &misspelt);
     GM_USE(&misspelt, "hopper/kernle");
     assert_error(gm_expand(&templates, &misspelt, &source, &test_error), GEMMILL_FAILED,
                  "no template hopper/kernle");

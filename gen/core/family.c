@@ -47,7 +47,7 @@ gemmill_status gm_kernel_launch(const gm_kernel *kernel, gm_launch *launch, gemm
 gm_composition gm_kernel_compose(const gm_kernel *kernel, const gm_launch *launch) {
     const gm_kernel self = aimed(kernel);
     gm_composition composition = {0};
-    self.config.family->compose(&self, &composition);
+    self.config.family->compose(&self, launch, &composition);
     gm_define_params(&composition, launch);
     return composition;
 }

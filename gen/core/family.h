@@ -44,7 +44,7 @@ struct gm_family {
     void (*workspace)(const gm_problem *problem, const gm_config *config, gm_workspace *workspace);
     /* These two take only configs that `search` visited. Ranges of M that give the same composition
      * share a loaded kernel, so they must give the same launch. */
-    void (*compose)(const gm_kernel *kernel, gm_composition *composition);
+    void (*compose)(const gm_kernel *kernel, const gm_launch *launch, gm_composition *composition);
     void (*launch)(const gm_kernel *kernel, gm_launch *launch);
 };
 

@@ -69,7 +69,9 @@ static void compose_common(const gm_kernel *kernel, int threads, gm_composition 
     }
 }
 
-static void compose_route(const gm_kernel *kernel, gm_composition *composition) {
+static void compose_route(const gm_kernel *kernel, const gm_launch *launch,
+                          gm_composition *composition) {
+    (void)launch;
     const gm_problem *problem = &kernel->problem;
     const gm_format *a = problem->a;
     const gm_parameter numbers[] = {
@@ -90,7 +92,9 @@ static void compose_route(const gm_kernel *kernel, gm_composition *composition) 
            a->scale ? "moe/rows/cast" : "moe/rows/plain", "moe/gather");
 }
 
-static void compose_combine(const gm_kernel *kernel, gm_composition *composition) {
+static void compose_combine(const gm_kernel *kernel, const gm_launch *launch,
+                            gm_composition *composition) {
+    (void)launch;
     compose_common(kernel, COMBINE_THREADS, composition);
     GM_USE(composition, "moe/combine");
 }

@@ -77,7 +77,8 @@ static void compose_4_bits(const gm_problem *problem, gm_composition *compositio
         GM_USE(composition, "pack/4bit/pack");
 }
 
-static void compose(const gm_kernel *kernel, gm_composition *composition) {
+static void compose(const gm_kernel *kernel, const gm_launch *launch, gm_composition *composition) {
+    (void)launch;
     gm_use_target(composition, &kernel->gpu, &gm_elements[GM_FP32]);
     GM_USE(composition, "prelude/params", "cast/groups/none");
     if (kernel->problem.groups.count)

@@ -51,7 +51,8 @@ static void define_bits(gm_composition *composition, const char *name, const int
     gm_define_text(composition, name, list);
 }
 
-static void compose(const gm_kernel *kernel, gm_composition *composition) {
+static void compose(const gm_kernel *kernel, const gm_launch *launch, gm_composition *composition) {
+    (void)launch;
     const gm_problem problem = kernel->problem;
     const gm_element *element = problem.b->element;
     const tile own = tile_of(&problem);

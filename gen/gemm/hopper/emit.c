@@ -182,7 +182,8 @@ static void use_main_loop(const gm_lowering *gemm, const gm_hopper_layout *layou
         GM_USE(composition, "hopper/main_loop/atom", "hopper/main_loop/plain");
 }
 
-void gm_hopper_compose(const gm_kernel *kernel, gm_composition *composition) {
+void gm_hopper_compose(const gm_kernel *kernel, const gm_launch *launch,
+                       gm_composition *composition) {
     const gm_lowering lowered = gm_hopper_lower(&kernel->problem);
     const gm_lowering *gemm = &lowered;
     const gm_config *config = &kernel->config;
@@ -216,11 +217,8 @@ void gm_hopper_compose(const gm_kernel *kernel, gm_composition *composition) {
     define_mma(gemm->mma, &layout, composition);
 
     GM_USE(composition, "prelude/sm90", "prelude/wgmma", "prelude/params", "prelude/work");
-    if (gm_is_grouped(gemm)) {
-        gm_launch launch = {0};
-        gm_hopper_launch(kernel, &launch);
-        gm_use_groups(gemm->problem, &launch, composition);
-    }
+    if (gm_is_grouped(gemm))
+        gm_use_groups(gemm->problem, launch, composition);
     gm_epilogue_compose(&gemm->epilogue, layout.row_axis, composition);
     GM_USE(composition, "hopper/layout", "prelude/shared_storage",
            gm_hopper_halves(gemm) ? "hopper/halves" : NULL,

@@ -168,7 +168,8 @@ void gm_hopper_declare_storage(const gm_lowering *gemm, const gm_config *config,
 gm_lowering gm_hopper_lower(const gm_problem *problem);
 gemmill_status gm_hopper_search(const gm_problem *problem, const gm_gpu *gpu, const gm_pins *pins,
                                 gm_config_visitor *visit, void *user, gemmill_error *error);
-void gm_hopper_compose(const gm_kernel *kernel, gm_composition *composition);
+void gm_hopper_compose(const gm_kernel *kernel, const gm_launch *launch,
+                       gm_composition *composition);
 void gm_hopper_launch(const gm_kernel *kernel, gm_launch *launch);
 
 extern const gm_family gm_hopper_family;

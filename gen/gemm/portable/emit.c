@@ -89,13 +89,7 @@ static void use_output(const gm_lowering *gemm, const gm_config *config,
                                           : "portable/output");
 }
 
-static void use_groups(const gm_kernel *kernel, gm_composition *composition) {
-    gm_launch launch = {0};
-    gm_portable_launch(kernel, &launch);
-    gm_use_groups(&kernel->problem, &launch, composition);
-}
-
-static void use_pieces(const gm_kernel *kernel, const gm_lowering *gemm,
+static void use_pieces(const gm_lowering *gemm, const gm_config *config, const gm_launch *launch,
                        const gm_portable_layout *layout, bool prefetches,
                        gm_composition *composition) {
     const bool grouped = gm_is_grouped(gemm);
@@ -104,12 +98,12 @@ static void use_pieces(const gm_kernel *kernel, const gm_lowering *gemm,
     GM_USE(composition, cuda ? "prelude/sm80" : "prelude/mfma", "prelude/numbers", "prelude/params",
            "prelude/work");
     if (grouped)
-        use_groups(kernel, composition);
+        gm_use_groups(gemm->problem, launch, composition);
     if (gm_dequantizes(gemm))
         gm_portable_use_decoders(gemm, composition);
     gm_epilogue_compose(&gemm->epilogue, GM_M, composition);
     GM_USE(composition, "portable/layout", "prelude/shared_storage", "portable/dies",
-           kernel->config.split > 1 ? "portable/split_work" : NULL,
+           config->split > 1 ? "portable/split_work" : NULL,
            gm_groups_k(gemm->problem) ? "portable/groups/cut_k" : NULL,
            grouped ? "portable/groups/scheduler" : "portable/scheduler");
     GM_USE(composition, sparse ? "portable/sparse/layout" : NULL,
@@ -131,11 +125,12 @@ static void use_pieces(const gm_kernel *kernel, const gm_lowering *gemm,
            "portable/multiply",
            gm_is_tile_scaled(gemm) ? "portable/main_loop_tile_scaled" : "portable/main_loop",
            layout->slices > 1 ? "portable/sliced_k" : NULL);
-    use_output(gemm, &kernel->config, composition);
+    use_output(gemm, config, composition);
     GM_USE(composition, "portable/kernel");
 }
 
-void gm_portable_compose(const gm_kernel *kernel, gm_composition *composition) {
+void gm_portable_compose(const gm_kernel *kernel, const gm_launch *launch,
+                         gm_composition *composition) {
     const gm_lowering lowered = gm_portable_lower(&kernel->problem);
     const gm_lowering *gemm = &lowered;
     const gm_config *config = &kernel->config;
@@ -181,7 +176,7 @@ void gm_portable_compose(const gm_kernel *kernel, gm_composition *composition) {
     gm_define_numbers(composition, numbers, GM_COUNT(numbers));
     gm_define_text(composition, "GRAIN_TYPE", unsigned_type(grain_bytes(gemm, &layout)));
     define_mma(gemm, &layout, composition);
-    use_pieces(kernel, gemm, &layout, prefetched > 0, composition);
+    use_pieces(gemm, config, launch, &layout, prefetched > 0, composition);
     gm_portable_compose_reduction(gemm, config, composition);
     if (gemm->prepass.kernel)
         gm_prepass_compose(&gemm->prepass, composition);

@@ -127,7 +127,8 @@ double gm_portable_predict(const gm_lowering *gemm, const gm_gpu *gpu, const gm_
 gm_lowering gm_portable_lower(const gm_problem *problem);
 gemmill_status gm_portable_search(const gm_problem *problem, const gm_gpu *gpu, const gm_pins *pins,
                                   gm_config_visitor *visit, void *user, gemmill_error *error);
-void gm_portable_compose(const gm_kernel *kernel, gm_composition *composition);
+void gm_portable_compose(const gm_kernel *kernel, const gm_launch *launch,
+                         gm_composition *composition);
 void gm_portable_launch(const gm_kernel *kernel, gm_launch *launch);
 
 extern const gm_family gm_portable_family;
