@@ -4,7 +4,8 @@
 
 static const char kernel_name[] = "gemmill_blocking";
 
-static void compose(const gm_kernel *kernel, gm_composition *composition) {
+static void compose(const gm_kernel *kernel, const gm_launch *launch, gm_composition *composition) {
+    (void)launch;
     gm_use_target(composition, &kernel->gpu, &gm_elements[GM_FP32]);
     gm_define_number(composition, "INVERSE", kernel->problem.operation == &gm_from_blocked_op);
     gm_define_text(composition, "KERNEL", kernel_name);

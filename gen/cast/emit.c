@@ -190,7 +190,8 @@ static void use_kernels(const gm_cast_lowering *lowering, gm_composition *compos
                                   : "cast/kernel/tiles");
 }
 
-static void compose(const gm_kernel *kernel, gm_composition *composition) {
+static void compose(const gm_kernel *kernel, const gm_launch *launch, gm_composition *composition) {
+    (void)launch;
     const gm_cast_lowering lowering = gm_cast_lower(&kernel->problem);
     const gm_cast_layout layout = lay_out(&lowering, kernel);
     const gm_element *wide = kernel->problem.cast.wide;
