@@ -8,6 +8,8 @@
 /* A persistent grid fills an SM with this many threads. */
 enum { RESIDENT_THREADS = 1024 };
 
+enum { LARGE_CAST = 1 << 25 }; /* elements */
+
 static gm_cast_layout lay_out(const gm_cast_lowering *lowering, const gm_kernel *kernel) {
     gm_cast_layout layout = {0};
     gm_cast_lay_out(lowering, &kernel->gpu, &kernel->config, &layout, NULL);
@@ -293,7 +295,7 @@ static void shape_tiles(const gm_cast_lowering *lowering, const gm_kernel *kerne
         step->pad[axis] = layout.pad[axis];
     }
     if (lowering->strips)
-        gm_shape_strips(kernel, &layout, step);
+        gm_add_row_strips(kernel, &layout, step);
     if (kernel->config.schedule == GM_PERSISTENT)
         step->max_clusters =
             kernel->gpu.sms * (int)gm_max(1, RESIDENT_THREADS / gm_max(1, layout.threads));
@@ -319,6 +321,16 @@ static const struct {
     [GM_DROW_WEIGHT_STEP] = {"gemmill_cast_drow_weight", shape_drow_weight},
 };
 
+/* Blocks that start beside a GEMM's keep its small L1, which holds few loads in flight. A large
+ * columnwise cast loses more by that than it gains from a dependent launch. */
+static bool needs_idle_sms(const gm_problem *problem) {
+    const gm_size size = gm_shape_largest(&problem->shape);
+    const int matrices =
+        gm_cast_grouping_of(problem) == GM_STACKED_CAST ? problem->groups.count : 1;
+    return gm_cast_has(&problem->cast, GM_COLUMNWISE) &&
+           size.axis[GM_M] * size.axis[GM_N] >= LARGE_CAST / matrices;
+}
+
 static void describe_launch(const gm_kernel *kernel, gm_launch *launch) {
     const gm_problem *problem = &kernel->problem;
     const gm_cast_lowering lowering = gm_cast_lower(problem);
@@ -333,6 +345,7 @@ static void describe_launch(const gm_kernel *kernel, gm_launch *launch) {
             gm_group_cast_step(problem, launches[passes[i].kind].shape == shape_tiles, &step);
         gm_launch_add(launch, step);
     }
+    launch->steps[0].dependent_launch &= !needs_idle_sms(problem);
     pass_arguments(&lowering, launch);
 }
 

@@ -46,8 +46,6 @@ void gm_strips_compose(const gm_kernel *kernel, const gm_cast_layout *layout,
     GM_USE(composition, "cast/kernel/strips");
 }
 
-void gm_shape_strips(const gm_kernel *kernel, const gm_cast_layout *layout, gm_step *step) {
+void gm_add_row_strips(const gm_kernel *kernel, const gm_cast_layout *layout, gm_step *step) {
     step->extra_spans = kernel->problem.groups.count * row_strips(kernel, layout);
-    /* If it started beside a GEMM, it would keep that kernel's small L1, which holds few loads. */
-    step->dependent_launch = false;
 }

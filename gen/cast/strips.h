@@ -14,7 +14,7 @@ gemmill_status gm_strips_check(const gm_problem *problem, const gm_config *confi
 void gm_strips_compose(const gm_kernel *kernel, const gm_cast_layout *layout,
                        gm_composition *composition);
 
-/* Completes a step that has a block for each tile of each matrix: it adds the strips of rows. */
-void gm_shape_strips(const gm_kernel *kernel, const gm_cast_layout *layout, gm_step *step);
+/* Adds the strips of rows to a step that has a block for each tile of each matrix. */
+void gm_add_row_strips(const gm_kernel *kernel, const gm_cast_layout *layout, gm_step *step);
 
 #endif
