@@ -17,7 +17,7 @@ from records import FILE_NAME, Record, Records, beside_fp8, json_rows, read
 from runs import RUNS
 
 FOLDER = Path(__file__).resolve().parent
-LINE = "{:32}{:16}{:44}{:24}{:6}{:>9}  {:10}{:8}{}"
+LINE = "{:32}{:16}{:48}{:24}{:6}{:>9}  {:10}{:8}{}"
 
 
 class Target(NamedTuple):
