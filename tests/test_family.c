@@ -62,19 +62,6 @@ static gm_launch launch_of(const char *text, const char *config) {
     return launch;
 }
 
-static bool starts_dependent(const char *text) {
-    return launch_of(text, "").steps[0].dependent_launch;
-}
-
-TEST(a_large_columnwise_cast_waits_for_idle_sms) {
-    assert_false(starts_dependent("op=cast,rows=8192,cols=4096,both=1"));
-    assert_false(starts_dependent("op=cast,rows=1..8192,cols=4096,format=mxfp8,transpose=1"));
-    assert_false(starts_dependent("op=cast,rows=1024,cols=512,both=1,groups=64,grouping=batched"));
-    assert_true(starts_dependent("op=cast,rows=1024,cols=512,both=1,groups=64"));
-    assert_true(starts_dependent("op=cast,rows=4096,cols=4096,both=1"));
-    assert_true(starts_dependent("op=cast,rows=8192,cols=4096"));
-}
-
 static gm_buffer_id buffer_passed_as(const gm_launch *launch, const char *name) {
     for (int i = 0; i < launch->argument_count; i++)
         if (strcmp(launch->arguments[i].name, name) == 0)
@@ -153,7 +140,6 @@ int main(void) {
         cmocka_unit_test(a_new_family_receives_mx_operands_untouched),
         cmocka_unit_test(another_family_lowers_the_same_problem_its_own_way),
         cmocka_unit_test(what_it_refuses_goes_to_the_next),
-        cmocka_unit_test(a_large_columnwise_cast_waits_for_idle_sms),
         cmocka_unit_test(a_launch_past_a_limit_is_refused),
         cmocka_unit_test(a_composition_with_too_many_pieces_or_an_unknown_one_is_refused),
     };

@@ -98,6 +98,26 @@ TEST(every_problem_has_a_config_that_can_be_launched) {
     }
 }
 
+static bool starts_dependent(const char *keys) {
+    const gm_problem problem = problem_of(keys);
+    gm_gpu gpu;
+    gm_kernel kernel;
+    gm_launch launch;
+    assert_ok(gm_gpu_for_arch("sm_90a", &gpu, &test_error));
+    assert_ok(gm_choose(&problem, &gpu, &(gm_pins){0}, &kernel, &test_error));
+    assert_ok(gm_kernel_launch(&kernel, &launch, &test_error));
+    return launch.steps[0].dependent_launch;
+}
+
+TEST(a_large_columnwise_cast_waits_for_idle_sms) {
+    assert_false(starts_dependent("rows=8192,cols=4096,both=1,prologue=swiglu"));
+    assert_false(starts_dependent("rows=1..8192,cols=4096,format=mxfp8,transpose=1"));
+    assert_false(starts_dependent("rows=1024,cols=512,both=1,groups=64,grouping=batched"));
+    assert_true(starts_dependent("rows=1024,cols=512,both=1,groups=64"));
+    assert_true(starts_dependent("rows=4096,cols=4096,both=1,prologue=swiglu"));
+    assert_true(starts_dependent("rows=8192,cols=4096,prologue=swiglu"));
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_option_brings_its_buffers),
@@ -105,6 +125,7 @@ int main(void) {
         cmocka_unit_test(the_text_of_a_backward_pass_reads_back),
         cmocka_unit_test(a_norm_adds_no_bytes_to_a_rowwise_cast),
         cmocka_unit_test(every_problem_has_a_config_that_can_be_launched),
+        cmocka_unit_test(a_large_columnwise_cast_waits_for_idle_sms),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
