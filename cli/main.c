@@ -44,6 +44,7 @@ static const gm_command commands[] = {
 static void print_usage(FILE *stream) {
     fputs("Usage: gemmill COMMAND gemm MxNxK [OPTION...]\n"
           "       gemmill COMMAND cast ROWSxCOLS [OPTION...]\n"
+          "       gemmill COMMAND moe TOKENSxHxI [OPTION...]\n"
           "       gemmill quantize IN OUT [OPTION...]\n"
           "       gemmill roofline|profile [LAYER] [MxNxK] [OPTION...]\n"
           "Generates GPU kernels for D[M,N] = A[M,K] * B[N,K]^T. An extent may be a range: "

@@ -27,7 +27,7 @@ gemmill_status gm_chores_source(const gm_templates *templates, const gm_gpu *gpu
     gm_use_target(&composition, gpu, &gm_elements[GM_FP32]);
     gm_define_params(&composition, &launch);
     gm_define_number(&composition, "HISTORY", GM_AMAX_HISTORY);
-    GM_USE(&composition, "prelude/params", "cast/chores");
+    GM_USE(&composition, "prelude/params", "layer/chores");
     *source = (gm_text){0};
     return gm_expand(templates, &composition, source, error);
 }

@@ -93,7 +93,7 @@ def _as_parameter(tensor: Tensor) -> nn.Parameter:
 
 
 class TrainingExperts(nn.Module):
-    """What `Experts` computes, with the same keywords, from ordinary parameters that train."""
+    """What `Experts` computes, from ordinary parameters that train."""
 
     gate_up_bias: Tensor | None
     down_bias: Tensor | None
