@@ -24,8 +24,8 @@ gemmill_status gm_operation_find(const char *name, const gm_operation **operatio
 /* The operation says which keys there are, so it is read first. With none, a GEMM's keys apply. */
 gemmill_status gm_problem_parse(const char *text, gm_problem *problem, gemmill_error *error) {
     const gm_operation *operation = &gm_gemm_op;
-    for (const char *pair = text; pair && !gm_value_of(pair, "epilogue");
-         pair = strchr(pair, ','), pair += pair != NULL) {
+    for (const char *pair = text; pair && *pair && !gm_value_of(pair, "epilogue");
+         pair = strchrnul(pair, ','), pair += *pair == ',') {
         gm_value name;
         if (sscanf(pair, " op = %47[^, \t]", name.text) == 1) {
             GM_TRY(gm_operation_find(name.text, &operation, error));

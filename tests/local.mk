@@ -43,6 +43,7 @@ include tests/emulator/local.mk
 include tests/gpu/local.mk
 include tests/hip/local.mk
 include tests/failures/local.mk
+include tests/fuzz/local.mk
 include tests/layer/local.mk
 include tests/moe/local.mk
 include tests/packed/local.mk

@@ -266,8 +266,8 @@ gemmill_status gm_safetensors_lay_out(gm_safetensors *file, gm_text *header, gem
     /* Gaps are not allowed, so alignment comes from putting the widest types first. */
     int64_t end = 0;
     for (int bits = WIDEST_BITS; bits >= 8; bits /= 2) {
-        for (gm_stored_tensor *tensor = file->tensors; tensor != file->tensors + file->count;
-             tensor++) {
+        for (size_t i = 0; i < file->count; i++) {
+            gm_stored_tensor *tensor = &file->tensors[i];
             if (gm_max(tensor->dtype->bits, 8) != bits)
                 continue;
             tensor->offset = end;
