@@ -149,6 +149,18 @@ TEST(sizes_pass_32_bits) {
     assert_true(gm_buffer_bytes(&d) == UINT64_C(1) << 42);
 }
 
+TEST(a_size_of_2_to_the_64_is_not_taken_for_0) {
+    const gm_problem problem =
+        test_problem_of("op=cast,rows=1073741824,cols=1073741824,groups=16,grouping=batched");
+    const gm_size size = gm_shape_largest(&problem.shape);
+    const gm_buffer x = test_buffer(&problem, size, GM_X);
+    assert_true(gm_buffer_bytes(&x) == UINT64_C(1) << 62);
+    const gemmill_buffer scales = {.name = "q.scale", .data = gm_device_pointer(0x1000)};
+    gm_operands operands;
+    assert_error(test_bind(&problem, size, &scales, 1, &operands, &test_error), GEMMILL_INVALID,
+                 "'x' is missing");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(buffers_are_dense_by_default),
@@ -161,6 +173,7 @@ int main(void) {
         cmocka_unit_test(a_norm_of_no_columns_starts_no_kernel),
         cmocka_unit_test(extents_fill_the_ranges_in_order),
         cmocka_unit_test(sizes_pass_32_bits),
+        cmocka_unit_test(a_size_of_2_to_the_64_is_not_taken_for_0),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -8,6 +8,9 @@
 /* In elements. Times the widest element, this is the most that a tensor map takes. */
 #define MAX_STRIDE ((INT64_C(1) << 38) - 1)
 
+/* No memory is as large as this, which only keeps the arithmetic in range. */
+#define MAX_BYTES (UINT64_C(1) << 62)
+
 gm_buffer gm_tensor_at(const gm_tensor *tensor, gm_size size) {
     if (!tensor)
         return (gm_buffer){0};
@@ -54,14 +57,12 @@ void gm_lay_out_scales(const gm_format *format, gm_buffer *scales) {
     }
 }
 
-/* No memory is as large as the cap, which only keeps the arithmetic in range. */
 static int64_t bytes_before(const gm_workspace *workspace, int part, gm_size size) {
-    const uint64_t cap = UINT64_C(1) << 62;
     uint64_t bytes = 0;
     for (int i = 0; i < part; i++) {
         const gm_buffer each = gm_tensor_at(&workspace->parts[i], size);
         bytes += gm_buffer_bytes(&each);
-        bytes = bytes < cap ? bytes : cap;
+        bytes = bytes < MAX_BYTES ? bytes : MAX_BYTES;
     }
     return (int64_t)bytes;
 }
@@ -96,10 +97,12 @@ uint64_t gm_buffer_bytes(const gm_buffer *buffer) {
     /* A single row of scales is bound with a row stride of 0. */
     const bool by_columns = buffer->rows > 0 && (buffer->columns > 1 || buffer->row_stride == 0) &&
                             buffer->row_stride < buffer->column_stride;
-    const uint64_t elements = by_columns
-                                  ? (uint64_t)buffer->columns * (uint64_t)buffer->column_stride
-                                  : (uint64_t)buffer->rows * (uint64_t)buffer->row_stride;
-    return elements * (uint64_t)buffer->element->bytes;
+    const int64_t lines = by_columns ? buffer->columns : buffer->rows;
+    const int64_t stride = by_columns ? buffer->column_stride : buffer->row_stride;
+    uint64_t bytes;
+    const bool wraps = __builtin_mul_overflow(lines, stride, &bytes) ||
+                       __builtin_mul_overflow(bytes, buffer->element->bytes, &bytes);
+    return wraps || bytes > MAX_BYTES ? MAX_BYTES : bytes;
 }
 
 double gm_dense_bytes(const gm_buffer *buffer) {

@@ -32,7 +32,7 @@ gm_buffer gm_workspace_of(int64_t bytes);
 gm_buffer gm_workspace_at(const gm_workspace *workspace, gm_size size);
 
 /* From the first element to the end of the last row's stride, or if column-major the last column's.
- */
+ * It stops growing at 2^62. */
 uint64_t gm_buffer_bytes(const gm_buffer *buffer);
 
 /* Of its elements alone, without what the strides pass over. */
