@@ -214,6 +214,28 @@ TEST(written_scales_each_have_a_place) {
     }
 }
 
+/* An exported struct spells a buffer's dot as an underscore. */
+TEST(no_argument_may_have_the_name_of_a_buffer_of_any_gemm) {
+    static const char *const gemms[] = {"bias=1,sparse=1,add=1,out-format=mxfp8",
+                                        "b=int4-g32-zp,groups=2",
+                                        "b=nvfp4,groups=2,grouping=masked"};
+    for (size_t i = 0; i < GM_COUNT(gemms); i++) {
+        gm_label text = {"op=gemm,m=4,n=8,k=32,"};
+        gm_append(text.text, sizeof text.text, "%s", gemms[i]);
+        const gm_problem problem = test_problem_of(text.text);
+        const gm_tensors tensors = gm_problem_tensors(&problem);
+        for (int j = 0; j < tensors.count; j++) {
+            gm_label list = {""};
+            gm_append(list.text, sizeof list.text, "%s:col", gm_buffer_names[tensors.items[j].id]);
+            for (char *dot; (dot = strchr(list.text, '.'));)
+                *dot = '_';
+            gm_expression_args args;
+            assert_error(gm_expression_args_parse(list.text, &args, &test_error), GEMMILL_INVALID,
+                         "a buffer of the GEMM");
+        }
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_text_runs_to_the_end_and_reads_back),
@@ -221,6 +243,7 @@ int main(void) {
         cmocka_unit_test(bad_texts_are_refused),
         cmocka_unit_test(a_table_gives_a_hash_and_never_an_expression),
         cmocka_unit_test(arguments_are_buffers_along_d),
+        cmocka_unit_test(no_argument_may_have_the_name_of_a_buffer_of_any_gemm),
         cmocka_unit_test(the_largest_problems_fit_a_launch),
         cmocka_unit_test(bounds_allow_for_steps_and_poles_and_no_more),
         cmocka_unit_test(c_is_d_or_shares_no_element_with_it),

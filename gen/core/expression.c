@@ -19,7 +19,7 @@ static const struct {
 } taken_names[] = {
     {"a variable of the expression", " x row col "},
     {"a buffer of the GEMM",
-     " a a_scale b b_scale b_scale_2 b_indices bias c d d_scale workspace "},
+     " a a_scale b b_scale b_scale_2 b_indices b_zero bias c counts d d_scale offsets workspace "},
     {"a word of C or C++",
      " alignas alignof and and_eq asm auto bitand bitor bool break case catch char char8_t char16_t"
      " char32_t class co_await co_return co_yield compl concept const const_cast consteval"
