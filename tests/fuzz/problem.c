@@ -47,13 +47,16 @@ static void check_same_tensors(const gm_problem *problem, const gm_problem *agai
     }
 }
 
-/* A tuning table's spelling of it means the same problem. */
-static void check_table_key(const gm_problem *problem) {
-    const gm_label key = gm_tuning_problem(problem);
-    const gm_tuning_entry entry = {.problem = key.text, .m = problem->shape.axis[GM_M]};
+/* A tuning table's spelling of it means the same problem. But a table spells it for any M, where
+ * a transpose's rows have no alignment to lose, so `align` may be left out. */
+static void check_table_key(gm_problem problem) {
+    const gm_label key = gm_tuning_problem(&problem);
+    const gm_tuning_entry entry = {.problem = key.text, .m = problem.shape.axis[GM_M]};
     gm_problem stored;
     require_ok(gm_tuning_entry_problem(&entry, &stored, &fuzz_error));
-    require_same(gm_problem_key(problem).text, gm_problem_key(&stored).text);
+    require_same(key.text, gm_tuning_problem(&stored).text);
+    problem.align = stored.align;
+    require_same(gm_problem_key(&problem).text, gm_problem_key(&stored).text);
 }
 
 void fuzz_problem(const char *text, size_t size) {
@@ -66,7 +69,7 @@ void fuzz_problem(const char *text, size_t size) {
     require_ok(gm_problem_parse(canonical.text, &again, &fuzz_error));
     require_same(canonical.text, gm_problem_text(&again).text);
     require(!strpbrk(gm_problem_file_name(&problem).text, "/ '\"\n"));
-    check_table_key(&problem);
+    check_table_key(problem);
     static const char *const gpus[] = {"h100", "a100", "mi300x"};
     for (size_t i = 0; i < GM_COUNT(gpus); i++) {
         gm_gpu gpu;

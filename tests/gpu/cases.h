@@ -28,9 +28,13 @@ test_case *test_cases_add(test_cases *cases, const char *group, test_check *chec
 /* Adds a small problem three times: for the sanitizers, for repeats and for far rows. */
 void test_cases_add_probes(test_cases *cases, const char *problem);
 
+/* Adds a GEMM once for each family that takes it. `config` may be empty. */
+void test_cases_add_gemm(test_cases *cases, const char *group, test_check *check, const char *keys,
+                         const char *config);
+
 /* The parts of the list. */
 void test_list_products(test_cases *cases);
-void test_list_fused_probes(test_cases *cases);
+void test_list_gemm_probes(test_cases *cases);
 void test_list_grouped(test_cases *cases);
 void test_list_expert_layers(test_cases *cases);
 void test_list_invariance(test_cases *cases);

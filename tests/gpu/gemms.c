@@ -20,9 +20,14 @@ typedef struct row {
 } row;
 
 /* One for each main loop and first step. */
-static const char *const kinds[] = {
-    "a=fp8-row,b=fp8-row",       "b=fp8-128x128", "b=mxfp4", "a=mxfp8,b=mxfp8",
-    "a=mxfp8,b=mxfp4,mx=folded", "sparse=1"};
+static const char *const kinds[] = {"a=fp8-row,b=fp8-row",
+                                    "b=fp8-128x128",
+                                    "b=mxfp4",
+                                    "a=mxfp8,b=mxfp8",
+                                    "a=mxfp8,b=mxfp4,mx=folded",
+                                    "sparse=1",
+                                    "b=int4-g128-zp,packed=1",
+                                    "a=fp8-row,b=mxfp4,packed=1"};
 
 static const row every_kind[] = {
     {"ragged", "m=8352,n=1536,k=4096", "", test_check_both},
@@ -56,6 +61,10 @@ static const row every_family[] = {
     {"empty", "m=128,n=0,k=128", "", test_check_both},
     {"empty", "m=130,n=136,k=0", "", test_check_both},
     {"empty", "m=3,n=1000,k=0,a=int8-row,b=int8-row,bias=1", "", test_check_both},
+    {"empty", "m=0..16,n=272,k=0..300,align=16,bias=1,activation=swiglu,out-format=fp8-1x128", "",
+     test_check_both},
+    {"empty", "m=0..16,n=0..264,k=0..300,align=16,bias=1,activation=gelu,add=1", "",
+     test_check_both},
     {"range", "m=0..1500,n=520,k=1040,bias=1", "", test_check_both},
     {"range", "m=100,n=0..700,k=256", "", test_check_both},
     {"range", "m=136,n=264,k=0..3000,align=16,bias=1", "", test_check_both},
@@ -107,6 +116,9 @@ static const row every_family[] = {
     {"nan", SMALL "b=fp8-128x128", "", test_check_nans},
     {"nan", SMALL "a=mxfp8,b=mxfp8,out=fp32", "", test_check_nans},
     {"nan", SMALL "a=mxfp8,b=mxfp4,mx=folded", "", test_check_nans},
+    {"nan", SMALL "b=mxfp4,packed=1", "", test_check_nans},
+    {"nan", SMALL "b=int4-g128-zp,packed=1", "", test_check_nans},
+    {"extreme", SMALL "b=mxfp4,packed=1,out=fp32", "", test_check_extreme_scales},
     {"extreme", SMALL "a=mxfp8,b=mxfp8,out=fp32", "", test_check_extreme_scales},
     {"extreme", SMALL "b=mxfp4,out=fp32", "", test_check_extreme_scales},
     {"casts", SMALL "a=mxfp8,b=mxfp4,mx=folded", "", test_check_after_casts},

@@ -2,9 +2,9 @@
 #include "tests/support/test.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "gen/core/text.h"
-#include "gen/families.h"
 #include "harness/verify.h"
 #include "tests/gpu/cases.h"
 #include "tests/support/job.h"
@@ -43,40 +43,42 @@ static void check_one_graph(gemmill_context *context, const char *problem, const
 
 static void add(test_cases *cases, const char *group, test_check *check, const char *keys) {
     gm_label text = {""};
-    gm_append(text.text, sizeof text.text, "op=gemm,%s,align=16", keys);
-    const gm_problem problem = test_problem_of(text.text);
-    for (const gm_family *const *family = gm_families; *family; family++) {
-        if (!gm_family_serves(*family, problem.operation) ||
-            gm_family_accepts(*family, &problem, &cases->gpu, NULL) != GEMMILL_OK)
-            continue;
-        test_case *item = test_cases_add(cases, group, check, "%s", text.text);
-        gm_append(item->config.text, sizeof item->config.text, "family=%s", (*family)->name);
-    }
+    gm_append(text.text, sizeof text.text, "%s,align=16", keys);
+    test_cases_add_gemm(cases, group, check, text.text, "");
 }
 
 void test_list_grouped(test_cases *cases) {
-    /* These share their kernels among the sanitizers, the repeats and the graph. */
+    /* These share their kernels among the sanitizers, the repeats, far rows and the graph. */
     static const char *const probes[] = {
         "m=333,n=264,k=272,groups=7,bias=1",
         "m=70,n=272,k=272,a=bf16,b=bf16,groups=5,grouping=masked,expected-m=20",
-        "m=133,n=136,k=1040,a=fp8-1x128,b=fp8-1x128,groups=6,grouping=k,out=fp32,add=1"};
+        "m=133,n=136,k=1040,a=fp8-1x128,b=fp8-1x128,groups=6,grouping=k,out=fp32,add=1",
+        "m=133,n=264,k=272,a=fp16,b=fp16,out=fp16,groups=3,grouping=batched,bias=1,add=1",
+        "m=128,n=136,k=1024,a=bf16,b=int4-g128-zp,packed=1,groups=33"};
     for (size_t i = 0; i < GM_COUNT(probes); i++) {
         add(cases, "small", test_check_both, probes[i]);
         add(cases, "repeat", test_check_repeats, probes[i]);
-        add(cases, "grouped", check_one_graph, probes[i]);
+        add(cases, "far", test_check_far_rows, probes[i]);
+        if (!strstr(probes[i], "batched"))
+            add(cases, "grouped", check_one_graph, probes[i]);
     }
-    add(cases, "far", test_check_far_rows, probes[0]);
+    add(cases, "special", test_check_special_values, probes[0]);
+    add(cases, "accumulator", test_check_positive,
+        "m=64,n=128,k=32768,out=fp32,groups=2,grouping=k");
+    /* More than 65535 tiles down. */
+    test_cases_add_gemm(cases, "large", test_check_random, "m=1048593,n=1,k=16,groups=3",
+                        "tile=16x64x128");
 
     static const char *const others[] = {
         "m=2000,n=528,k=400,b=fp8-128x128,groups=9,activation=swiglu,out-format=fp8-1x128",
         "m=8,n=256,k=512,a=fp8-tensor,b=fp8-tensor,groups=1024",
-        "m=133,n=264,k=272,a=fp16,b=fp16,out=fp16,groups=3,grouping=batched,bias=1,add=1",
-        "m=128,n=136,k=1024,a=bf16,b=int4-g128-zp,packed=1,groups=33",
         "m=300,n=288,k=576,b=mxfp4,packed=1,groups=8,bias=1,activation=swiglu,interleaved=1",
         "m=40,n=200,k=512,a=fp8-row,b=mxfp4,packed=1,groups=6,grouping=masked"};
     for (size_t i = 0; i < GM_COUNT(others); i++)
         add(cases, "grouped", test_check_both, others[i]);
 
     add(cases, "range", test_check_both, "m=0..32,n=136,k=272,groups=16");
+    add(cases, "empty", test_check_both, "m=0..16,n=0..136,k=0..272,groups=3,bias=1");
+    add(cases, "empty", test_check_both, "m=0..16,n=136,k=0..272,groups=3,grouping=masked,bias=1");
     add(cases, "range", test_check_both, "m=72,n=136,k=0..700,a=bf16,b=bf16,groups=4,grouping=k");
 }

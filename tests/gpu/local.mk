@@ -10,7 +10,7 @@ gpu_device = tests/gpu/device.c tests/gpu/device.h
 gpu_invariance = tests/gpu/invariance.c tests/gpu/invariance.h
 gpu_cases = tests/gpu/cases.c tests/gpu/cases.h tests/gpu/casts.c tests/gpu/checks.c \
 	tests/gpu/checks.h tests/gpu/gemms.c tests/gpu/random.c tests/gpu/random.h \
-	tests/gpu/fused_gemms.c tests/gpu/grouped_gemms.c tests/gpu/invariant_gemms.c $(gpu_invariance) \
+	tests/gpu/gemm_probes.c tests/gpu/grouped_gemms.c tests/gpu/invariant_gemms.c $(gpu_invariance) \
 	tests/gpu/same_bits.c tests/gpu/sparse.c tests/scaled/checks.c tests/scaled/rounding.c \
 	tests/gpu/expert_layers.c tests/moe/checks.c \
 	tests/gpu/packed.c tests/packed/checks.c tests/sparse/checks.c

@@ -17,6 +17,7 @@ static void list_packing(test_cases *cases) {
         test_cases_add(cases, "packing", test_check_round_trip, "%s", layouts[i]);
     test_cases_add(cases, "packing", test_check_span, "%s", layouts[GM_COUNT(layouts) - 1]);
     test_cases_add_probes(cases, "op=pack,rows=37,cols=1101,a=fp8-row,b=mxfp4");
+    test_cases_add_probes(cases, "op=pack,rows=37,cols=1101,b=int4-g64-zp,groups=3");
     test_cases_add_probes(cases, "op=unpack,rows=37,cols=1101,b=int4-g64-zp");
     test_cases_add(cases, "range", test_check_both, "op=pack,rows=0..300,cols=0..902,b=int4-row");
     test_cases_add(cases, "range", test_check_both,

@@ -7,6 +7,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "gen/cast/groups.h"
+#include "gen/cast/lowering.h"
+#include "gen/cast/strips.h"
 #include "gen/choose.h"
 #include "gen/core/packing.h"
 #include "gen/gemm/portable/portable.h"
@@ -14,10 +17,11 @@
 #include "harness/check.h"
 #include "tests/gpu/cases.h"
 
-enum { LONGEST_SIDE = 20000, MOST_ELEMENTS = 1 << 22 };
+enum { LONGEST_SIDE = 20000, MOST_ELEMENTS = 1 << 22, MOST_LAYER_MULTIPLIES = 1 << 26 };
 
 /* Each key is given with that chance in 8, and then takes one of the words, which '|' parts. What
- * the parser refuses is drawn again, so these need not know which go together. */
+ * the parser refuses is drawn again, so these need not know which go together, and a key
+ * may have a second row for values that would be too rare. */
 typedef struct option {
     const char *key, *words;
     int chance;
@@ -26,6 +30,7 @@ typedef struct option {
 static const char any_format[] = "";
 #define WIDE "bf16|fp16|fp32"
 #define ACTIVATIONS "relu|gelu|gelu-tanh|silu|swiglu|geglu|geglu-tanh|swiglu-clamped"
+#define TOP_K "1|2|3|4|8|19"
 #define OUT_FORMATS "fp8-1x128|fp8-1x128|fp8-1x128-e5m2|mxfp8|mxfp8-e5m2|fp8-tensor"
 #define ALIGN                                                                                      \
     { "align", "16|16|16|16|8|4|2|1", 6 }
@@ -51,19 +56,56 @@ static const option product_options[] = {{"out", WIDE, 8},
                                          {"bias", "1", 4},
                                          {"accum", "fast", 2},
                                          {"activation", ACTIVATIONS, 2},
+                                         {"interleaved", "1", 3},
                                          {"add", "1", 1},
+                                         {"batch-invariant", "1", 1},
                                          {"out-format", OUT_FORMATS, 1},
                                          BLOCKED,
                                          ALIGN,
                                          {0}};
-static const option group_options[] = {{"grouping", "offsets|masked|batched|k", 7},
-                                       {"expected-m", "1|20|300", 2},
-                                       {"interleaved", "1", 4},
+static const option group_options[] = {
+    {"grouping", "offsets|masked|batched|k", 7}, {"expected-m", "1|20|300", 2}, {0}};
+/* The host compiles each expression too, so there are few. */
+static const option expression_options[] = {
+    {"epilogue-args", "alpha:scalar,g:col,r:row", 8},
+    {"epilogue", "alpha*tanhf(x/30.f)*g+r|row<col?fmaxf(x,r):x*g", 8},
+    {0}};
+static const option cast_group_options[] = {
+    {"groups", "1|2|5|8|37|300|1024", 8}, {"grouping", "batched", 3}, {"gather", TOP_K, 3}, {0}};
+static const option padded_options[] = {
+    {"groups", "1|2|5|8|37|300|1024", 8},
+    {"gather", TOP_K, 3},
+    {"format", "fp8-row|fp8-1x128|fp8-tensor|fp8-tensor-e5m2|int8-row", 8},
+    {"in", WIDE, 4},
+    {"both", "1", 3},
+    {"transpose", "1", 5},
+    {"pow2", "1", 2},
+    ALIGN,
+    {0}};
+static const option uncast_options[] = {{"format", "bf16|fp16", 8},
+                                        {"in", "fp16", 4},
+                                        {"prologue", "layernorm|rmsnorm|swiglu|swiglu", 4},
+                                        {"weight", "1", 3},
+                                        {"residual", "1", 2},
+                                        {"groups", "1|5|37|1024", 4},
+                                        {"transpose", "1", 4},
+                                        {"gather", TOP_K, 2},
+                                        ALIGN,
+                                        {0}};
+static const option strip_options[] = {{"groups", "1|2|5|37", 8},
+                                       {"grouping", "batched", 8},
+                                       {"both", "1", 8},
+                                       {"format", "fp8-row|fp8-row-e5m2|fp8-row-fnuz|int8-row", 8},
+                                       {"in", WIDE, 4},
+                                       {"pow2", "1", 3},
+                                       {"scale-ub", "0.75", 1},
+                                       ALIGN,
                                        {0}};
-static const option cast_options[] = {{"format", any_format, 8},
+static const option cast_options[] = {{"format", any_format, 6},
+                                      {"format", "int4-g64-zp|int4-row-zp", 3},
                                       {"in", WIDE, 6},
                                       {"out", WIDE, 2},
-                                      {"inverse", "1", 3},
+                                      {"inverse", "1", 4},
                                       {"rounding", "floor|ceil|even", 2},
                                       {"pow2", "1", 2},
                                       {"scale-ub", "0.75|1200", 1},
@@ -80,13 +122,33 @@ static const option cast_options[] = {{"format", any_format, 8},
                                       {"scale-dtype", "fp16", 1},
                                       {0}};
 static const option pack_options[] = {{"a", PLAIN_FP8, 6},
-                                      {"b", any_format, 8},
+                                      {"b", any_format, 5},
+                                      {"b", "mxfp4|int4-g32-zp|int4-row", 4},
                                       {"mx", "folded", 3},
+                                      {"groups", "2|5|37", 5},
                                       SCALE_DTYPE,
                                       BLOCKED,
                                       ALIGN,
                                       {0}};
 static const option sparse_options[] = {{"b", any_format, 8}, {"prune", "1", 4}, ALIGN, {0}};
+static const option router_options[] = {{"experts", "1|3|8|33|256|1024", 7},
+                                        {"top-k", TOP_K, 8},
+                                        {"first-expert", "1|40", 2},
+                                        {"index-dtype", "int64", 3},
+                                        {"weight-dtype", WIDE, 4},
+                                        {"weight-input", "1", 2},
+                                        {"a", PLAIN_FP8, 4},
+                                        {"out", "fp16", 2},
+                                        ALIGN,
+                                        {0}};
+static const option layer_options[] = {
+    {"b", "fp8-row|fp8-128x128|bf16|mxfp4|mxfp4|nvfp4|int4-g128|int4-g32-zp", 8},
+    {"packed", "1", 5},
+    {"bias", "1", 3},
+    {"activation", ACTIVATIONS, 4},
+    {"interleaved", "1", 2},
+    {"batch-invariant", "1", 1},
+    {0}};
 static const option no_options[] = {{0}};
 
 /* Seeds take these in turn. Without them nearly every valid product would be a pair in MX. */
@@ -101,14 +163,32 @@ typedef enum kind {
     REBASED,
     CAST,
     PROLOGUE,
+    UNCAST,
+    GROUPED_CAST,
+    PADDED_CAST,
+    STRIPS,
+    EXPERTS,
     OTHER
 } kind;
-static const kind turns[] = {DENSE, TILE_SCALED, WEIGHT_ONLY, EXACT_MX, FOLDED,   SPARSE, DENSE,
-                             CAST,  PROLOGUE,    OTHER,       CAST,     FOUR_BIT, REBASED};
+static const kind turns[] = {DENSE,    TILE_SCALED, WEIGHT_ONLY,  EXACT_MX, FOLDED,  SPARSE,
+                             DENSE,    CAST,        PROLOGUE,     OTHER,    CAST,    UNCAST,
+                             FOUR_BIT, REBASED,     GROUPED_CAST, STRIPS,   EXPERTS, OTHER};
+
+static kind kind_of_cast(const gm_problem *problem) {
+    if (!problem->cast.format->scale)
+        return UNCAST;
+    if (gm_cast_pads(problem))
+        return PADDED_CAST;
+    if (problem->groups.count)
+        return gm_cast_lower(problem).strips ? STRIPS : GROUPED_CAST;
+    return problem->prologue.kind ? PROLOGUE : CAST;
+}
 
 static kind kind_of(const gm_problem *problem) {
+    if (problem->operation == &gm_cast_op)
+        return kind_of_cast(problem);
     if (problem->operation != &gm_gemm_op)
-        return problem->prologue.kind ? PROLOGUE : problem->operation == &gm_cast_op ? CAST : OTHER;
+        return problem->router.top_k ? EXPERTS : OTHER;
     if (problem->packed || gm_is_int4(problem->b))
         return gm_is_rebased(problem) ? REBASED : FOUR_BIT;
     static const kind kinds[GM_PAIR_KINDS] = {[GM_PLAIN_PAIR] = DENSE,
@@ -125,6 +205,8 @@ static const option *options_of(const gm_operation *operation) {
         return operation == &gm_gemm_op ? product_options : cast_options;
     if (operation->keys & GM_PACK_KEYS)
         return pack_options;
+    if (operation->keys & (GM_MOE_KEYS | GM_ROUTE_KEYS | GM_COMBINE_KEYS))
+        return router_options;
     return operation->keys ? sparse_options : no_options;
 }
 
@@ -193,39 +275,85 @@ static bool is_possible(const gm_problem *problem, const gm_gpu *gpu) {
     gm_problem small = *problem;
     for (int axis = 0; axis < gm_shape_axes(&small.shape); axis++)
         small.shape.axis[axis] = (gm_extent){128, 128, false};
-    gm_kernel kernel;
-    return gm_choose(&small, gpu, &(gm_pins){0}, &kernel, NULL) == GEMMILL_OK;
+    return gm_check_choice(&small, gpu, &(gm_pins){0}, NULL) == GEMMILL_OK;
 }
 
-static void draw_problem(test_draw *draw, kind wanted, uint64_t *seed) {
-    int64_t last = 0;
-    while (gm_operations[last + 1] != &gm_moe_op)
-        last++;
-    /* The GEMM and the cast come first, and the operations of expert layers last. */
-    const gm_operation *operation = wanted == OTHER  ? gm_operations[test_random(seed, 2, last)]
-                                    : wanted >= CAST ? &gm_cast_op
-                                                     : &gm_gemm_op;
-    const int axes = operation->axes;
-    const gm_shape shape = draw_sizes(draw, axes, seed);
+/* The GEMM and the cast come first, and the three operations of expert layers last. Those of one
+ * kind take turns too. */
+static const gm_operation *operation_of(kind wanted, size_t lap) {
+    size_t layer = 0;
+    while (gm_operations[layer] != &gm_moe_op)
+        layer++;
+    if (wanted == OTHER)
+        return gm_operations[2 + lap % (layer - 2)];
+    if (wanted == EXPERTS)
+        return gm_operations[layer + lap % 3];
+    return wanted >= CAST ? &gm_cast_op : &gm_gemm_op;
+}
+
+/* Of the operations of expert layers, only the tokens may be a range. A whole layer is judged in a
+ * norm, which needs many values: among a few, one that rounds the other way would pass for a fault.
+ */
+static bool suits_shape(const gm_operation *operation, kind wanted, const gm_shape *shape) {
+    const gm_extent m = shape->axis[GM_M], n = shape->axis[GM_N], k = shape->axis[GM_K];
+    if (wanted == STRIPS)
+        return gm_suits_strips(
+            &(gm_problem){operation, *shape, {2, GM_BATCHED, 0}, .cast.both = true});
+    if (wanted == EXPERTS && (n.ranged || k.ranged))
+        return false;
+    return operation != &gm_moe_op ||
+           (gm_min(n.high, k.high) >= 128 && n.high * k.high <= MOST_ELEMENTS &&
+            m.high * n.high * k.high <= MOST_LAYER_MULTIPLIES / 4);
+}
+
+static void add_all_options(gm_label *text, const gm_operation *operation, kind wanted,
+                            uint64_t *seed) {
+    static const option *const instead[OTHER + 1] = {
+        [UNCAST] = uncast_options, [PADDED_CAST] = padded_options, [STRIPS] = strip_options};
+    static const option *const before[OTHER + 1] = {
+        [FOUR_BIT] = four_bit_pair, [REBASED] = rebased_pair, [GROUPED_CAST] = cast_group_options};
+    if (before[wanted])
+        add_options(text, before[wanted], seed);
+    else if (operation->axes == GM_AXES)
+        add_options(text, operation == &gm_moe_op ? layer_options : any_pair, seed);
+    add_options(text, instead[wanted] ? instead[wanted] : options_of(operation), seed);
+}
+
+/* Groups and slots multiply the work. */
+static bool has_affordable_groups(const test_draw *draw) {
+    const gm_problem *problem = &draw->problem;
+    const gm_router *router = &problem->router;
+    if (problem->operation == &gm_moe_op) {
+        const gm_size most = gm_shape_largest(&problem->shape);
+        const int64_t weights = most.axis[GM_N] * most.axis[GM_K];
+        return router->experts * weights <= MOST_ELEMENTS &&
+               router->top_k * most.axis[GM_M] * weights <= MOST_LAYER_MULTIPLIES;
+    }
+    for (int i = 0; i < draw->size_count && gm_max(router->top_k, problem->groups.count) > 1; i++)
+        if (gm_dataset_bytes(problem, draw->sizes[i], GM_RANDOM_DATA) > UINT64_C(8) * MOST_ELEMENTS)
+            return false;
+    return true;
+}
+
+static void draw_problem(test_draw *draw, kind wanted, size_t lap, uint64_t *seed) {
+    const gm_operation *operation = operation_of(wanted, lap);
+    gm_shape shape;
+    do
+        shape = draw_sizes(draw, operation->axes, seed);
+    while (!suits_shape(operation, wanted, &shape));
     gm_label start = {""};
     gm_append(start.text, sizeof start.text, "op=%s", operation->name);
-    for (int axis = 0; axis < axes; axis++)
-        gm_append(start.text, sizeof start.text, ",%s=%s", gm_axis_name(axes, axis),
+    for (int axis = 0; axis < operation->axes; axis++)
+        gm_append(start.text, sizeof start.text, ",%s=%s", gm_extent_name(operation, axis),
                   gm_extent_text(shape.axis[axis]).text);
     gm_label text;
     do {
         text = start;
-        if (operation == &gm_gemm_op)
-            add_options(&text,
-                        wanted == FOUR_BIT  ? four_bit_pair
-                        : wanted == REBASED ? rebased_pair
-                                            : any_pair,
-                        seed);
-        add_options(&text, options_of(operation), seed);
+        add_all_options(&text, operation, wanted, seed);
     } while (gm_problem_parse(text.text, &draw->problem, NULL) != GEMMILL_OK ||
-             kind_of(&draw->problem) != wanted);
+             kind_of(&draw->problem) != wanted || !has_affordable_groups(draw));
     gm_problem backward;
-    if (wanted == PROLOGUE && test_random(seed, 0, 2) == 0 &&
+    if (draw->problem.prologue.kind && test_random(seed, 0, 1) &&
         gm_append(text.text, sizeof text.text, ",backward=1") &&
         gm_problem_parse(text.text, &backward, NULL) == GEMMILL_OK)
         draw->problem = backward;
@@ -251,22 +379,37 @@ static void add_groups(test_draw *draw, uint64_t seed) {
     }
 }
 
+static void vary_gemm(test_draw *draw, uint64_t *seed) {
+    if (test_random(seed, 0, 2) == 0)
+        add_groups(draw, ~*seed);
+    if (test_random(seed, 0, 7) == 0) {
+        gm_label text = gm_problem_key(&draw->problem);
+        add_options(&text, expression_options, seed);
+        draw->problem = test_problem_of(text.text);
+    }
+    /* The Hopper kernel takes only aligned rows, and the portable one takes all that is left. */
+    if (test_random(seed, 0, 1))
+        draw->problem.align = GM_MAX_ALIGN;
+}
+
 test_draw test_draw_of(uint64_t seed, const gm_gpu *gpu) {
     test_draw draw = {.size_count = seed % 2 ? TEST_RANGED_SIZES : 1};
     size_t turn = seed / 2;
-    /* A GPU may lack a whole kind. */
+    /* A GPU may lack a whole kind, and strips take no ranges, so padded casts have those turns. */
     for (int tries = 1;; turn += tries++ % 16 == 0) {
-        draw_problem(&draw, turns[turn % GM_COUNT(turns)], &seed);
+        const kind wanted = turns[turn % GM_COUNT(turns)];
+        draw_problem(&draw, wanted == STRIPS && draw.size_count > 1 ? PADDED_CAST : wanted,
+                     turn / GM_COUNT(turns), &seed);
         if (is_possible(&draw.problem, gpu))
             break;
     }
-    uint64_t of_groups = ~seed;
-    if (draw.problem.operation == &gm_gemm_op && test_random(&of_groups, 0, 2) == 0)
-        add_groups(&draw, of_groups);
-    /* The Hopper kernel takes only aligned rows, and the portable one takes all that is left. */
-    if (draw.problem.operation == &gm_gemm_op && test_random(&seed, 0, 1))
-        draw.problem.align = GM_MAX_ALIGN;
-    const bool portable = draw.problem.operation == &gm_gemm_op && test_random(&seed, 0, 7) == 0;
+    /* No config need suit both GEMMs of a layer, so it has the plan's own. */
+    if (draw.problem.operation->stages)
+        return draw;
+    const bool is_gemm = draw.problem.operation == &gm_gemm_op;
+    if (is_gemm)
+        vary_gemm(&draw, &seed);
+    const bool portable = is_gemm && !draw.problem.batch_invariant && test_random(&seed, 0, 7) == 0;
     const gm_pins pins = {.values.family = &gm_portable_family, .given[GM_KEY_FAMILY] = portable};
     gm_ranking ranking;
     if (gm_rank(&draw.problem, gpu, &pins, &ranking, &test_error) != GEMMILL_OK)

@@ -5,8 +5,8 @@
 #include "gen/core/family.h"
 
 /* Compiling takes longer than checking. So an even seed has one size, compiled in, and an odd seed
- * has ranges and several sizes within them: 2,000 problems in all. */
-enum { TEST_SEEDS = 500, TEST_RANGED_SIZES = 7 };
+ * has ranges and several sizes within them: 2,600 problems in all. */
+enum { TEST_SEEDS = 650, TEST_RANGED_SIZES = 7 };
 
 typedef struct test_draw {
     gm_problem problem;

@@ -4,49 +4,78 @@
 
 #include <string.h>
 
-#include "gen/core/text.h"
-#include "gen/moe/family.h"
+#include "gen/core/templates.h"
 #include "gen/operations.h"
 #include "runtime/roster.h"
 #include "tests/gpu/cases.h"
 #include "tests/gpu/random.h"
 #include "tests/support/buffers.h"
 
-static void assert_has_kernels(const gm_problem *problem, const char *config, const gm_gpu *gpu) {
+enum { MOST_TEMPLATES = 512 };
+enum { SANITIZED = 1, REPEATED = 2, RANDOM = 4 };
+
+/* For each template, the kinds of case whose kernels have it. */
+static unsigned uses[MOST_TEMPLATES];
+
+static void note_templates(const gm_kernel *kernel, unsigned use) {
+    gm_launch launch;
+    assert_ok(gm_kernel_launch(kernel, &launch, &test_error));
+    gm_composition composition = gm_kernel_compose(kernel, &launch);
+    for (int i = 0; i < composition.count; i++) {
+        const char *name = gm_templates_find(&(gm_templates){0}, composition.pieces[i]).name;
+        size_t index = 0;
+        while (strcmp(gm_embedded_templates[index].name, name) != 0)
+            index++;
+        assert_true(index < MOST_TEMPLATES);
+        uses[index] |= use;
+    }
+    gm_composition_free(&composition);
+}
+
+/* Repeats run only the largest size, so only the kernel for that counts. */
+static void check_roster(const gm_problem *problem, const char *config, const gm_gpu *gpu,
+                         unsigned use) {
     gm_pins pins;
     gm_roster roster;
     assert_ok(gm_pins_parse(config, &pins, &test_error));
-    if (problem->operation->stages) {
-        assert_ok(gm_check_choice(problem, gpu, &pins, &test_error));
-        return;
-    }
     const gm_selector selector = {.gpu = gpu, .pins = &pins};
     const gemmill_status status = gm_roster_select(&roster, &selector, problem, &test_error);
+    if (status == GEMMILL_OK && use)
+        note_templates(&roster.kernels[roster.parts[roster.part_count - 1].kernel], use);
     gm_roster_free(&roster);
     if (status != GEMMILL_OK)
         assert_ok(gm_fail(&test_error, "%s %s: %s", gm_problem_text(problem).text, config,
                           test_error.message));
 }
 
+static void assert_has_kernels(const gm_problem *problem, const char *config, const gm_gpu *gpu,
+                               unsigned use) {
+    if (!problem->operation->stages) {
+        check_roster(problem, config, gpu, use);
+        return;
+    }
+    gm_composite composite;
+    gm_composite_of(problem, &composite);
+    for (int i = 0; i < composite.count; i++) {
+        const gm_problem *stage = &composite.stages[i].problem;
+        check_roster(stage, gm_has_configs_as_stage(stage) ? config : "", gpu, use);
+    }
+}
+
 TEST(every_case_has_its_kernels) {
     static test_cases cases;
     const gm_gpu gpu = gm_gpu_default();
     test_cases_list(&gpu, &cases);
-    unsigned repeated = 0;
     for (test_case *item = cases.items; item < cases.items + cases.count; item++) {
         if (!strstr(item->problem.text, "op="))
             continue;
         const gm_problem problem = test_problem_of(item->problem.text);
-        for (char *rest = item->config.text, *config; (config = strsep(&rest, " "));) {
-            assert_has_kernels(&problem, config, &gpu);
-            for (int i = 0; item->check == test_check_repeats && gm_families[i]; i++)
-                if (gm_family_serves(gm_families[i], problem.operation) &&
-                    (!*config || strstr(config, gm_families[i]->name)))
-                    repeated |= 1U << i;
-        }
+        const unsigned use = item->check == test_check_repeats   ? REPEATED
+                             : strcmp(item->group, "small") == 0 ? SANITIZED
+                                                                 : 0;
+        for (char *rest = item->config.text, *config; (config = strsep(&rest, " "));)
+            assert_has_kernels(&problem, config, &gpu, use);
     }
-    for (int i = 0; gm_families[i]; i++)
-        assert_true(repeated >> i & 1);
 }
 
 static test_draw draws[TEST_SEEDS];
@@ -66,13 +95,14 @@ TEST(the_random_problems_reach_every_operation_format_and_family) {
     unsigned activations = 0;
     unsigned out_scalings = 0;
     unsigned groupings = 0;
+    int invariant = 0;
     int problems = 0;
     for (const test_draw *draw = draws; draw < draws + TEST_SEEDS; draw++) {
         const gm_problem *problem = &draw->problem;
         const gm_format *format = problem->b ? problem->b : problem->cast.format;
         gm_pins pins;
         assert_ok(gm_pins_parse(draw->config.text, &pins, &test_error));
-        assert_has_kernels(problem, draw->config.text, &gpu);
+        assert_has_kernels(problem, draw->config.text, &gpu, RANDOM);
         for (int i = 0; gm_operations[i]; i++)
             operations |= (unsigned)(gm_operations[i] == problem->operation) << i;
         if (format) /* INT4 with fp16 scales counts as its namesake */
@@ -84,18 +114,44 @@ TEST(the_random_problems_reach_every_operation_format_and_family) {
         activations |= 1U << fusion->activation;
         out_scalings |= fusion->out_format ? 1U << fusion->out_format->scaling : 0;
         groupings |= problem->groups.count ? 1U << problem->groups.grouping : 0;
+        invariant += problem->batch_invariant;
         problems += draw->size_count;
     }
-    /* Expert layers have cases of their own. */
-    for (int i = 0; gm_operations[i] != &gm_moe_op; i++)
+    for (int i = 0; gm_operations[i]; i++)
         assert_true(operations >> i & 1);
     assert_int_equal(formats, (1U << GM_FORMATS) - 1);
-    for (int i = 0; gm_families[i] != &gm_route_family; i++)
+    for (int i = 0; gm_families[i]; i++)
         assert_true(families >> i & 1);
     assert_int_equal(activations, (2U << GM_GATED_CLAMPED) - 1);
     assert_int_equal(out_scalings, 1 << GM_PER_TENSOR | 1 << GM_PER_TILE | 1 << GM_MICROSCALED);
     assert_int_equal(groupings, (2U << GM_ALONG_K) - 1);
-    assert_int_equal(problems, 2000);
+    assert_true(invariant > 0);
+    assert_int_equal(problems, 2600);
+}
+
+static bool contains(const char *text, const char *const *parts) {
+    while (*parts && !strstr(text, *parts))
+        parts++;
+    return *parts;
+}
+
+/* After the two tests above. Which of a family's own templates the random problems reach depends on
+ * its cost model, so they need not reach all of those. */
+TEST(every_template_is_sanitized_repeated_and_drawn_at_random) {
+    static const char *const not_for_h100[] = {"macros", "export/", "chores", "gfx942",
+                                               "mfma",   "fnuz",    NULL};
+    static const char *const of_a_family[] = {"hopper/", "portable/", NULL};
+    int lacking = 0;
+    for (size_t i = 0; i < gm_embedded_template_count; i++) {
+        const char *name = gm_embedded_templates[i].name;
+        const unsigned needed = SANITIZED | REPEATED | (contains(name, of_a_family) ? 0 : RANDOM);
+        if (contains(name, not_for_h100) || (uses[i] & needed) == needed)
+            continue;
+        print_message("# %s is not in:%s%s%s\n", name, uses[i] & SANITIZED ? "" : " small",
+                      uses[i] & REPEATED ? "" : " repeat", uses[i] & RANDOM ? "" : " random");
+        lacking++;
+    }
+    assert_int_equal(lacking, 0);
 }
 
 TEST(every_target_has_a_kernel_for_each_random_problem) {
@@ -104,7 +160,7 @@ TEST(every_target_has_a_kernel_for_each_random_problem) {
         gm_gpu gpu;
         assert_ok(gm_gpu_for_arch(targets[seed % GM_COUNT(targets)], &gpu, &test_error));
         const test_draw draw = test_draw_of(seed, &gpu);
-        assert_has_kernels(&draw.problem, draw.config.text, &gpu);
+        assert_has_kernels(&draw.problem, draw.config.text, &gpu, 0);
     }
 }
 
@@ -116,7 +172,7 @@ static size_t list_buffers(const gm_problem *problem, gm_size size, gemmill_buff
         if (gm_buffer_bytes(&buffer) == 0)
             continue;
         described[count] = buffer;
-        given[count++] = (gemmill_buffer){.name = gm_buffer_names[id],
+        given[count++] = (gemmill_buffer){.name = gm_buffer_name(problem, id),
                                           .data = gm_device_pointer((uint64_t)(id + 1) << 40),
                                           .row_stride = buffer.row_stride,
                                           .rows = buffer.rows,
@@ -159,6 +215,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_case_has_its_kernels),
         cmocka_unit_test(the_random_problems_reach_every_operation_format_and_family),
+        cmocka_unit_test(every_template_is_sanitized_repeated_and_drawn_at_random),
         cmocka_unit_test(every_target_has_a_kernel_for_each_random_problem),
         cmocka_unit_test(any_buffer_that_is_missing_misshapen_misaligned_or_transposed_is_refused),
     };

@@ -16,7 +16,10 @@ sanitize() {
     expect_no_text log '# SKIP'
 }
 
-gemms=('^small: op=gemm' '')
+# Three parts, so that tests/gpu/run can give each a core.
+variants='activation=|groups=|packed=|b=int4'
+gemms=('^small: op=gemm' "$variants")
+gemm_variants=("^small: op=gemm.*($variants)" '')
 others=('^small:' op=gemm)
 
 test_memcheck_of_gemms() {
@@ -29,6 +32,18 @@ test_racecheck_of_gemms() {
 
 test_synccheck_of_gemms() {
     sanitize synccheck 'ERROR SUMMARY: 0 errors' "${gemms[@]}"
+}
+
+test_memcheck_of_gemm_variants() {
+    sanitize memcheck 'ERROR SUMMARY: 0 errors' "${gemm_variants[@]}"
+}
+
+test_racecheck_of_gemm_variants() {
+    sanitize racecheck 'RACECHECK SUMMARY: 0 hazards' "${gemm_variants[@]}"
+}
+
+test_synccheck_of_gemm_variants() {
+    sanitize synccheck 'ERROR SUMMARY: 0 errors' "${gemm_variants[@]}"
 }
 
 test_memcheck_of_the_others() {

@@ -69,6 +69,13 @@ static void set_row_codes(const test_job *self, gm_buffer_id id, int64_t row, do
         gm_store_code(buffer->element, self->trial.dataset.data[id],
                       row * buffer->row_stride + column,
                       column == 0 ? gm_encode(buffer->element, value) : 0);
+    const gm_operand operand = operand_of(self, id);
+    if (operand.packing) {
+        uint8_t *codes = (uint8_t *)self->trial.dataset.data[id] + row * buffer->row_stride;
+        gm_shuffle shuffle;
+        gm_shuffle_init(&shuffle, operand.packing, GM_TO_PACKED);
+        gm_pack_row(&shuffle, codes, operand.k, codes);
+    }
 }
 
 /* Rows 0 to 3 of the operand get those scales. The other has zeros and ones, so the results stay

@@ -46,6 +46,7 @@ TEST(scale_bytes_at_the_ends_are_exact) {
     static const row rows[] = {
         {WIDE, "a=mxfp8,b=mxfp8,out=fp32"},
         {HOPPER | AMD, "a=mxfp6-e3m2,b=mxfp4,out=fp32"},
+        {HOPPER | AMPERE, "b=mxfp4,packed=1,out=fp32"},
     };
     check_rows(test_check_extreme_scales, rows, GM_COUNT(rows));
 }
