@@ -13,6 +13,17 @@ static gemmill_status launch_at(const gemmill_plan *plan, int64_t m) {
     return gemmill_launch(plan, &m, 1, buffers, GM_COUNT(buffers), &test_context, &test_error);
 }
 
+static gemmill_status launch_with_every_buffer(const gemmill_plan *plan, int64_t m) {
+    gemmill_buffer buffers[GM_MAX_TENSORS + 1];
+    const size_t count = gemmill_plan_buffer_count(plan);
+    for (size_t i = 0; i < count; i++) {
+        gemmill_buffer_info info;
+        assert_ok(gemmill_plan_buffer(plan, &m, 1, i, &info, &test_error));
+        buffers[i] = (gemmill_buffer){info.name, gm_device_pointer((i + 1) << 40), .tag = info.tag};
+    }
+    return gemmill_launch(plan, &m, 1, buffers, count, NULL, &test_error);
+}
+
 TEST(every_m_in_turn_costs_a_handful_of_compiles) {
     test_start_with_cache(__func__);
     gemmill_plan *plan = test_plan_of(ranged, NULL);
@@ -27,6 +38,31 @@ TEST(every_m_in_turn_costs_a_handful_of_compiles) {
     gemmill_plan_destroy(plan);
 }
 
+/* A layer has two GEMMs, and three other kernels at most. */
+TEST(fused_packed_and_grouped_problems_cost_no_more_compiles) {
+    static const struct {
+        const char *problem;
+        int most;
+    } cases[] = {
+        {"op=gemm,m=1..4096,n=1024,k=1024,activation=swiglu,out-format=mxfp8,epilogue=x+1", 32},
+        {"op=gemm,m=1..4096,n=1024,k=1024,b=int4-g128,packed=1,batch-invariant=1", 32},
+        {"op=gemm,m=1..4096,n=1024,k=1024,groups=8", 32},
+        {"op=cast,rows=1..4096,cols=1024,both=1,groups=8,gather=2", 1},
+        {"op=cast,rows=1..4096,cols=1024,prologue=rmsnorm,weight=1,backward=1", 1},
+        {"op=moe,tokens=1..4096,hidden=1024,width=512,experts=8,top-k=2", 2 * 32 + 3}};
+    for (size_t i = 0; i < GM_COUNT(cases); i++) {
+        test_start_with_cache(__func__);
+        gemmill_plan *plan = test_plan_of(cases[i].problem, NULL);
+        const int compiles = test_counts.compiles;
+        assert_in_range(compiles, 1, cases[i].most);
+        for (int64_t m = 1; m <= 4096; m++)
+            assert_ok(launch_with_every_buffer(plan, m));
+        assert_true(test_counts.launches >= 4096);
+        assert_int_equal(test_counts.compiles, compiles);
+        gemmill_plan_destroy(plan);
+    }
+}
+
 TEST(every_kind_of_problem_has_a_plan_on_few_sms) {
     static const char *const problems[] = {
         "op=gemm,m=1..512,n=256,k=16384",
@@ -37,6 +73,12 @@ TEST(every_kind_of_problem_has_a_plan_on_few_sms) {
         "op=cast,rows=1..4096,cols=65536,format=fp8-row",
         "op=cast,rows=8192,cols=4096,format=fp8-row,transpose=1",
         "op=cast,rows=8192,cols=4096,format=fp8-tensor",
+        "op=gemm,m=21,n=4096,k=4096,activation=swiglu,out-format=fp8-1x128",
+        "op=gemm,m=16,n=4096,k=4096,b=int4-g128,packed=1",
+        "op=gemm,m=512,n=1024,k=4096,groups=8,grouping=k",
+        "op=cast,rows=1024,cols=1024,both=1,groups=8,grouping=batched",
+        "op=cast,rows=8192,cols=4096,prologue=rmsnorm,weight=1,backward=1",
+        "op=moe,tokens=64,hidden=1024,width=512,experts=8,top-k=2",
     };
     static const int limits[] = {1, 3, 100};
     for (size_t i = 0; i < GM_COUNT(limits); i++) {
@@ -224,6 +266,7 @@ TEST(the_interface_refuses_what_is_missing) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_m_in_turn_costs_a_handful_of_compiles),
+        cmocka_unit_test(fused_packed_and_grouped_problems_cost_no_more_compiles),
         cmocka_unit_test(every_kind_of_problem_has_a_plan_on_few_sms),
         cmocka_unit_test(a_workspace_is_optional_and_one_for_a_larger_m_will_do),
         cmocka_unit_test(a_pinned_split_needs_its_workspace_and_never_stands_in_for_a_fallback),

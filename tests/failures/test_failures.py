@@ -24,6 +24,32 @@ EXHAUSTIVE = os.environ.get("EXHAUSTIVE") == "1"
 GPU = {"STAND_IN": str(BUILD / "tests/hip/lib/libcuda.so.1")}
 SMALL = ["gemm", "16x64x128", "--format", "bf16"]
 ONE_CONFIG = "family=portable,tile=16x16x32,warps=1x1,stages=2,schedule=persistent,group=1"
+LAYER = ["moe", "4x32x32", "--experts", "3", "--top-k", "2", "--format", "bf16"]
+
+# One of each kind that has code of its own on the host. A launch gives the range 20.
+KINDS = {
+    "fused": "op=gemm,m=20..20,n=256,k=128,activation=swiglu,out-format=mxfp8,"
+    "epilogue-args=g:col,epilogue=x*g",
+    "packed": "op=gemm,m=20..20,n=64,k=128,b=int4-g32-zp,packed=1,batch-invariant=1,add=1",
+    "pack": "op=pack,rows=20..20,cols=64,a=fp8-row,b=mxfp4,groups=2",
+    "offsets": "op=gemm,m=20..20,n=64,k=128,groups=3,bias=1",
+    "masked": "op=gemm,m=20..20,n=64,k=128,groups=3,grouping=masked,align=8",
+    "along_k": "op=gemm,m=64,n=64,k=20..20,groups=3,grouping=k",
+    "stacked_cast": "op=cast,rows=20..20,cols=64,both=1,groups=3,grouping=batched",
+    "gathering_cast": "op=cast,rows=20..20,cols=64,both=1,groups=3,gather=2",
+    "backward": "op=cast,rows=20..20,cols=64,prologue=rmsnorm,weight=1,backward=1",
+    "layer": "op=moe,tokens=20..20,hidden=64,width=64,experts=3,top-k=2,a=fp8-row,b=mxfp4,packed=1",
+}
+
+# The same for the harness and the reference.
+CHECKS = {
+    "fused": "gemm 4x64x32 --format bf16 --activation swiglu --out-format mxfp8 --epilogue x+1",
+    "in_place": "gemm 4x16x64 --format int4-g32 --packed --add --groups 2 --grouping batched",
+    "pack": "pack 16x64 --a fp8-row --b mxfp4",
+    "gathering_cast": "cast 8x16 --both --groups 2 --gather 2",
+    "backward": "cast 4x64 --prologue rmsnorm --weight --backward",
+    "layer": " ".join(LAYER),
+}
 
 
 def table(n):
@@ -76,6 +102,9 @@ class Failures(unittest.TestCase):
         self.assertIn(process.returncode, (0, 1, 2), process.stderr)
         facts = json.loads(report.read_text())
         process.stderr += f"\n(after {facts['failed'] or 'no call'} failed)" * bool(process.stderr)
+        # The host's build of an expression stays loaded, and its file open.
+        if "--epilogue" in arguments and facts["left"]["descriptors"] == 1:
+            del facts["left"]["descriptors"]
         self.assertFalse(any(facts["left"].values()), f"{facts} {process.stderr}")
         return process, facts, files_in(folder)
 
@@ -129,6 +158,11 @@ class Failures(unittest.TestCase):
         problem = "op=cast,rows=1..64,cols=64,scale-ub=0.5"
         self.fail_each([problem], program="library", most=20, GEMMILL_TEMPLATES="edited", **GPU)
 
+    def test_the_library_with_each_kind_of_kernel(self):
+        for name, problem in KINDS.items():
+            with self.subTest(name):
+                self.fail_each([problem], program="library", most=12, **GPU)
+
     def test_gen_replaces_a_file(self):
         (self.start / "kernel.cu").write_text("the old one")
         self.fail_each(["gen", *SMALL, "-o", "kernel.cu"])
@@ -139,6 +173,9 @@ class Failures(unittest.TestCase):
 
     def test_export(self):
         self.fail_each(["export", *SMALL, "-o", "out", "--json"])
+
+    def test_export_an_expert_layer(self):
+        self.fail_each(["export", *LAYER, "-o", "out", "--json"], most=20)
 
     def test_compile_for_a_model(self):
         sizes = {"hidden_size": 64, "intermediate_size": 64, "num_attention_heads": 1}
@@ -166,6 +203,12 @@ class Failures(unittest.TestCase):
         self.keep_result_of(["check", *SMALL, "--emulate"])
         self.fail_each(["check", *SMALL, "--emulate", "--json"], most=8)
 
+    def test_check_each_kind_of_kernel_in_the_emulator(self):
+        for name, arguments in CHECKS.items():
+            with self.subTest(name):
+                self.keep_result_of(["check", *arguments.split(), "--emulate"])
+                self.fail_each(["check", *arguments.split(), "--emulate", "--json"], most=4)
+
     def test_profile(self):
         arguments = ["profile", "linear", "16x32x32", "--mode", "fwd", "--trace", "trace.json"]
         self.fail_each(arguments, most=8, unsteady=["stdout", "trace.json"], **GPU)
@@ -181,6 +224,10 @@ class Failures(unittest.TestCase):
 
     def test_bench(self):
         self.fail_each(["bench", *SMALL, "--json"], most=30, unsteady=["stdout"], **GPU)
+
+    def test_bench_an_expert_layer(self):
+        arguments = ["bench", *LAYER, "--no-check", "--json"]
+        self.fail_each(arguments, most=8, unsteady=["stdout"], **GPU)
 
     def test_quantize_replaces_a_file(self):
         checkpoints.save(self.start / "in", {"w": checkpoints.floats([4, 64])}, {"made": "here"})

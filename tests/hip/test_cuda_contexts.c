@@ -15,9 +15,10 @@ typedef struct scene {
 } scene;
 
 static stand_in_launch last;
-static int launches, dependent_launches;
+static int launches, dependent_launches, moves; /* to another context or stream */
 
 static void remember(const stand_in_launch *launch) {
+    moves += launch->context != last.context || launch->stream != last.stream;
     last = *launch;
     launches++;
     dependent_launches += launch->dependent_launch;
@@ -121,6 +122,23 @@ TEST(a_capture_stays_in_the_current_context) {
     assert_ok(gm_graph_record(self.context, gm_plan_run_enqueue, &run, 1, &graph, &test_error));
     assert_true(last.captured && last.context == STAND_IN_SECOND);
     gm_graph_destroy(self.context, graph);
+    close_scene(&self);
+}
+
+TEST(every_stage_of_an_expert_layer_runs_in_the_callers_context_and_stream) {
+    scene self;
+    open_scene_with(&self, "dependent-launch=0", STAND_IN_SECOND,
+                    "op=moe,tokens=4,hidden=64,width=64,experts=3,top-k=2,a=bf16,b=bf16", NULL);
+    for (const int *caller = callers; caller < callers + GM_COUNT(callers); caller++)
+        for (uint64_t stream = 0; stream <= STAND_IN_PER_THREAD_STREAM; stream++) {
+            last =
+                (stand_in_launch){.context = serving(*caller), .stream = gm_device_pointer(stream)};
+            launches = dependent_launches = moves = 0;
+            assert_ok(launch_in(&self, *caller, gm_device_pointer(stream)));
+            assert_int_equal(launches, 4);
+            assert_int_equal(moves, 0);
+            assert_int_equal(dependent_launches, 0);
+        }
     close_scene(&self);
 }
 
@@ -283,6 +301,7 @@ int main(void) {
         CASE(planning_again_loads_the_kernel_into_another_context),
         CASE(a_stream_keeps_its_own_context),
         CASE(a_capture_stays_in_the_current_context),
+        CASE(every_stage_of_an_expert_layer_runs_in_the_callers_context_and_stream),
         CASE(a_verdict_waits_for_the_current_context_and_the_primary_one),
         CASE(a_plan_takes_clusters_that_the_current_context_holds),
         CASE(a_persistent_grid_is_what_the_whole_device_runs_at_once),

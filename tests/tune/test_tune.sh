@@ -84,6 +84,17 @@ test_candidates_that_are_wrong_hang_fault_or_die_are_skipped() {
     expect_no_text tuning.txt stages=2,schedule=persistent
 }
 
+test_a_wrong_candidate_is_skipped_for_a_fused_grouped_or_packed_gemm() {
+    local options
+    for options in '--activation swiglu --add --out-format mxfp8 --format bf16' \
+        '--groups 3 --grouping masked --format bf16' '--format int4-g32 --packed'; do
+        # shellcheck disable=SC2086
+        SIMULATED_FAST=stages=2 SIMULATED_WRONG=stages=2 expect_exit 0 gemmill tune gemm 8x64x128 \
+            $options --config family=portable,tile=16x64x64,warps=1x2,schedule=persistent,split=1,group=1 --json
+        expect_json '.[0] | .stored and .rejected == 1 and (.config | test("stages=2") | not)'
+    done
+}
+
 test_nothing_is_stored_if_every_candidate_is_wrong() {
     SIMULATED_WRONG=family expect_exit 1 gemmill tune "${small[@]}" "${pinned[@]}" --json
     expect_json '.[0] | .status == "failed" and (.message | contains("none of the"))'
