@@ -127,6 +127,7 @@ mixtral||--tokens 1 --groups 4|use --ep
 mixtral||--tokens 2000000000|at most 1073741823 tokens
 mixtral|"num_experts_per_tok": 9|--tokens 1|num_experts_per_tok must be from 1
 mixtral|"num_local_experts": 2048|--tokens 1|try --ep 2
+deepseek_v4|"o_groups": 2048|--tokens 1|o_groups gives a GPU 2048 groups
 llama||--tokens 1 --ep 2|no routed experts
 deepseek_v2||--tokens 1|num_experts_per_tok must be from 1
 deepseek_v3|"kv_lora_rank": null|--tokens 1|kv_lora_rank is not a number above 0

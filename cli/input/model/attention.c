@@ -82,6 +82,9 @@ static gemmill_status add_compressed(gm_model *model, int64_t heads, gemmill_err
     const int64_t queries = gm_size_product(heads, head_dim);
     int64_t groups;
     GM_TRY(gm_model_split(model, GM_O_GROUPS, &groups, error));
+    if (groups > GM_MAX_GROUPS)
+        return gm_invalid(error, "o_groups gives a GPU %d groups, but a GEMM has at most %d",
+                          (int)groups, GM_MAX_GROUPS);
     gm_model_add(model, "qkv_a_proj", sizes[GM_Q_RANK] + head_dim, hidden);
     gm_model_add(model, "q_b_proj", queries, sizes[GM_Q_RANK]);
     model->layers[model->layer_count++] = (gm_linear){
