@@ -14,10 +14,11 @@ void test_list_expert_layers(test_cases *cases) {
     gm_label layer = {"op=moe,tokens=37,hidden=272,width=144,experts=7,top-k=3,"};
     gm_append(layer.text, sizeof layer.text, "%s", fp8);
     test_cases_add_probes(cases, layer.text);
-    /* This one casts between its GEMMs. */
-    test_cases_add_probes(
-        cases,
-        "op=moe,tokens=20,hidden=256,width=176,experts=6,top-k=2,a=fp8-row,b=mxfp4,packed=1");
+    test_cases_add(cases, "special", test_check_special_tokens, "%s", layer.text);
+    static const char casts_between_gemms[] =
+        "op=moe,tokens=20,hidden=256,width=176,experts=6,top-k=2,a=fp8-row,b=mxfp4,packed=1";
+    test_cases_add_probes(cases, casts_between_gemms);
+    test_cases_add(cases, "special", test_check_special_tokens, "%s", casts_between_gemms);
     test_cases_add(cases, "empty", test_check_both,
                    "op=moe,tokens=0..1,hidden=256,width=128,experts=4,top-k=2,%s", fp8);
     /* More than 65535 blocks. */

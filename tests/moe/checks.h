@@ -8,4 +8,8 @@
  * alone as at the end of the largest batch. */
 test_check test_check_token_invariance;
 
+/* A token with a NaN gets NaNs, one of zeros gets zeros, and neither they nor one with an infinity
+ * change another token's bits. The layer has at least four tokens, and no bias. */
+test_check test_check_special_tokens;
+
 #endif
