@@ -79,6 +79,8 @@ static const option padded_options[] = {
     {"in", WIDE, 4},
     {"both", "1", 3},
     {"transpose", "1", 5},
+    {"prologue", "swiglu", 4},
+    {"row-weight", "1", 4},
     {"pow2", "1", 2},
     ALIGN,
     {0}};
@@ -86,6 +88,7 @@ static const option uncast_options[] = {{"format", "bf16|fp16", 8},
                                         {"in", "fp16", 4},
                                         {"prologue", "layernorm|rmsnorm|swiglu|swiglu", 4},
                                         {"weight", "1", 3},
+                                        {"row-weight", "1", 4},
                                         {"residual", "1", 2},
                                         {"groups", "1|5|37|1024", 4},
                                         {"transpose", "1", 4},
@@ -119,6 +122,7 @@ static const option cast_options[] = {{"format", any_format, 6},
                                       {"bias", "1", 1},
                                       {"residual", "1", 2},
                                       {"keep", "1", 1},
+                                      {"row-weight", "1", 2},
                                       {"scale-dtype", "fp16", 1},
                                       {0}};
 static const option pack_options[] = {{"a", PLAIN_FP8, 6},
@@ -281,13 +285,12 @@ static bool is_possible(const gm_problem *problem, const gm_gpu *gpu) {
 /* The GEMM and the cast come first, and the three operations of expert layers last. Those of one
  * kind take turns too. */
 static const gm_operation *operation_of(kind wanted, size_t lap) {
-    size_t layer = 0;
-    while (gm_operations[layer] != &gm_moe_op)
-        layer++;
-    if (wanted == OTHER)
-        return gm_operations[2 + lap % (layer - 2)];
-    if (wanted == EXPERTS)
-        return gm_operations[layer + lap % 3];
+    const gm_operation *const *others = gm_operations + 2;
+    size_t count = 1;
+    while (others[count] != &gm_moe_op)
+        count++;
+    if (wanted == OTHER || wanted == EXPERTS)
+        return others[wanted == OTHER ? lap % count : count + lap % 3];
     return wanted >= CAST ? &gm_cast_op : &gm_gemm_op;
 }
 
@@ -353,7 +356,7 @@ static void draw_problem(test_draw *draw, kind wanted, size_t lap, uint64_t *see
     } while (gm_problem_parse(text.text, &draw->problem, NULL) != GEMMILL_OK ||
              kind_of(&draw->problem) != wanted || !has_affordable_groups(draw));
     gm_problem backward;
-    if (draw->problem.prologue.kind && test_random(seed, 0, 1) &&
+    if (draw->problem.prologue.kind && test_random(seed, 0, 2) &&
         gm_append(text.text, sizeof text.text, ",backward=1") &&
         gm_problem_parse(text.text, &backward, NULL) == GEMMILL_OK)
         draw->problem = backward;
