@@ -127,6 +127,7 @@ mixtral||--tokens 1 --groups 4|use --ep
 mixtral||--tokens 2000000000|at most 1073741823 tokens
 mixtral|"num_experts_per_tok": 9|--tokens 1|num_experts_per_tok must be from 1
 mixtral|"num_local_experts": 2048|--tokens 1|try --ep 2
+mixtral|"num_local_experts": 2147482624|--tokens 1|try --ep 2097151
 deepseek_v4|"o_groups": 2048|--tokens 1|o_groups gives a GPU 2048 groups
 llama||--tokens 1 --ep 2|no routed experts
 deepseek_v2||--tokens 1|num_experts_per_tok must be from 1

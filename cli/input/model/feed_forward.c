@@ -79,13 +79,14 @@ static gemmill_status divide_experts(const gm_model *model, gm_experts *local,
     if (nearest != model->expert_ranks)
         return gm_invalid(error, "--ep %d does not divide the %" PRId64 " experts; try --ep %d",
                           model->expert_ranks, experts, nearest);
-    while (nearest < experts && (experts % nearest != 0 || experts / nearest > GM_MAX_GROUPS))
-        nearest++;
-    if (nearest != model->expert_ranks)
+    int64_t each = gm_min(experts / nearest, GM_MAX_GROUPS);
+    while (experts % each != 0)
+        each--;
+    if (experts / each != nearest)
         return gm_invalid(error,
                           "a GPU takes at most %d experts, and it has %" PRId64 "; try --ep %d",
-                          GM_MAX_GROUPS, experts, nearest);
-    *local = (gm_experts){(int)(experts / nearest), .top_k = (int)top_k};
+                          GM_MAX_GROUPS, experts, (int)(experts / each));
+    *local = (gm_experts){(int)each, .top_k = (int)top_k};
     return GEMMILL_OK;
 }
 
