@@ -193,7 +193,6 @@ static void use_kernels(const gm_cast_lowering *lowering, gm_composition *compos
 }
 
 static void compose(const gm_kernel *kernel, const gm_launch *launch, gm_composition *composition) {
-    (void)launch;
     const gm_cast_lowering lowering = gm_cast_lower(&kernel->problem);
     const gm_cast_layout layout = lay_out(&lowering, kernel);
     const gm_element *wide = kernel->problem.cast.wide;
@@ -208,7 +207,7 @@ static void compose(const gm_kernel *kernel, const gm_launch *launch, gm_composi
            : wide->class == GM_CLASS_FP16 ? "cast/wide/fp16"
                                           : "cast/wide/fp32",
            "cast/fragment");
-    gm_use_cast_groups(kernel, composition);
+    gm_use_cast_groups(&kernel->problem, launch, composition);
     if (layout.shared_bytes)
         GM_USE(composition, "cast/storage", "prelude/shared_storage");
     if (scaled)

@@ -141,14 +141,14 @@ static void define_padded_views(const gm_problem *problem, gm_composition *compo
         scaling == GM_PER_TILE ? "qt_scale.data, first_band, params.qt_scale.column_stride" : NULL);
 }
 
-void gm_use_cast_groups(const gm_kernel *kernel, gm_composition *composition) {
-    const gm_problem *problem = &kernel->problem;
+void gm_use_cast_groups(const gm_problem *problem, const gm_launch *launch,
+                        gm_composition *composition) {
     const gm_cast_grouping grouping = gm_cast_grouping_of(problem);
     GM_USE(composition, "cast/groups/none");
     if (problem->cast.gather)
         gm_define_number(composition, "GATHER", problem->cast.gather);
     if (grouping == GM_STACKED_CAST || grouping == GM_PADDED_CAST)
-        gm_use_stack(kernel, gm_cast_stacks, composition);
+        gm_use_stack(problem, launch, gm_cast_stacks, composition);
     if (grouping == GM_ROWS_IN_USE) {
         gm_define_number(composition, "GROUPS", problem->groups.count);
         GM_USE(composition, "cast/groups/offsets", "cast/groups/rows_in_use");

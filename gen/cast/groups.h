@@ -45,7 +45,8 @@ gm_formula gm_band_room(const gm_problem *problem, int per_band);
 void gm_group_cast_tensors(const gm_problem *problem, gm_tensors *tensors);
 
 /* Adds the pieces that give a block its group. They follow cast/layout. */
-void gm_use_cast_groups(const gm_kernel *kernel, gm_composition *composition);
+void gm_use_cast_groups(const gm_problem *problem, const gm_launch *launch,
+                        gm_composition *composition);
 
 /* Makes the grid of a step large enough for all groups, and for any offsets. */
 void gm_group_cast_step(const gm_problem *problem, bool takes_tiles, gm_step *step);

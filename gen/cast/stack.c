@@ -34,16 +34,14 @@ static void list_view(const gm_argument *view, gm_formula rows, gm_text *views) 
                        view->kind == GM_COLUMN_VECTOR ? "stride" : "row_stride");
 }
 
-void gm_use_stack(const gm_kernel *kernel, gm_is_stacked *is_stacked, gm_composition *composition) {
-    const gm_problem *problem = &kernel->problem;
-    gm_launch launch;
-    gm_kernel_launch(kernel, &launch, NULL);
+void gm_use_stack(const gm_problem *problem, const gm_launch *launch, gm_is_stacked *is_stacked,
+                  gm_composition *composition) {
     gm_tensors tensors = gm_problem_tensors(problem);
-    for (int i = 0; i < launch.workspace.count; i++)
-        gm_tensors_add(&tensors, launch.workspace.parts[i], true);
+    for (int i = 0; i < launch->workspace.count; i++)
+        gm_tensors_add(&tensors, launch->workspace.parts[i], true);
     gm_text views = {0};
-    for (const gm_argument *each = launch.arguments;
-         each < launch.arguments + launch.argument_count; each++) {
+    for (const gm_argument *each = launch->arguments;
+         each < launch->arguments + launch->argument_count; each++) {
         if (each->kind < GM_POINTER || !is_stacked(problem, each->buffer))
             continue;
         gm_formula rows = gm_tensors_find(&tensors, each->buffer)->rows;

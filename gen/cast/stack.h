@@ -19,6 +19,7 @@ void gm_pass_stack_stride(gm_launch *launch, gm_buffer_id id);
 void gm_stack_step(const gm_problem *problem, gm_step *step);
 
 /* Adds the piece cast/groups/stack, which follows Params and cast/groups/none. */
-void gm_use_stack(const gm_kernel *kernel, gm_is_stacked *is_stacked, gm_composition *composition);
+void gm_use_stack(const gm_problem *problem, const gm_launch *launch, gm_is_stacked *is_stacked,
+                  gm_composition *composition);
 
 #endif

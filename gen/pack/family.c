@@ -78,11 +78,10 @@ static void compose_4_bits(const gm_problem *problem, gm_composition *compositio
 }
 
 static void compose(const gm_kernel *kernel, const gm_launch *launch, gm_composition *composition) {
-    (void)launch;
     gm_use_target(composition, &kernel->gpu, &gm_elements[GM_FP32]);
     GM_USE(composition, "prelude/params", "cast/groups/none");
     if (kernel->problem.groups.count)
-        gm_use_stack(kernel, gm_pack_stacks, composition);
+        gm_use_stack(&kernel->problem, launch, gm_pack_stacks, composition);
     if (kernel->problem.packed) {
         compose_4_bits(&kernel->problem, composition);
     } else {
