@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "cli/input/model/tokens.h"
+#include "gen/cast/prologue_problem.h"
 #include "gen/core/composite.h"
 #include "gen/gemm/pairs.h"
 #include "gen/operations.h"
@@ -187,9 +188,8 @@ static gemmill_status add_layers(const lister *self, gemmill_error *error) {
 
 static gemmill_status add_norm(const lister *self, const char *name, int64_t width,
                                gemmill_error *error) {
-    enum { WIDEST = 32768, RUN = 8 };
     const json_t *eps = json_object_get(self->model->text, "rms_norm_eps");
-    if (width > WIDEST || width % RUN != 0)
+    if (width > GM_MOST_NORM_COLUMNS || width % GM_PROLOGUE_RUN != 0)
         return GEMMILL_OK;
     gm_label text = {""};
     gm_append(text.text, sizeof text.text,

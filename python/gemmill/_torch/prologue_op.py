@@ -11,6 +11,8 @@ from .formats import FORMATS
 from .launch import Operand, Request, aligned_input, row_operand, run
 from .registry import register
 
+WIDEST_NORM = 32768  # that the kernel takes
+
 
 def cast_shape(x: Tensor, up: Tensor | None, dy: Tensor | None) -> tuple[int, ...]:
     """That of y. SwiGLU's gradient is the gate's beside up's."""

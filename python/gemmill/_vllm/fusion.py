@@ -19,10 +19,10 @@ from vllm.compilation.passes.inductor_pass import InductorPass
 from .._torch.formats import FORMATS
 from .._torch.fusing import epilogue_format
 from .._torch.internals import defaults_of
+from .._torch.prologue_op import WIDEST_NORM
 
 aten, ours = torch.ops.aten, torch.ops.gemmill
 _CONVERT = torch.ops.prims.convert_element_type.default
-_WIDEST_NORM = 32768
 
 
 def _is(node: object, op: object) -> bool:
@@ -68,7 +68,7 @@ def _fuse_norm(cast: fx.Node) -> None:
     given, like = _named(norm), y.meta["val"]
     x, residual, weight = given["x"], given.get("x_residual"), given["weight"]
     tensors = [each.meta["val"] for each in (x, residual, weight) if each is not None]
-    if given["variance_size"] is not None or like.shape[1] > _WIDEST_NORM:
+    if given["variance_size"] is not None or like.shape[1] > WIDEST_NORM:
         return
     if any(each.dtype != like.dtype or each.stride(-1) != 1 for each in tensors):
         return

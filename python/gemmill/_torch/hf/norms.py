@@ -11,13 +11,12 @@ from .. import device
 from ..formats import HALF, wide_name
 from ..internals import may_be_transformed, may_have_tangents
 from ..launch import FULL_ALIGNMENT, Request, run
-from ..prologue_op import describe_prologue
+from ..prologue_op import WIDEST_NORM, describe_prologue
 from ..registry import register
 from ..shortcut import shortcut
 from ..training.frozen import needs_gradient
 from .classes import Override, has_transformers_forward, original_class, override
 
-_WIDEST = 32768  # that the kernel takes
 _EPS_NAMES = ("variance_epsilon", "eps")
 
 
@@ -55,7 +54,7 @@ class FusedNorm(Override):
             and x.numel() > 0
             and device.is_gpu(x)
             and x.device == weight.device
-            and not (torch.is_grad_enabled() and needs_gradient(x, weight))
+            and not needs_gradient(x, weight)
             and not may_have_tangents()
             and has_transformers_forward(self)
         )
@@ -89,7 +88,7 @@ def fuse_norm(module: nn.Module, width: int) -> None:
     if (
         has_transformers_forward(module)
         and {name: each.shape for name, each in state.items()} == {"weight": (width,)}
-        and width <= _WIDEST
+        and width <= WIDEST_NORM
         and 2 * width % FULL_ALIGNMENT == 0
         and names
         and _has_plain_formula(module, width, getattr(module, names[0]))
