@@ -1,5 +1,7 @@
 """The tables of whole models: in transformers, and in vLLM."""
 
+from typing import Any
+
 from cells import NOT_MEASURED, Line, Maker, number, on_each_gpu, short_name, table
 from records import Record, Records, Row
 
@@ -14,7 +16,7 @@ WORKS = {
 }
 
 
-def speedups(used: list[Record], key: str, columns: dict[object, str]) -> str:
+def speedups(used: list[Record], key: str, columns: dict[Any, str]) -> str:
     """A line for each model and format, and a column for each value of the key."""
     lines: list[Line] = []
     for record in used:
@@ -29,7 +31,7 @@ def speedups(used: list[Record], key: str, columns: dict[object, str]) -> str:
 
 def models(records: Records) -> str:
     used = on_each_gpu(records, "models")
-    text = speedups(used, "work", {work: title for work, title in WORKS.items()})
+    text = speedups(used, "work", WORKS)
     warm_ups = [
         f"\nWith an empty cache, `warm_up` of Llama's 32 layers for 1 to 4096 tokens took "
         f"{seconds:.1f} s on the host of the {short_name(record.gpu)}."

@@ -80,18 +80,21 @@ class Record(NamedTuple):
 Records = dict[tuple[str, str], Record]  # by the run's name and the GPU
 
 
-def beside_fp8(records: Records) -> Records:
-    """Gives 4-bit runs `fp8_ratio`: our time with FP8 weights on the same GPU, over theirs."""
+def beside(records: Records, prefix: str, other: str, key: str) -> Records:
+    """Gives the runs with that prefix `key`: the other run's time on their GPU, over theirs."""
     joined = dict(records)
     for (name, gpu), record in records.items():
-        if name.startswith("4-bit-") and (fp8 := records.get(("fp8-weights", gpu))):
-            times = {(row["m"], row["n"], row["k"]): row["us"] for row in fp8.rows}
+        if name.startswith(prefix) and (baseline := records.get((other, gpu))):
+            times = {(row["m"], row["n"], row["k"]): row["us"] for row in baseline.rows}
             rows = [
-                row | {"fp8_ratio": times[row["m"], row["n"], row["k"]] / row["us"]}
-                for row in record.rows
+                row | {key: times[row["m"], row["n"], row["k"]] / row["us"]} for row in record.rows
             ]
             joined[name, gpu] = record._replace(rows=rows)
     return joined
+
+
+def beside_fp8(records: Records) -> Records:
+    return beside(records, "4-bit-", "fp8-weights", "fp8_ratio")
 
 
 def read(path: Path) -> Records:

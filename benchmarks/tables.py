@@ -33,7 +33,7 @@ from cells import (
     spread,
     table,
 )
-from records import Record, Records, beside_fp8
+from records import Record, Records, beside, beside_fp8
 from runs import MIXTURE_TOKENS, PRESETS
 
 # A label, the pattern of some runs' names, and their baselines.
@@ -130,22 +130,12 @@ def by_m(races: list[Race], records: Records) -> str:
     return table(["Ours", "Baseline", *ranges], lines, labels=2)
 
 
-def beside_usual(records: Records) -> Records:
-    """Gives the batch-invariant run `usual_ratio`: the time without the option, over its own."""
-    joined = dict(records)
-    for record in on_each_gpu(records, "invariant-decode"):
-        if usual := records.get(("row-decode", record.gpu)):
-            times = {shape(row): row["us"] for row in usual.rows}
-            rows = [row | {NOT_INVARIANT.key: times[shape(row)] / row["us"]} for row in record.rows]
-            joined[record.name, record.gpu] = record._replace(rows=rows)
-    return joined
-
-
 def back_to_back(records: Records) -> str:
+    records = beside(records, "invariant-decode", "row-decode", NOT_INVARIANT.key)
     lines: list[Line] = []
     for label, pattern, baselines in BACK_TO_BACK:
         for baseline in baselines:
-            for gpu, runs in by_gpu(beside_usual(records), pattern).items():
+            for gpu, runs in by_gpu(records, pattern).items():
                 cells = {run.name.rpartition("-")[2]: spread(run, baseline) for run in runs}
                 figures = [cells.get(preset, "") for preset in PRESETS]
                 lines.append((gpu, [label, baseline.title, *figures]))
