@@ -14,7 +14,7 @@ from .._library import spell
 from .._progress import show_progress
 from .choosing import some
 from .experts import Experts
-from .hf.experts import describe_experts
+from .hf.experts import describe_experts, find_top_k
 from .hf.fused import Fused
 from .hf.norms import FusedNorm
 from .launch import LARGEST_EXTENT, band
@@ -23,9 +23,6 @@ from .rehearsing import Needs, rehearsal
 from .stored import StoredWeight
 
 _Call = Callable[[int], object]  # It runs something on that many tokens.
-
-# What configs call the number of experts that a token visits. Their top_k is that of sampling.
-_TOP_K = ("num_experts_per_tok", "top_k_experts", "moe_topk", "moe_k")
 
 
 def _check_tokens(tokens: int | tuple[int, int]) -> tuple[int, int]:
@@ -47,19 +44,6 @@ def _samples(low: int, high: int) -> Iterator[int]:
         end = min(band(low)[1], high)
         yield from sorted({low, end})
         low = end + 1
-
-
-def _find_top_k(model: nn.Module, name: str) -> int | None:
-    """Experts learn it only from their arguments. It is in the router or in the nearest config."""
-    while name:
-        name = name.rpartition(".")[0]
-        parent = model.get_submodule(name)
-        values = [getattr(each, "top_k", None) for each in (parent, *parent.children())]
-        values += [getattr(getattr(parent, "config", None), key, None) for key in _TOP_K]
-        for value in values:
-            if type(value) is int:
-                return value
-    return None
 
 
 def _input_for(weights: StoredWeight) -> Tensor:
@@ -105,7 +89,7 @@ def _list_calls(model: nn.Module) -> list[_Call]:
             infer = torch.no_grad()(module.forward)  # Its weight may have been unfrozen.
             calls.append(partial(_call_dense, infer, weight.new_zeros(1, len(weight))))
         elif (token := _experts_input(module)) is not None:
-            if top_k := _find_top_k(model, name):
+            if top_k := find_top_k(model, name):
                 calls.append(partial(_call_experts, module, top_k, token))
             else:
                 unknown.append(name or "the model")

@@ -60,6 +60,10 @@ TINY = {
         "Llama4ForCausalLM",
         MIXTURE | {"num_local_experts": 4, "head_dim": 32, "intermediate_size_mlp": 64},
     ),
+    "hunyuan": (
+        "HunYuanMoEV1ForCausalLM",
+        DECODER | {"num_experts": 4, "moe_topk": [4], "head_dim": 32},
+    ),
     "llava": (
         "LlavaForConditionalGeneration",
         {"text_config": DECODER, "vision_config": VISION, "vision_feature_layer": -1},

@@ -2,6 +2,8 @@
 
 import copy
 import io
+import re
+import warnings
 
 import torch
 from common import DEVICE, Case, gemmill, needs, normal, thorough
@@ -61,3 +63,15 @@ class Mixtures(Case):
         self.assertFalse(hasattr(block.experts, "recipe"))
         gemmill.convert_to_training(block, "blockwise", tokens=32768)
         self.assertEqual(block.experts.recipe.name, "blockwise")
+
+    def test_a_config_may_list_the_top_k_of_each_layer(self):
+        sizes = {"hidden_size": 2048, "intermediate_size": 768, "num_experts": 128}
+        reasons = []
+        for top_k in 8, [8], 1:
+            with torch.device("meta"):
+                block = block_of(tiny("hunyuan", moe_topk=top_k, **sizes))
+            with warnings.catch_warnings(record=True) as caught:
+                warnings.simplefilter("always")
+                gemmill.convert_to_training(block, "rowwise", tokens=512)
+            reasons += re.findall("the experts would be .*", str(caught[-1].message))
+        self.assertEqual([each == reasons[0] for each in reasons], [True, True, False], reasons)

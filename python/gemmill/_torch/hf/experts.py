@@ -15,6 +15,9 @@ from .classes import Override, is_class, override
 # What transformers' `use_experts_implementation` sets on a module.
 _FLAGS = {"has_gate", "has_bias", "is_transposed", "is_concatenated"}
 
+# What configs call the number of experts that a token visits. Their top_k is that of sampling.
+_TOP_K = ("num_experts_per_tok", "top_k_experts", "moe_topk", "moe_k")
+
 
 @dataclass(frozen=True)
 class ExpertsLayout:
@@ -107,6 +110,23 @@ def describe_experts(module: nn.Module) -> ExpertsLayout | None:
     is_transposed = flags["is_transposed"]
     shapes = tuple(tuple((each.mT if is_transposed else each).shape) for each in stacks)
     return ExpertsLayout(names, shapes, is_transposed, bool(biases), stacks[0].dtype, keywords)
+
+
+def find_top_k(model: nn.Module, name: str) -> int | None:
+    """Of the experts of that name, which learn it only from their arguments.
+
+    It is in the router or in the nearest config. A config may instead list one for each layer.
+    """
+    path = name.split(".")
+    for depth in reversed(range(len(path))):
+        parent = model.get_submodule(".".join(path[:depth]))
+        near = parent, *parent.children()
+        values = [getattr(each, "top_k", None) for each in near]
+        values += [getattr(getattr(e, "config", None), key, None) for e in near for key in _TOP_K]
+        for value in values:
+            if type(value) is int:
+                return value
+    return None
 
 
 def _takes_routing(experts: object) -> bool:

@@ -11,7 +11,7 @@ from torch import nn
 from ..choosing import is_conv1d, is_linear, some, weight_of
 from ..formats import WIDE
 from ..hf.classes import Override, is_class_forward, override, set_class
-from ..hf.experts import ExpertsLayout, describe_experts, route_sparsely
+from ..hf.experts import ExpertsLayout, describe_experts, find_top_k, route_sparsely
 from ..quantized import is_torchao
 from ..stored import StoredWeight
 from .experts import EXPERT_RECIPES
@@ -48,22 +48,24 @@ def _obstacle(layer: nn.Module) -> str:
 
 
 def _judge_experts(
-    module: nn.Module, layout: ExpertsLayout, name: str, tokens: int, must_gain: bool
+    module: nn.Module, layout: ExpertsLayout, name: str, rows: int, must_gain: bool
 ) -> _Verdict:
     if name not in EXPERT_RECIPES:
         return _Verdict(None, f"experts train only in {' and '.join(EXPERT_RECIPES)}")
     gpu = gpu_for(layout.weights(module)[0].device)
     recipe = find_recipe(name, gpu)
-    speedup = estimate_experts_speedup(module, layout, recipe, gpu, tokens)
+    speedup = estimate_experts_speedup(layout, recipe, gpu, rows)
     if must_gain and speedup < 1:
         return _Verdict(None, f"the experts would be {speedup:.2f} times as fast as in bf16")
     return _Verdict(recipe)
 
 
-def _judge(layer: nn.Module, name: str, tokens: int, must_gain: bool) -> _Verdict:
-    """`name` is the recipe's. One that the GPU cannot run is refused."""
+def _judge(model: nn.Module, path: str, name: str, tokens: int, must_gain: bool) -> _Verdict:
+    """Of the layer at `path`. `name` is the recipe's. One that the GPU cannot run is refused."""
+    layer = model.get_submodule(path)
     if layout := describe_experts(layer):
-        return _judge_experts(layer, layout, name, tokens, must_gain)
+        rows = tokens * (find_top_k(model, path) or 1)
+        return _judge_experts(layer, layout, name, rows, must_gain)
     if obstacle := _obstacle(layer):
         return _Verdict(None, obstacle)
     weight = weight_of(layer)
@@ -125,7 +127,7 @@ def convert_to_training(
     if not layers:
         raise ValueError("model has no nn.Linear, Conv1D or experts that are not quantized")
     verdicts = {
-        name: _judge(layer, recipe, tokens, must_gain=filter is None)
+        name: _judge(model, name, recipe, tokens, must_gain=filter is None)
         for name, layer in layers.items()
         if filter is None or filter(layer, name)
     }

@@ -32,12 +32,6 @@ def train_experts(module: nn.Module, layout: ExpertsLayout, recipe: Recipe) -> N
     override(module, ExpertsInRecipe, recipe=recipe, _layout=layout)
 
 
-def _top_k(module: nn.Module) -> int:
-    """Llama 4's experts have no config, and its tokens go to one each."""
-    config = getattr(module, "config", None)
-    return getattr(config, "num_experts_per_tok", 0) or getattr(config, "top_k_experts", 0) or 1
-
-
 def _cast_seconds(format: str, gpu: str | None, rows: int, columns: int, stack: int = 0) -> float:
     keys = {"op": "cast", "rows": rows, "cols": columns, "format": format, "both": True}
     bound = Bound()
@@ -47,11 +41,11 @@ def _cast_seconds(format: str, gpu: str | None, rows: int, columns: int, stack: 
 
 
 def estimate_experts_speedup(
-    module: nn.Module, layout: ExpertsLayout, recipe: Recipe, gpu: str | None, tokens: int
+    layout: ExpertsLayout, recipe: Recipe, gpu: str | None, rows: int
 ) -> float:
     """Each projection multiplies as much as one linear layer over all rows. The casts of tokens
     are left out, since they take the place of the copies that bf16 needs to sort them."""
-    rows, wide, narrow = tokens * _top_k(module), 0.0, 0.0
+    wide = narrow = 0.0
     for is_down, (experts, n, k) in enumerate(layout.shapes):
         step = estimate_step(recipe, gpu, rows, n, k)
         wide += step.bf16_gemm_s
