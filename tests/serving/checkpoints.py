@@ -207,3 +207,14 @@ def from_quantize(kind: str, format: str, bound: float) -> Checkpoint:
     (source / "model.safetensors").unlink()
     save_file({n: t.cpu() for n, t in values.items()}, source / "model.safetensors")
     return Checkpoint(folder, _open(source), bound)
+
+
+def mxfp8_on_both_sides(kind: str) -> Checkpoint:
+    blocks = {"type": "float", "num_bits": 8, "strategy": "group", "group_size": 32}
+    group = {"targets": ["Linear"], "weights": blocks, "input_activations": blocks}
+    scheme = {"quant_method": "compressed-tensors", "format": "mxfp8-quantized"}
+
+    def write(q):
+        return {"weight": q.codes, "weight_scale": q.scale.view(torch.uint8)}
+
+    return _linear(kind, "mxfp8", scheme | {"config_groups": {"group_0": group}}, FP8_INPUTS, write)

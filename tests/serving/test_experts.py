@@ -25,6 +25,12 @@ class Experts(Case):
                 layers = [each for each in result.problems if "op=moe" in each]
                 self.assertTrue(layers and all(f"b={format}" in each for each in layers), layers)
 
+    def test_activations_that_experts_lack_become_16_bits(self):
+        folder, model, bound = c.mxfp8_on_both_sides("qwen3_moe")
+        result = self.assert_serves(start(folder, enforce_eager=True), model, bound)
+        layers = [each for each in result.problems if "op=moe" in each]
+        self.assertTrue(layers and all("a=bf16,b=mxfp8" in each for each in layers), layers)
+
     def test_dummy_weights(self):
         result = start(c.gptq("qwen3_moe").folder, load_format="dummy", enforce_eager=True).result()
         self.assertTrue(result.log_probabilities.isfinite().all())

@@ -11,7 +11,7 @@ from .choosing import is_conv1d, weight_of
 from .converting import check_layer
 from .expert_weights import can_reorder_rows
 from .experts import Experts
-from .formats import is_tensorwise, usual_activations
+from .formats import half_name, is_tensorwise, usual_activations
 from .hf.experts import ExpertsLayout, describe_experts
 from .modules import Linear
 from .quantized import Quantized, as_stacked
@@ -51,7 +51,7 @@ def choose_activations(chosen: str | None, weights: str, dtype: torch.dtype) -> 
     """Where 16 bits are the default, None lets the layer follow changes of the model's dtype."""
     if chosen != WEIGHT_ONLY:
         return chosen or None
-    half = "fp16" if dtype == torch.float16 else "bf16"
+    half = half_name(dtype)
     return None if usual_activations(weights, False, dtype) == half else half
 
 

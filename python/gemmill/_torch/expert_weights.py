@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from . import device
-from .formats import FORMATS, find_format, is_tensorwise
+from .formats import FORMATS, find_format, half_name, is_tensorwise
 from .quantized import Quantized, as_stacked, is_torchao, require_shape, require_unquantized
 from .stored import StoredWeight
 from .unpacking import unpack
@@ -47,6 +47,16 @@ def separate_gate(q: Quantized, bias: Tensor | None) -> tuple[Quantized, Tensor 
     return replace(q, codes=reorder(q.codes), scale=scale, zero=zero), bias
 
 
+def nearest_activations(activations: str | None) -> str | None:
+    """What experts take in place of a format that was chosen for linear layers. None is their
+    default. Tokens are cast as they are gathered, so each has its own scales, and only in FP8."""
+    if activations not in FORMATS or not FORMATS[activations].scale:
+        return activations
+    if not activations.startswith("fp8"):
+        return None
+    return activations.replace("tensor", "row").replace("128x128", "1x128")
+
+
 def check_bias(argument: str, bias: Tensor | None, weight: Quantized) -> None:
     if bias is not None:
         require_unquantized(argument, bias)
@@ -76,8 +86,4 @@ class ExpertWeights(StoredWeight):
         return self.num_experts, self.out_features, self.in_features
 
     def _usual_activations(self) -> str:
-        """Tokens are cast as they are gathered, so each has its own scale, and none is int8."""
-        usual = super()._usual_activations()
-        if usual.startswith("int8"):
-            return "fp16" if self.weight_dtype == torch.float16 else "bf16"
-        return usual.replace("tensor", "row")
+        return nearest_activations(super()._usual_activations()) or half_name(self.weight_dtype)

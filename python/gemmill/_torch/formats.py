@@ -164,6 +164,11 @@ def wide_name(argument: str, dtype: torch.dtype | None) -> str:
     return WIDE[dtype]
 
 
+def half_name(dtype: torch.dtype) -> str:
+    """The 16-bit format in which a model of that dtype multiplies."""
+    return "fp16" if dtype == torch.float16 else "bf16"
+
+
 def holds(dtype: torch.dtype, element: str) -> bool:
     """Raw bytes may stand for any float of one byte."""
     wanted = DTYPES[element]
@@ -227,5 +232,5 @@ def usual_activations(weights: str, folded: bool, dtype: torch.dtype) -> str:
     """For a model of that dtype. An exact GEMM dequantizes MX activations to bf16, so casting them
     would only lose."""
     if is_int4(weights) or (not folded and weights in BYTE_SCALED):
-        return "fp16" if dtype == torch.float16 else "bf16"
+        return half_name(dtype)
     return weights.replace("128x128", "1x128")

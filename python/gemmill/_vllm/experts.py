@@ -8,8 +8,9 @@ from torch import Tensor, nn
 from vllm.config import get_current_vllm_config
 from vllm.model_executor.layers.fused_moe import FusedMoEMethodBase
 
+from .._torch.expert_weights import nearest_activations
 from .._torch.experts import Experts
-from .._torch.formats import ceil_div, is_tensorwise
+from .._torch.formats import ceil_div
 from .._torch.quantized import Quantized
 from .._torch.schemes.experts import stack_experts
 from .._torch.schemes.method import Method
@@ -171,9 +172,7 @@ class ExpertsMethod(Loader, FusedMoEMethodBase):  # type: ignore[misc]
         )
         is_linear_in_up = not self.moe.has_bias and "clamped" not in self.keywords["activation"]
         gate_up, down = stack_experts(self.prefix, matrices, is_linear_in_up)
-        # Experts cast each token with its own scale, and never to int8.
-        is_usual = is_tensorwise(activations[0] or "") or "int8" in (activations[0] or "")
-        keywords: dict[str, Any] = {"activations": None if is_usual else activations[0]}
+        keywords: dict[str, Any] = {"activations": nearest_activations(activations[0])}
         if self.moe.has_bias:
             keywords["gate_up_bias"] = torch.stack([torch.cat(each[:-1]) for each in biases])
             keywords["down_bias"] = torch.stack([each[-1] for each in biases])

@@ -6,8 +6,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from ..expert_weights import nearest_activations
 from ..experts import Experts
-from ..formats import FORMATS, is_tensorwise
 from ..quantized import Quantized
 from .activations import GATED, gated_activation, plain_activation
 from .classes import Override, is_class, override
@@ -56,24 +56,13 @@ class ExpertsLayout:
                     f"{argument} has the shape {tuple(weight.shape)}, but the model's has {shape}"
                 )
         return Experts(
-            *(gate_up, down, format, _nearest_activations(activations)),
+            *(gate_up, down, format, nearest_activations(activations)),
             gate_up_bias=gate_up_bias,
             down_bias=down_bias,
             dtype=self.dtype,
             name=name,
             **self.keywords,
         )
-
-
-def _nearest_activations(activations: str | None) -> str | None:
-    """A model's choice is made for its linear layers. Experts cast token by token, and to FP8."""
-    if activations not in FORMATS or not FORMATS[activations].scale:
-        return activations
-    if not activations.startswith("fp8"):
-        return None
-    if is_tensorwise(activations):
-        return activations.replace("tensor", "row")
-    return activations.replace("128x128", "1x128")
 
 
 def _keywords(module: Any) -> dict[str, Any] | None:
