@@ -9,6 +9,9 @@ from .formats import FORMATS, TensorSpec, stack_keys, tensors_of, wide_name
 from .launch import LARGEST_EXTENT, Operand, Request, group_operand, run, scalar_operand
 from .registry import register
 
+# A transposed cast pads each group to a multiple of this, as a GEMM that cuts K needs.
+GROUP_K = 128
+
 
 def describe_cast(
     x: Tensor,
@@ -44,17 +47,25 @@ def describe_cast(
     return Request({**keys, orientation: True}, operands)
 
 
+def with_offsets(request: Request, argument: str, offsets: Tensor) -> Request:
+    """A cast's request, for groups of rows. Padding aligns the transposed rows, so their length is
+    given at launch. It also lengthens them, and their ends must still fit in int32."""
+    keys = request.keys | {"groups": len(offsets)}
+    operands = [*request.operands, group_operand("offsets", argument, offsets)]
+    padding = GROUP_K * len(offsets) if "transpose" in keys or "both" in keys else 0
+    return Request(keys, operands, "rows", most=LARGEST_EXTENT - padding)
+
+
 def _describe(
     x: Tensor, scale: Tensor | None, offs: Tensor | None, stack: int, *options: Any
 ) -> Request:
     """`stack` is the number of matrices in x, or 0 if it is not stacked."""
-    keys, operands, ranged, *_ = describe_cast(x, None if stack else scale, *options)
+    request = describe_cast(x, None if stack else scale, *options)
     if offs is not None:
-        # Padding aligns the transposed rows, and lengthens them.
-        operands.append(group_operand("offsets", "offs", offs))
-        return Request(keys | {"groups": len(offs)}, operands, "rows", most=LARGEST_EXTENT // 4)
+        return with_offsets(request, "offs", offs)
     if not stack:
-        return Request(keys, operands, ranged)
+        return request
+    keys, operands, ranged, *_ = request
     if scale is not None:
         keys["given_scale"] = True
         operands.append(Operand("scale", "scale", scale.view(stack, 1)))

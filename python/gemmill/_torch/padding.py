@@ -7,16 +7,15 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from .cast_op import GROUP_K
 from .casts import cast
 from .formats import FORMATS, ceil_div
 from .quantized import Quantized, as_quantized, require_offsets, require_shape, row_major
 
-_BLOCK = 128
-
 
 def _pad_codes(q: Quantized, places: Tensor, sources: Tensor, groups: int) -> Quantized:
     """`places` has each column's new place, and `sources` the block that each new one is from."""
-    rows, columns = q.shape[0], sources.shape[0] * _BLOCK
+    rows, columns = q.shape[0], sources.shape[0] * GROUP_K
     bits = q.codes if q.scale is None else q.codes.view(torch.uint8)
     codes = bits.new_zeros(rows, columns).index_copy_(1, places, bits).view(q.codes.dtype)
     scale = q.scale
@@ -31,14 +30,14 @@ def _copy_apart(a: Quantized, b: Quantized, offs: Tensor) -> tuple[Quantized, Qu
     """A block in which a group ends is repeated, so each value keeps any scale of its block."""
     k, groups = a.shape[1], offs.shape[0]
     ends = offs.long().clamp(0, k).cummax(0).values
-    repeats = functional.pad((ends % _BLOCK != 0).cumsum(0), (1, 0))  # before each group
+    repeats = functional.pad((ends % GROUP_K != 0).cumsum(0), (1, 0))  # before each group
     columns = torch.arange(k, device=offs.device)
-    places = columns + _BLOCK * repeats[torch.searchsorted(ends, columns, right=True)]
-    end_blocks = ends // _BLOCK + repeats[1:]
-    blocks = torch.arange(ceil_div(k, _BLOCK) + groups, device=offs.device)
+    places = columns + GROUP_K * repeats[torch.searchsorted(ends, columns, right=True)]
+    end_blocks = ends // GROUP_K + repeats[1:]
+    blocks = torch.arange(ceil_div(k, GROUP_K) + groups, device=offs.device)
     sources = blocks - repeats[torch.searchsorted(end_blocks, blocks, right=True)]
-    how = places, sources.clamp(max=ceil_div(k, _BLOCK)), groups
-    return _pad_codes(a, *how), _pad_codes(b, *how), (_BLOCK * end_blocks).int()
+    how = places, sources.clamp(max=ceil_div(k, GROUP_K)), groups
+    return _pad_codes(a, *how), _pad_codes(b, *how), (GROUP_K * end_blocks).int()
 
 
 def pad_groups(

@@ -7,6 +7,9 @@ from unittest import mock
 import torch
 from common import BACKEND, DEVICE, Case, gemmill, needs_gpu, normal, values_of
 from gemmill import _contexts
+from gemmill._torch.cast_op import describe_cast, with_offsets
+from gemmill._torch.formats import tensors_of
+from gemmill._torch.launch import planned_keys
 from test_convert import reloaded
 
 E, M, N, K = 3, 20, 24, 160
@@ -74,6 +77,19 @@ class StackedWeights(Case):
         ):
             self.assertEqual(q.scale.tolist(), [[0.5], [1], [2]])
             self.assert_near(stacked_values(q), values, 0.04)
+
+
+class GroupsOfRows(Case):
+    def test_a_cast_is_planned_for_as_many_rows_as_the_library_takes(self):
+        x = torch.empty(2**30, K, dtype=torch.bfloat16, device="meta")
+        for orientation in "rowwise", "transpose", "both":
+            request = describe_cast(x, None, "fp8-row", "plain", orientation, None, False, None)
+            keys = planned_keys(with_offsets(request, "offs", int32(ENDS)))
+            low, high = keys["rows"]
+            with self.subTest(orientation):
+                self.assertIn("x", tensors_of(**keys))
+                with self.assertRaisesRegex(ValueError, str(high)):
+                    tensors_of(**keys | {"rows": (low, high + 1)})
 
 
 class GroupedMm(Case):

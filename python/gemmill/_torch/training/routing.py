@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from ..cast_op import cast_results, describe_cast
+from ..cast_op import cast_results, describe_cast, with_offsets
 from ..formats import TensorSpec, wide_name
-from ..launch import LARGEST_EXTENT, Operand, Request, group_operand, run
+from ..launch import LARGEST_EXTENT, Operand, Request, run
 from ..prologue_op import cast_shape
 from ..quantized import Quantized, row_major
 from ..registry import register
@@ -107,13 +107,12 @@ combine = register(
 def _describe_cast(
     x: Tensor, offsets: Tensor, sources: Tensor | None, format: str, orientation: str, pow2: bool
 ) -> Request:
-    keys, operands, *_ = describe_cast(x, None, format, "plain", orientation, None, pow2, None)
-    keys["groups"] = len(offsets)
-    operands.append(group_operand("offsets", "offsets", offsets))
+    request = describe_cast(x, None, format, "plain", orientation, None, pow2, None)
+    request = with_offsets(request, "offsets", offsets)
     if sources is not None:
-        keys |= {"rows": len(sources), "gather": len(sources) // len(x) if len(x) else 1}
-        operands.append(Operand("sources", "sources", sources.unsqueeze(0)))
-    return Request(keys, operands, "rows", False, LARGEST_EXTENT // 4)
+        request.keys.update(rows=len(sources), gather=len(sources) // len(x) if len(x) else 1)
+        request.operands.append(Operand("sources", "sources", sources.unsqueeze(0)))
+    return request._replace(banded=False)
 
 
 def _cast_results(offsets: Tensor, format: str, orientation: str) -> list[TensorSpec]:
