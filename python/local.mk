@@ -49,6 +49,7 @@ python_sources = python/gemmill/py.typed \
 	python/gemmill/_torch/fused_gemm.py \
 	python/gemmill/_torch/fusing.py \
 	python/gemmill/_torch/gemm.py \
+	python/gemmill/_torch/gradients.py \
 	python/gemmill/_torch/grouped_gemm.py \
 	python/gemmill/_torch/hf/__init__.py \
 	python/gemmill/_torch/hf/activations.py \

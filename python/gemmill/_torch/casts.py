@@ -7,8 +7,8 @@ from torch import Tensor
 
 from .cast_op import cast_op
 from .formats import FORMATS, HALF, find_format, is_int4, is_tensorwise, scale_type
+from .gradients import refuse_gradient
 from .quantized import Quantized, as_matrix, require_offsets, require_unquantized
-from .registry import refuse_gradient
 from .shortcut import shortcut
 
 

@@ -4,9 +4,10 @@ import torch
 from torch import Tensor
 
 from .formats import is_tensorwise, scale_type, stack_keys, wide_name
+from .gradients import refuse_gradient
 from .launch import LARGEST_EXTENT, Operand, Request, run
 from .quantized import Quantized, as_quantized, stack_size
-from .registry import refuse_gradient, register
+from .registry import register
 from .shortcut import shortcut
 from .unpacking import unpack
 

@@ -10,9 +10,9 @@ from torch.compiler import is_dynamo_compiling
 from .formats import FORMATS, find_format, is_tensorwise
 from .fused_gemm import Fusion, fused_op, fused_op_into
 from .gemm import gemm_arguments
+from .gradients import refuse_gradient, refuse_gradient_now
 from .internals import increment_versions
 from .quantized import Quantized, as_matrix, as_quantized, require_shape, require_unquantized
-from .registry import refuse_gradient, refuse_gradient_now
 from .shortcut import shortcut
 
 

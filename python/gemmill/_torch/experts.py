@@ -15,12 +15,11 @@ from .expert_weights import (
     separate_gate,
 )
 from .formats import HALF, check_pair, is_4_bit, tensors_of
+from .gradients import needs_gradient, refuse_gradient
 from .moe import Settings, moe
 from .quantized import Quantized
-from .registry import refuse_gradient
 from .shortcut import shortcut
 from .stored import from_buffers, usual_dtype
-from .training.frozen import needs_gradient
 from .training.frozen_experts import FrozenExperts
 from .weights import pack_named
 

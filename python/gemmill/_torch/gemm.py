@@ -8,9 +8,10 @@ from torch import Tensor
 
 from .. import _contexts
 from .formats import BYTE_SCALED, FORMATS, has_fast_accum, scale_type, wide_name
+from .gradients import refuse_gradient
 from .launch import Operand, Request, aligned_input, row_operand, run
 from .quantized import Quantized, as_quantized
-from .registry import refuse_gradient, register
+from .registry import register
 from .unpacking import scale_dtype_of
 
 

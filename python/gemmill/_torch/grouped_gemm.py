@@ -8,6 +8,7 @@ from torch import Tensor
 
 from .formats import DTYPES, HALF
 from .gemm import GEMM_OPTIONS, GEMM_TENSORS, describe_gemm, gemm_arguments
+from .gradients import refuse_gradient
 from .launch import (
     FULL_ALIGNMENT,
     LARGEST_EXTENT,
@@ -27,7 +28,7 @@ from .quantized import (
     require_unquantized,
     row_major,
 )
-from .registry import refuse_gradient, register
+from .registry import register
 from .shortcut import shortcut
 
 

@@ -21,6 +21,7 @@ from .formats import (
 )
 from .functional import linear
 from .gemm import bias_operand
+from .gradients import needs_gradient
 from .hf.dispatching import pass_on_hook
 from .internals import HAS_WRAPPERS
 from .marks import needs_mark
@@ -28,7 +29,7 @@ from .merging import Merger, with_own_storage
 from .quantized import Quantized, as_quantized, is_torchao, require_unquantized
 from .shortcut import shortcut
 from .stored import StoredWeight, from_buffers, usual_dtype
-from .training.frozen import FrozenLinear, needs_gradient
+from .training.frozen import FrozenLinear
 from .unpacking import unpack
 from .values import Values
 from .weights import encode, fold, sparsify

@@ -7,9 +7,10 @@ from torch import Tensor
 
 from .. import _contexts
 from .formats import DTYPES, FORMATS, HALF, has_fast_accum, scale_type, wide_name
+from .gradients import refuse_gradient
 from .launch import LARGEST_EXTENT, Operand, Request, is_misaligned, run
 from .quantized import Quantized, as_matrix, require_shape, require_unquantized, row_major
-from .registry import refuse_gradient, register
+from .registry import register
 from .unpacking import scale_dtype_of
 
 _INDEX_TYPES = {torch.int32: "int32", torch.int64: "int64"}

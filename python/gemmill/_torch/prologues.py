@@ -7,9 +7,9 @@ from torch import Tensor
 
 from .casts import assemble, check_orientation
 from .formats import FORMATS, find_format
+from .gradients import refuse_gradient
 from .prologue_op import cast_shape, has_byproduct, prologue_op
 from .quantized import Quantized, as_matrix, require_shape, require_unquantized
-from .registry import refuse_gradient
 from .shortcut import shortcut
 
 

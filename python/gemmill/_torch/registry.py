@@ -1,15 +1,12 @@
-"""Registering ops, none of which has a gradient."""
+"""Registering ops with PyTorch. Autograd passes them by: see gradients.py."""
 
 import re
 from collections.abc import Callable
-from typing import Any, NoReturn
+from typing import Any
 
 import torch
-from torch import Tensor
-from torch.autograd import forward_ad
 
 from .device import require_one_device
-from .internals import may_have_tangents
 
 # An op of torch.library.custom_op would cost about four times as much to call.
 _library = torch.library.Library("gemmill", "DEF")
@@ -36,55 +33,3 @@ def register(schema: str, run: Callable[..., Any], fake: Callable[..., Any]) -> 
     _library.impl(name, torch.library.fallthrough_kernel, "Autograd")
     torch.library.register_fake(f"gemmill::{name}", checked_fake, lib=_library)
     return op  # type: ignore[no-any-return]
-
-
-def refuse(*_: object) -> NoReturn:
-    raise NotImplementedError(
-        "gemmill's ops are building blocks with no gradient; call them under torch.no_grad(), "
-        "or from a torch.autograd.Function of your own"
-    )
-
-
-# An op, because torch.compile traces the backward pass whether or not it will be run.
-_no_gradient_op = register(
-    "no_gradient(Tensor gradient, SymInt[] shape) -> Tensor",
-    refuse,
-    lambda gradient, shape: gradient.new_empty(shape, dtype=torch.float32),
-)
-
-
-class _NoGradient(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx: Any, result: Tensor, input: Tensor) -> Tensor:
-        ctx.shape = input.shape
-        return result.detach()
-
-    @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor]:
-        return gradient, _no_gradient_op(gradient, ctx.shape)
-
-
-def refuse_tangents(*inputs: Tensor | None) -> None:
-    """In forward mode, a result without a tangent would count as a constant."""
-    if may_have_tangents():
-        for each in inputs:
-            if each is not None and forward_ad.unpack_dual(each).tangent is not None:
-                refuse()
-
-
-def refuse_gradient_now(*tensors: Tensor | None) -> None:
-    """For an op with `out`. Its caller holds that already, so no backward pass could be made to
-    fail."""
-    if torch.is_grad_enabled() and any(each is not None and each.requires_grad for each in tensors):
-        refuse()
-    refuse_tangents(*tensors)
-
-
-def refuse_gradient(result: Tensor, *inputs: Tensor | None) -> Tensor:
-    """A backward pass through the result fails, rather than leave the inputs out in silence."""
-    refuse_tangents(*inputs)
-    if torch.is_grad_enabled():
-        for each in inputs:
-            if each is not None and each.requires_grad:
-                result = _NoGradient.apply(result, each)  # type: ignore[no-untyped-call]
-    return result

@@ -8,9 +8,10 @@ from torch.compiler import is_dynamo_compiling
 
 from .formats import FORMATS, ceil_div, has_fast_accum, holds, is_mx
 from .gemm import bias_operand, gemm_keys, scales_by_row
+from .gradients import refuse_gradient, refuse_gradient_now
 from .internals import increment_versions
 from .launch import Operand, Request, aligned_input, breaks_invariance, run
-from .registry import refuse_gradient, refuse_gradient_now, register
+from .registry import register
 from .shortcut import shortcut
 
 # What one fp32 scale covers in input and in mat2, in the order in which they are tried.

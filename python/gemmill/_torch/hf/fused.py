@@ -10,10 +10,10 @@ import torch
 from torch import Tensor, nn
 
 from ..fusing import gated_mlp, merged_arguments, project
+from ..gradients import needs_gradient
 from ..internals import has_global_hooks, is_reading_legacy_file
 from ..merging import Merger
 from ..modules import Linear
-from ..training.frozen import needs_gradient
 from .activations import GATED, plain_activation, probe
 from .classes import (
     Override,

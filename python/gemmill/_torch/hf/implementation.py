@@ -5,9 +5,9 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from ..gradients import refuse_gradient
 from ..moe import Settings, moe
 from ..quantized import as_stacked
-from ..registry import refuse_gradient
 from ..shortcut import shortcut
 from .experts import describe_experts
 

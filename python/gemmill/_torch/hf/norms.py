@@ -9,12 +9,12 @@ from torch.compiler import is_compiling
 
 from .. import device
 from ..formats import HALF, wide_name
+from ..gradients import needs_gradient
 from ..internals import may_be_transformed, may_have_tangents
 from ..launch import FULL_ALIGNMENT, Request, run
 from ..prologue_op import WIDEST_NORM, describe_prologue
 from ..registry import register
 from ..shortcut import shortcut
-from ..training.frozen import needs_gradient
 from .classes import Override, has_transformers_forward, original_class, override
 
 _EPS_NAMES = ("variance_epsilon", "eps")

@@ -7,11 +7,11 @@ from torch import Tensor
 
 from ..casts import cast, cast_both
 from ..formats import has_fast_accum
+from ..gradients import refuse_second_derivative
 from ..grouped_gemm import grouped_mm
 from ..internals import take_saved
 from ..quantized import Quantized
 from .operands import parts_of
-from .products import refuse_second_derivative
 from .projection import trains
 from .recipes import Recipe
 from .routing import Casts, Routing, as_padded, cast_rows, cast_swiglu_rows, combine

@@ -11,17 +11,9 @@ import torch
 from torch import Tensor
 
 from ..formats import HALF
+from ..gradients import refuse_second_derivative
 from ..quantized import as_matrix
 from ..shortcut import shortcut
-from .products import refuse_second_derivative
-
-
-def needs_gradient(*arguments: object) -> bool:
-    if torch.is_grad_enabled():
-        for each in arguments:
-            if isinstance(each, Tensor) and each.requires_grad:
-                return True
-    return False
 
 
 def save(ctx: Any, values: Sequence[Any]) -> None:

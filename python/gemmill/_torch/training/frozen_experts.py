@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from ..dequantizing import dequantize
+from ..gradients import refuse_second_derivative
 from ..grouped_gemm import grouped_mm
 from ..moe import Settings
 from ..quantized import Quantized, as_matrix
@@ -17,7 +18,6 @@ from ..shortcut import shortcut
 from ..stored import from_buffers
 from .activations import activate
 from .frozen import in_16_bits, save, saved
-from .products import refuse_second_derivative
 
 
 def _values(q: Quantized, dtype: torch.dtype) -> Tensor:

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
+from ..gradients import refuse_second_derivative
 from .operands import Forms, Wanted, cast_operand
-from .products import refuse_second_derivative
 from .projection import SAVED_COUNT, Projection
 from .stages import run_stage
 

@@ -7,12 +7,12 @@ from torch import Tensor, nn
 
 from .. import device
 from ..formats import wide_name
+from ..gradients import refuse_second_derivative
 from ..hf.classes import Override
 from ..internals import unsafe_view
 from ..quantized import as_matrix, require_unquantized
 from ..registry import register
 from .operands import cast_operand
-from .products import refuse_second_derivative
 from .projection import Projection, projection_of
 from .recipes import Recipe
 

@@ -112,12 +112,3 @@ def input_gradient(recipe: Recipe, dy: Quantized, w_t: Quantized, dtype: torch.d
 def weight_gradient(recipe: Recipe, dy_t: Quantized, x_t: Quantized, dtype: torch.dtype) -> Tensor:
     """dw = dyᵀ x, from the transposed casts of both. It sums over the tokens."""
     return shortcut(_multiply, dy_t, x_t, None, recipe.folded, False, True, dtype)[0]
-
-
-def refuse_second_derivative() -> None:
-    """For the start of a backward pass. Its gradients would pass for constants in a graph."""
-    if torch.is_grad_enabled():
-        raise NotImplementedError(
-            "gemmill's layers have no second derivative, so their backward pass cannot run with "
-            "create_graph=True"
-        )
