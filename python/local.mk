@@ -88,16 +88,16 @@ python_sources = python/gemmill/py.typed \
 	python/gemmill/_torch/training/__init__.py \
 	python/gemmill/_torch/training/activations.py \
 	python/gemmill/_torch/training/converting.py \
-	python/gemmill/_torch/training/expert_products.py \
+	python/gemmill/_torch/training/expert_gemms.py \
 	python/gemmill/_torch/training/experts.py \
 	python/gemmill/_torch/training/frozen.py \
 	python/gemmill/_torch/training/frozen_experts.py \
 	python/gemmill/_torch/training/fused.py \
 	python/gemmill/_torch/training/fused_functions.py \
+	python/gemmill/_torch/training/gemms.py \
 	python/gemmill/_torch/training/hf_experts.py \
 	python/gemmill/_torch/training/linear.py \
 	python/gemmill/_torch/training/operands.py \
-	python/gemmill/_torch/training/products.py \
 	python/gemmill/_torch/training/projection.py \
 	python/gemmill/_torch/training/recipes.py \
 	python/gemmill/_torch/training/routing.py \

@@ -110,7 +110,7 @@ class ExpertsMethod(Loader, FusedMoEMethodBase):  # type: ignore[misc]
             for name in (*TENSOR_NAMES, "bias"):
                 receive = partial(self._receive, stack, name)
                 vars(receive)["supports_moe_loading"] = True
-                self._add_inbox(layer, f"{stack}_{name}", receive)
+                self._add_placeholder(layer, f"{stack}_{name}", receive)
 
     def _receive(
         self,

@@ -54,7 +54,7 @@ class LinearMethod(Loader, LinearMethodBase):  # type: ignore[misc]
             self._add_dense(layer, {"weight": self.shape}, output_dim=0, input_dim=1, **attributes)
             return
         for name, axis in TENSOR_NAMES.items():
-            self._add_inbox(layer, name, partial(self._receive, name), output_dim=axis)
+            self._add_placeholder(layer, name, partial(self._receive, name), output_dim=axis)
 
     def _receive(
         self, name: str, param: Tensor, loaded_weight: Tensor, loaded_shard_id: ShardId = None

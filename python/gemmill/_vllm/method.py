@@ -3,7 +3,7 @@
 A checkpoint that is not quantized goes into parameters that vLLM shards as it does its own. They
 are on the meta device until their layer is complete, so the GPU holds one such layer at a time.
 
-A quantized one goes into inboxes, which are empty parameters with every name that a scheme may
+A quantized one goes into placeholders: empty parameters with every name that a scheme may
 use. They keep the whole tensors, still mapped from their files, for the schemes' readers.
 """
 
@@ -69,7 +69,7 @@ class Loader:
         if self.uses_meta_device:
             layerwise.initialize_online_processing(layer)
 
-    def _add_inbox(
+    def _add_placeholder(
         self, layer: nn.Module, name: str, receive: Callable[..., object], **attributes: object
     ) -> None:
         self._add(layer, name, parameter(torch.empty(0), weight_loader=receive, **attributes))

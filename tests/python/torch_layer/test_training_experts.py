@@ -5,7 +5,7 @@ from unittest import mock
 
 import torch
 from common import BACKEND, DEVICE, Case, gemmill, needs_gpu, normal, thorough
-from gemmill._torch.training import expert_products
+from gemmill._torch.training import expert_gemms
 from test_experts import HIDDEN, TOP_K, WIDTH, E, expected, swiglu, weights
 from torch.utils.checkpoint import checkpoint
 
@@ -71,7 +71,7 @@ class TrainingExperts(Case):
 
     def test_what_was_saved_is_freed_during_the_backward_pass_unless_it_is_retained(self):
         layer, (x, index, shares, dy) = gemmill.TrainingExperts(*weights(), "rowwise"), routed()
-        saved, alive, multiply = [], [], expert_products.grouped_mm
+        saved, alive, multiply = [], [], expert_gemms.grouped_mm
 
         def pack(tensor):
             copy = tensor.detach()
@@ -84,7 +84,7 @@ class TrainingExperts(Case):
 
         with torch.autograd.graph.saved_tensors_hooks(pack, lambda copy: copy):
             y = layer(x.requires_grad_(), index, shares)
-        with mock.patch.object(expert_products, "grouped_mm", counting):
+        with mock.patch.object(expert_gemms, "grouped_mm", counting):
             first = torch.autograd.grad(y, x, dy, retain_graph=True)
             self.assert_same_bits(*torch.autograd.grad(y, x, dy), *first)
         self.assertEqual(alive[:5], [alive[0]] * 5)

@@ -1,1 +1,1 @@
-"""Training in low precision: recipes, their casts and products, and the layers made of those."""
+"""Training in low precision: recipes, their casts and GEMMs, and the layers made of those."""

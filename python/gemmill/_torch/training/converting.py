@@ -22,7 +22,7 @@ from .recipes import Recipe, estimate_speedup, find_recipe, gpu_for, recipe_for
 _Model = TypeVar("_Model", bound=nn.Module)
 
 
-class _Verdict(NamedTuple):
+class _Decision(NamedTuple):
     """What becomes of a layer: it takes a recipe, or stays as it is for a reason."""
 
     recipe: Recipe | None
@@ -47,33 +47,33 @@ def _obstacle(layer: nn.Module) -> str:
     return "" if weight.numel() else "the weight is empty"
 
 
-def _judge_experts(
+def _decide_experts(
     module: nn.Module, layout: ExpertsLayout, name: str, rows: int, must_gain: bool
-) -> _Verdict:
+) -> _Decision:
     if name not in EXPERT_RECIPES:
-        return _Verdict(None, f"experts train only in {' and '.join(EXPERT_RECIPES)}")
+        return _Decision(None, f"experts train only in {' and '.join(EXPERT_RECIPES)}")
     gpu = gpu_for(layout.weights(module)[0].device)
     recipe = find_recipe(name, gpu)
     speedup = estimate_experts_speedup(layout, recipe, gpu, rows)
     if must_gain and speedup < 1:
-        return _Verdict(None, f"the experts would be {speedup:.2f} times as fast as in bf16")
-    return _Verdict(recipe)
+        return _Decision(None, f"the experts would be {speedup:.2f} times as fast as in bf16")
+    return _Decision(recipe)
 
 
-def _judge(model: nn.Module, path: str, name: str, tokens: int, must_gain: bool) -> _Verdict:
+def _decide(model: nn.Module, path: str, name: str, tokens: int, must_gain: bool) -> _Decision:
     """Of the layer at `path`. `name` is the recipe's. One that the GPU cannot run is refused."""
     layer = model.get_submodule(path)
     if layout := describe_experts(layer):
         rows = tokens * (find_top_k(model, path) or 1)
-        return _judge_experts(layer, layout, name, rows, must_gain)
+        return _decide_experts(layer, layout, name, rows, must_gain)
     if obstacle := _obstacle(layer):
-        return _Verdict(None, obstacle)
+        return _Decision(None, obstacle)
     weight = weight_of(layer)
     recipe, (n, k) = recipe_for(name, weight, tokens), weight.shape
     speedup = estimate_speedup(recipe, gpu_for(weight.device), tokens, n, k)
     if must_gain and speedup < 1:
-        return _Verdict(None, f"{k} -> {n} would be {speedup:.2f} times as fast as in bf16")
-    return _Verdict(recipe)
+        return _Decision(None, f"{k} -> {n} would be {speedup:.2f} times as fast as in bf16")
+    return _Decision(recipe)
 
 
 def _apply(layer: nn.Module, recipe: Recipe) -> None:
@@ -87,16 +87,16 @@ def _apply(layer: nn.Module, recipe: Recipe) -> None:
     vars(layer)["recipe"] = recipe
 
 
-def _summary(recipe: str, tokens: int, verdicts: Mapping[str, _Verdict]) -> str:
+def _summary(recipe: str, tokens: int, decisions: Mapping[str, _Decision]) -> str:
     """Layers whose names differ only in numbers share a line."""
     groups = defaultdict(list)
-    for name, verdict in verdicts.items():
-        if verdict.recipe is None:
-            groups[re.sub(r"\d+", "", name), verdict.reason].append(name or "the model")
+    for name, decision in decisions.items():
+        if decision.recipe is None:
+            groups[re.sub(r"\d+", "", name), decision.reason].append(name or "the model")
     left = sum(map(len, groups.values()))
     heading = (
-        f"{len(verdicts) - left} of {len(verdicts)} layers train in {recipe}, at {tokens} tokens. "
-        "These stay as they are:"
+        f"{len(decisions) - left} of {len(decisions)} layers train in {recipe}, "
+        f"at {tokens} tokens. These stay as they are:"
     )
     return "\n  ".join([heading, *(f"{some(names)}: {why}" for (_, why), names in groups.items())])
 
@@ -126,15 +126,15 @@ def convert_to_training(
     layers = {name: each for name, each in model.named_modules() if _is_candidate(each)}
     if not layers:
         raise ValueError("model has no nn.Linear, Conv1D or experts that are not quantized")
-    verdicts = {
-        name: _judge(model, name, recipe, tokens, must_gain=filter is None)
+    decisions = {
+        name: _decide(model, name, recipe, tokens, must_gain=filter is None)
         for name, layer in layers.items()
         if filter is None or filter(layer, name)
     }
-    if any(each.recipe is None for each in verdicts.values()):
-        warnings.warn(_summary(recipe, tokens, verdicts), stacklevel=2)
-    for name, verdict in verdicts.items():
-        if verdict.recipe is not None:
-            _apply(layers[name], verdict.recipe)
+    if any(each.recipe is None for each in decisions.values()):
+        warnings.warn(_summary(recipe, tokens, decisions), stacklevel=2)
+    for name, decision in decisions.items():
+        if decision.recipe is not None:
+            _apply(layers[name], decision.recipe)
     route_sparsely(model)
     return model

@@ -12,7 +12,7 @@ from ..internals import unsafe_view
 from ..moe import Settings, check_routing
 from ..quantized import as_matrix, require_shape, require_unquantized
 from .activations import activate
-from .expert_products import rows_to_tokens, through_swiglu, tokens_to_rows
+from .expert_gemms import rows_to_tokens, through_swiglu, tokens_to_rows
 from .linear import result_dtype
 from .recipes import Recipe, find_recipe, gpu_for
 from .routing import in_row_order, route

@@ -1,6 +1,6 @@
 """The steps of the fused layers. They are those of `gemmill profile`: see gen/roofline/program.c.
 
-Only casts pass from a stage to a product. Autograd would want a gradient in 16 bits there, so one
+Only casts pass from a stage to a GEMM. Autograd would want a gradient in 16 bits there, so one
 function spans a whole layer.
 """
 

@@ -1,4 +1,4 @@
-"""A linear layer whose three products run in a recipe."""
+"""A linear layer whose three GEMMs run in a recipe."""
 
 from typing import Any
 

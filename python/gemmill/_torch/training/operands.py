@@ -1,6 +1,6 @@
-"""Casting the operands of a recipe's products.
+"""Casting the operands of a recipe's GEMMs.
 
-A product sums along the rows of both operands. So each matrix is cast as it is for one product,
+A GEMM sums along the rows of both operands. So each matrix is cast as it is for one GEMM,
 and transposed for another, whose rows are then as long as there are tokens. Rows of codes are
 padded to be aligned, so that one kernel serves any token count.
 """

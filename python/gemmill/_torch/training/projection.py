@@ -14,8 +14,8 @@ from ..casts import cast
 from ..formats import HALF, is_tensorwise
 from ..launch import FULL_ALIGNMENT
 from ..quantized import Quantized
+from .gemms import forward_gemm, input_gradient, weight_gradient
 from .operands import Forms, Wanted, as_operand, cast_operand, parts_of
-from .products import forward_product, input_gradient, weight_gradient
 from .recipes import Recipe
 
 # What the forward pass leaves: w, any scale of all of w, and x as dw needs it, with its scales.
@@ -57,7 +57,7 @@ class Projection(NamedTuple):
         assert x.rowwise is not None
         w_q = _cast_weight(w, self.recipe, False)
         bias = None if bias is None else bias.to(dtype)
-        y = forward_product(self.recipe, x.rowwise, w_q, bias, dtype)
+        y = forward_gemm(self.recipe, x.rowwise, w_q, bias, dtype)
         for_dw = (x.uncast, None) if x.transposed is None else parts_of(x.transposed)
         return y, (w, w_q.scale if _saves_scale(w, self.recipe) else None, *for_dw)
 

@@ -23,7 +23,7 @@ class Recipe:
     weight: str
     gradient: str
     pow2: bool
-    wide_weight_gradient: bool  # That product takes its operands in 16 bits, uncast.
+    wide_weight_gradient: bool  # That GEMM takes its operands in 16 bits, uncast.
     folded: bool = False  # MX goes through the FP8 tensor cores, and not through bf16's.
 
 

@@ -1,4 +1,4 @@
-"""A norm or SwiGLU, forward or backward, that hands its result to a recipe's products as casts."""
+"""A norm or SwiGLU, forward or backward, that hands its result to a recipe's GEMMs as casts."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""The three products of a linear layer y = x wᵀ, on operands that were cast for a recipe."""
+"""The three GEMMs of a linear layer y = x wᵀ, on operands that were cast for a recipe."""
 
 import ctypes
 from typing import Any
@@ -96,10 +96,10 @@ def _multiply(a: Quantized, b: Quantized, bias: Tensor | None, *options: Any) ->
     return [_op(a.codes, a.scale, b.codes, b.scale, bias, a.format, b.format, *options)]
 
 
-def forward_product(
+def forward_gemm(
     recipe: Recipe, x: Quantized, w: Quantized, bias: Tensor | None, dtype: torch.dtype
 ) -> Tensor:
-    """y, of that dtype, which the bias must have too. Only this product accumulates fast."""
+    """y, of that dtype, which the bias must have too. Only this GEMM accumulates fast."""
     fast = has_fast_accum(x.format, recipe.folded)
     return shortcut(_multiply, x, w, bias, recipe.folded, fast, False, dtype)[0]
 

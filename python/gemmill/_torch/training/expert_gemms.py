@@ -1,4 +1,4 @@
-"""The projections of all experts. The three grouped products of each run in a recipe."""
+"""The projections of all experts. The three grouped GEMMs of each run in a recipe."""
 
 from typing import Any, NamedTuple
 
@@ -43,7 +43,7 @@ def _operands(w: Tensor, rows: int, options: _Options) -> tuple[Quantized, Quant
 
 
 def _sum_by_expert(rows: Tensor, offsets: Tensor) -> Tensor:
-    """As a product, which needs no atomics."""
+    """As a GEMM, which needs no atomics."""
     places = torch.arange(rows.shape[0], dtype=offsets.dtype, device=rows.device)
     begins = torch.nn.functional.pad(offsets, (1, -1))
     members = (places >= begins[:, None]) & (places < offsets[:, None])
