@@ -6,7 +6,6 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from .epilogues import check_activation
 from .expert_weights import (
     ExpertWeights,
     can_reorder_rows,
@@ -14,9 +13,9 @@ from .expert_weights import (
     quantize_stack,
     separate_gate,
 )
-from .formats import HALF, check_pair, is_4_bit, tensors_of
+from .formats import HALF, check_pair, is_4_bit
 from .gradients import needs_gradient, refuse_gradient
-from .moe import Settings, moe
+from .moe import Settings, gate_up_shape, make_settings, moe
 from .quantized import Quantized
 from .shortcut import shortcut
 from .stored import from_buffers, usual_dtype
@@ -54,17 +53,15 @@ def _check_weights(
     first, second = _describe_format(gate_up), _describe_format(down)
     if first != second:
         raise ValueError(f"gate_up is {first}, but down is {second}; they must be alike")
-    experts, hidden, width = down.shape
-    keys: dict[str, Any] = {"hidden": hidden, "width": width, "experts": experts, "top_k": 1}
-    keys |= {"b": down.format, "packed": is_4_bit(down.format), **settings._asdict()}
     if activations:
         check_pair(activations, down.format)
-    keys |= {"a": activations, "out": "fp16" if (activations or down.format) == "fp16" else "bf16"}
-    rows, _ = tensors_of(op="moe", **keys)["gate_up"].shape(1, hidden, width)
-    if gate_up.shape != (experts, rows // experts, hidden):
+    out = "fp16" if (activations or down.format) == "fp16" else "bf16"
+    formats = {"a": activations, "b": down.format, "out": out, "packed": is_4_bit(down.format)}
+    wanted = gate_up_shape(down.shape, settings, **formats)
+    if gate_up.shape != wanted:
         raise ValueError(
             f"gate_up has the shape {gate_up.shape}, but with {settings.activation} and a down of "
-            f"{down.shape} it must have {experts, rows // experts, hidden}"
+            f"{down.shape} it must have {wanted}"
         )
 
 
@@ -98,17 +95,16 @@ class Experts(nn.Module):
     ) -> None:
         """`gate_up` is [E, 2I, H], with the gate's rows first, and `down` is [E, H, I]."""
         super().__init__()
-        check_activation(activation, swiglu_beta)
-        activation, activations = activation or "none", activations or None
+        settings = make_settings(
+            *(activation, swiglu_limit, swiglu_alpha, swiglu_beta),
+            *(interleaved, weight_input, first_expert),
+        )
+        activations = activations or None
         if not activations and isinstance(down, Quantized) and down.packed_for.startswith("fp8"):
             activations = down.packed_for
         first, second = (
             quantize_stack("gate_up", gate_up, format),
             quantize_stack("down", down, format),
-        )
-        beta = None if swiglu_beta is None else int(swiglu_beta)
-        settings = Settings(
-            activation, swiglu_limit, swiglu_alpha, beta, interleaved, weight_input, first_expert
         )
         _check_weights(first, second, activations, settings)
         check_bias("gate_up_bias", gate_up_bias, first)

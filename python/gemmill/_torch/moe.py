@@ -1,12 +1,14 @@
 """The operation moe: a whole layer of experts, from the router's choices to the weighted sum."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
 from .. import _contexts
-from .formats import DTYPES, FORMATS, HALF, has_fast_accum, scale_type, wide_name
+from .epilogues import check_activation
+from .formats import DTYPES, FORMATS, HALF, has_fast_accum, scale_type, tensors_of, wide_name
 from .gradients import refuse_gradient
 from .launch import LARGEST_EXTENT, Operand, Request, is_misaligned, run
 from .quantized import Quantized, as_matrix, require_shape, require_unquantized, row_major
@@ -28,6 +30,22 @@ class Settings(NamedTuple):
     interleaved: bool = False
     weight_input: bool = False
     first_expert: int = 0
+
+
+def make_settings(
+    activation: str | None, limit: float | None, alpha: float | None, beta: float | None, *rest: Any
+) -> Settings:
+    """From a layer's keywords, which are in the order of its fields."""
+    check_activation(activation, beta)
+    return Settings(activation or "none", limit, alpha, None if beta is None else int(beta), *rest)
+
+
+def gate_up_shape(down: Sequence[int], settings: Settings, **formats: object) -> tuple[int, ...]:
+    """That which goes with a down of that shape. The library refuses what has no kernel."""
+    experts, hidden, width = down
+    keys = {"hidden": hidden, "width": width, "experts": experts, "top_k": 1, **settings._asdict()}
+    rows, _ = tensors_of(op="moe", **keys, **formats)["gate_up"].shape(1, hidden, width)
+    return experts, rows // experts, hidden
 
 
 _SETTINGS = (

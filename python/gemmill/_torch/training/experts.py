@@ -6,10 +6,9 @@ import torch
 from torch import Tensor, nn
 
 from .. import device
-from ..epilogues import check_activation
-from ..formats import HALF, tensors_of, wide_name
+from ..formats import HALF, wide_name
 from ..internals import unsafe_view
-from ..moe import Settings, check_routing
+from ..moe import Settings, check_routing, gate_up_shape, make_settings
 from ..quantized import as_matrix, require_shape, require_unquantized
 from .activations import activate
 from .expert_gemms import rows_to_tokens, through_swiglu, tokens_to_rows
@@ -76,16 +75,12 @@ def run_experts(
 
 
 def _check_weights(gate_up: Tensor, down: Tensor, settings: Settings) -> None:
-    """The library checks the settings, and knows how many rows their activation takes."""
     for name, each in ("gate_up", gate_up), ("down", down):
         require_unquantized(name, each)
         wide_name(f"the dtype of {name}", each.dtype)
         if each.dim() != 3 or not each.numel():
             raise ValueError(f"{name} has the shape {tuple(each.shape)}, but must have (E, N, K)")
-    experts, hidden, width = down.shape
-    keys = {"hidden": hidden, "width": width, "experts": experts, "top_k": 1, **settings._asdict()}
-    rows, _ = tensors_of(op="moe", **keys)["gate_up"].shape(1, hidden, width)
-    require_shape("gate_up", gate_up, (experts, rows // experts, hidden))
+    require_shape("gate_up", gate_up, gate_up_shape(down.shape, settings))
 
 
 def _as_parameter(tensor: Tensor) -> nn.Parameter:
@@ -120,9 +115,10 @@ class TrainingExperts(nn.Module):
             raise ValueError(
                 f"recipe is {recipe!r}, but for experts must be one of {', '.join(EXPERT_RECIPES)}"
             )
-        check_activation(activation, swiglu_beta)
-        clamp = swiglu_limit, swiglu_alpha, None if swiglu_beta is None else int(swiglu_beta)
-        settings = Settings(activation or "none", *clamp, interleaved, weight_input, first_expert)
+        settings = make_settings(
+            *(activation, swiglu_limit, swiglu_alpha, swiglu_beta),
+            *(interleaved, weight_input, first_expert),
+        )
         _check_weights(gate_up, down, settings)
         self.gate_up, self.down = _as_parameter(gate_up), _as_parameter(down)
         for name, bias, weight in (
