@@ -7,12 +7,12 @@ import torch
 from torch import Tensor
 
 from .. import _contexts
-from .formats import BYTE_SCALED, FORMATS, has_fast_accum, scale_type, wide_name
+from .formats import BYTE_SCALED, FORMATS, has_fast_accum, wide_name
 from .gradients import refuse_gradient
 from .launch import Operand, Request, aligned_input, row_operand, run
 from .quantized import Quantized, as_quantized
 from .registry import register
-from .unpacking import scale_dtype_of
+from .unpacking import scale_key
 
 
 def bias_operand(bias: Tensor, n: int) -> Operand:
@@ -86,8 +86,7 @@ def describe_gemm(
         "scale_layout": None if layout == "plain" else layout,
     }
     if b_scale is not None:
-        dtype = scale_dtype_of(b_format, scale_tag) if scale_tag else b_scale.dtype
-        keys["scale_dtype"] = scale_type("the dtype of weight.scale", b_format, dtype)
+        keys["scale_dtype"] = scale_key("weight.scale", b_format, b_scale, scale_tag)
     return Request(keys, operands, "m")
 
 

@@ -10,11 +10,11 @@ from .formats import DTYPES, HALF
 from .gemm import GEMM_OPTIONS, GEMM_TENSORS, describe_gemm, gemm_arguments
 from .gradients import refuse_gradient
 from .launch import (
-    FULL_ALIGNMENT,
     LARGEST_EXTENT,
     Operand,
     Request,
     aligned_input,
+    dense_alignment,
     group_operand,
     run,
 )
@@ -46,8 +46,8 @@ def _describe(*arguments: Any) -> Request:
     m, n = tensors[0].shape[0], tensors[2].shape[0]
     if grouping == "k":
         # K is a range, which promises nothing. But padded rows are aligned, so D's decide.
-        row_bytes = n * DTYPES[str(keys["out"])].itemsize | FULL_ALIGNMENT
-        return Request(keys | {"align": row_bytes & -row_bytes}, operands, "k", banded=False)
+        keys["align"] = dense_alignment(n, DTYPES[str(keys["out"])])
+        return Request(keys, operands, "k", banded=False)
     keys["n"] = n // groups
     if grouping == "offsets":
         return Request(keys, operands, "m")

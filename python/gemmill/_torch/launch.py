@@ -82,6 +82,12 @@ def _every_band(request: Request, align: int | None) -> list[str]:
     return problems
 
 
+def dense_alignment(columns: int, dtype: torch.dtype) -> int:
+    """That of rows with no padding."""
+    bits = columns * dtype.itemsize | FULL_ALIGNMENT
+    return bits & -bits
+
+
 def _alignment(matrix: Tensor) -> int:
     stride = matrix.stride(0) * matrix.element_size() if matrix.shape[0] > 1 else 0
     bits = matrix.data_ptr() | stride | FULL_ALIGNMENT

@@ -8,12 +8,12 @@ from torch import Tensor
 
 from .. import _contexts
 from .epilogues import check_activation
-from .formats import DTYPES, FORMATS, HALF, has_fast_accum, scale_type, tensors_of, wide_name
+from .formats import DTYPES, FORMATS, HALF, has_fast_accum, tensors_of, wide_name
 from .gradients import refuse_gradient
 from .launch import LARGEST_EXTENT, Operand, Request, is_misaligned, run
 from .quantized import Quantized, as_matrix, require_shape, require_unquantized, row_major
 from .registry import register
-from .unpacking import scale_dtype_of
+from .unpacking import scale_key
 
 _INDEX_TYPES = {torch.int32: "int32", torch.int64: "int64"}
 _WEIGHTS = ("gate_up", "down")
@@ -87,8 +87,7 @@ def _describe(x: Tensor, index: Tensor, weights: Tensor, *rest: Any) -> Request:
         **settings._asdict(),
     }
     if scale is not None:
-        dtype = scale_dtype_of(b, scale_tag) if scale_tag else scale.dtype
-        keys["scale_dtype"] = scale_type("the dtype of gate_up.scale", b, dtype)
+        keys["scale_dtype"] = scale_key("gate_up.scale", b, scale, scale_tag)
     return Request(keys, operands, "tokens", most=LARGEST_EXTENT // max(top_k, 1))
 
 

@@ -75,9 +75,15 @@ _op = register(
 )
 
 
-def scale_dtype_of(format: str, scale_tag: str) -> torch.dtype:
+def _scale_dtype_of(format: str, scale_tag: str) -> torch.dtype:
     """Packed scales are bytes. Where a format has a choice of type, their tag begins with it."""
     return DTYPES["fp16" if scale_tag.startswith("fp16") else str(FORMATS[format].scale)]
+
+
+def scale_key(argument: str, format: str, scale: Tensor, scale_tag: str) -> str | None:
+    """The key scale-dtype, for weights that may be packed."""
+    dtype = _scale_dtype_of(format, scale_tag) if scale_tag else scale.dtype
+    return scale_type(f"the dtype of {argument}", format, dtype)
 
 
 def unpack(weight: Quantized | Tensor) -> Quantized:
@@ -89,7 +95,7 @@ def unpack(weight: Quantized | Tensor) -> Quantized:
     codes, scale, *zeros = _op(
         *(q.codes, q.scale, row_scale, q.shape[-1], stack_size(q)),
         *(q.format, q.packed_for, q.scale_layout),
-        *(scale_dtype_of(q.format, q.scale_tag), q.tag, q.scale_tag),
+        *(_scale_dtype_of(q.format, q.scale_tag), q.tag, q.scale_tag),
     )
     zero = zeros[0] if zeros else None
     return Quantized(

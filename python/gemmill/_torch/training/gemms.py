@@ -9,7 +9,7 @@ from torch import Tensor
 from ..._library import TensorInfo, c_text, call, spell
 from ..formats import has_fast_accum
 from ..gemm import gemm_keys
-from ..launch import FULL_ALIGNMENT, Operand, Request, row_operand, run
+from ..launch import FULL_ALIGNMENT, Operand, Request, dense_alignment, row_operand, run
 from ..quantized import Quantized
 from ..registry import register
 from ..shortcut import shortcut
@@ -68,8 +68,7 @@ def _describe(
     if bias is not None:
         operands.append(row_operand("bias", "bias", bias, n))
     # The rows of both operands are padded, so those of the result decide the alignment.
-    row_bytes = n * out_dtype.itemsize | FULL_ALIGNMENT
-    keys["align"] = row_bytes & -row_bytes
+    keys["align"] = dense_alignment(n, out_dtype)
     if over_tokens:
         return Request(keys | {"batch_invariant": None}, operands, "k", False, _most_tokens(k))
     return Request(keys, operands, "m")
