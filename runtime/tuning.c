@@ -192,7 +192,9 @@ static gemmill_status read_line(reader *self, char *line, char *end, gemmill_err
     return gm_tuning_append(self->table, &entry, error);
 }
 
-static gemmill_status read_lines(gm_tuning *table, const char *name, gemmill_error *error) {
+gemmill_status gm_tuning_parse(gm_tuning *table, const char *name, gemmill_error *error) {
+    if (table->text.size == 0)
+        return GEMMILL_OK;
     reader self = {.table = table};
     gemmill_status status = GEMMILL_OK;
     int bad_lines = 0;
@@ -217,13 +219,6 @@ static gemmill_status read_lines(gm_tuning *table, const char *name, gemmill_err
     return status;
 }
 
-gemmill_status gm_tuning_parse(gm_tuning *table, const char *name, const char *text, size_t size,
-                               gemmill_error *error) {
-    gm_text_add(&table->text, text, size);
-    GM_TRY(gm_text_status(&table->text, error));
-    return size ? read_lines(table, name, error) : GEMMILL_OK;
-}
-
 gemmill_status gm_tuning_read(gm_tuning *table, const char *path, gemmill_error *error) {
     const int fault = gm_read_file(path, MAX_TABLE_BYTES, &table->text);
     if (fault == ENOENT || fault == ENOTDIR)
@@ -231,7 +226,7 @@ gemmill_status gm_tuning_read(gm_tuning *table, const char *path, gemmill_error 
     if (fault)
         return gm_fail(error, "cannot read the tuning table %.800s: %s", path,
                        fault == EINVAL ? "it is not a regular file" : strerror(fault));
-    return read_lines(table, path, error);
+    return gm_tuning_parse(table, path, error);
 }
 
 gemmill_status gm_tuning_open(gm_tuning *table, const char *path, gemmill_error *error) {

@@ -41,12 +41,11 @@ typedef struct gm_tuning {
  * of use. */
 gemmill_status gm_tuning_open(gm_tuning *table, const char *path, gemmill_error *error);
 
-/* A damaged table is GEMMILL_INVALID, with `name` and the first bad line in the message. The sound
- * entries are read even so. */
-gemmill_status gm_tuning_parse(gm_tuning *table, const char *name, const char *text, size_t size,
-                               gemmill_error *error);
+/* Makes entries of `table->text`, which it cuts up. A damaged table is GEMMILL_INVALID, with `name`
+ * and the first bad line in the message. The sound entries are read even so. */
+gemmill_status gm_tuning_parse(gm_tuning *table, const char *name, gemmill_error *error);
 
-/* A file that does not exist is an empty table. */
+/* Reads a file and parses it. One that does not exist is an empty table. */
 gemmill_status gm_tuning_read(gm_tuning *table, const char *path, gemmill_error *error);
 
 /* The strings are not copied. */

@@ -207,16 +207,14 @@ static const char tuned_layer[] = "op=gemm,m=1,n=4096,k=4096,a=bf16,b=bf16";
 
 /* Its configs are told apart by their stages. */
 static void use_table(const char *const *intervals, const int *stages, size_t count) {
-    gm_text text = {0};
-    gm_text_printf(&text, "gemmill-tuning 1\n");
+    gm_text_printf(&table.text, "gemmill-tuning 1\n");
     for (size_t i = 0; i < count; i++)
-        gm_text_printf(&text,
+        gm_text_printf(&table.text,
                        "h100 op=gemm,m=*,n=4096,k=4096,a=bf16,b=bf16,out=bf16 %s family=hopper,"
                        "tile=64x24x64,stages=%d,cluster=1x1,schedule=persistent,split=1,swap=0,"
                        "group=3 9.0 0000000000000000 all:64\n",
                        intervals[i], stages[i]);
-    assert_ok(gm_tuning_parse(&table, "table", text.data, text.size, &test_error));
-    gm_text_free(&text);
+    assert_ok(gm_tuning_parse(&table, "table", &test_error));
 }
 
 /* 0 if the cost model chose. */
@@ -300,7 +298,8 @@ TEST(an_entry_splits_only_if_it_says_so_and_one_kernel_only_if_pinned) {
     "h100 op=gemm,m=*,n=64,k=8200,a=fp16,b=fp16,align=8 " m " family=portable,tile=16x16x32,"      \
     "warps=1x1,stages=2,schedule=non-persistent," split "group=1 9.0 0000000000000000 all:1\n"
     static const char text[] = "gemmill-tuning 1\n" ENTRY("1..16", "") ENTRY("17..64", "split=7,");
-    assert_ok(gm_tuning_parse(&table, "table", text, sizeof text - 1, &test_error));
+    gm_text_add(&table.text, text, sizeof text - 1);
+    assert_ok(gm_tuning_parse(&table, "table", &test_error));
     gm_roster roster = roster_of(split_layer, 1, 64, NULL);
     for (int i = 0; i < roster.part_count; i++) {
         const gm_roster_part *part = &roster.parts[i];

@@ -25,7 +25,7 @@ static gm_text rewritten(void) {
 static void check_written(const gm_tuning *table) {
     gm_text first = rewritten();
     gm_tuning stored = {0};
-    require_ok(gm_tuning_parse(&stored, "table", first.data, first.size, &fuzz_error));
+    require_ok(gm_tuning_read(&stored, "table", &fuzz_error));
     for (size_t i = 0; i < table->count; i++)
         require(has_key(&stored, &table->entries[i], false));
     for (size_t i = 0; i < stored.count; i++)
@@ -53,7 +53,8 @@ static void check_found(const gm_tuning *table, const gm_tuning_entry *entry) {
 
 void fuzz_tuning(const char *text, size_t size) {
     gm_tuning table = {0};
-    const bool sound = accepted(gm_tuning_parse(&table, "table", text, size, &fuzz_error));
+    gm_text_add(&table.text, text, size);
+    const bool sound = accepted(gm_tuning_parse(&table, "table", &fuzz_error));
     for (size_t i = 0; i < table.count; i++)
         check_found(&table, &table.entries[i]);
     if (sound && table.count > 0) {
