@@ -60,17 +60,6 @@ void gm_job_fail_row(gm_job *job, json_t *row, const gm_shape *shape, const char
 /* Whether -o names a folder: it does for a list, and if it is one already or ends in a slash. */
 bool gm_job_writes_folder(const gm_job *job);
 
-/* For a file whose name the user did not spell out. One that is there must be empty, or have `mark`
- * near its start, as what this command writes does. */
-gemmill_status gm_check_replaceable(const char *path, const char *mark, gemmill_error *error);
-
-/* Returns an errno value. A device, a pipe or a link is written through; only a plain file is
- * replaced. */
-int gm_write_output(const char *path, const gm_text *contents);
-
-/* Before any work is done: whether gm_write_output may write there. */
-gemmill_status gm_check_output(const char *path, gemmill_error *error);
-
 /* Writes a kernel's source or binary where -o says, and notes the path in the row. */
 gemmill_status gm_job_write(gm_job *job, const gm_kernel *kernel, const char *suffix,
                             const gm_text *contents, json_t *row, gemmill_error *error);

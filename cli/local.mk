@@ -6,6 +6,7 @@ libcli_a_SOURCES += \
 	cli/mean.h \
 	cli/meter.c cli/meter.h \
 	cli/options.c cli/options.h \
+	cli/output.c cli/output.h \
 	cli/report.c cli/report.h \
 	cli/request.c cli/request.h cli/request_shapes.c cli/request_shapes.h \
 	cli/request_stages.c cli/request_stages.h \

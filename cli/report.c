@@ -139,10 +139,6 @@ void gm_report_row(gm_report *report, json_t *row) {
     json_decref(row);
 }
 
-gemmill_status gm_write_status(const char *path, int fault, gemmill_error *error) {
-    return fault ? gm_fail(error, "cannot write %.800s: %s", path, strerror(fault)) : GEMMILL_OK;
-}
-
 gemmill_status gm_complain(const gemmill_error *error) {
     fprintf(stderr, "gemmill: %s\n", error->message);
     return error->status;

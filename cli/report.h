@@ -28,9 +28,6 @@ void gm_row_flag(json_t *row, const char *key, bool value);
  * gm_json_status() says so. */
 void gm_report_row(gm_report *report, json_t *row);
 
-/* The outcome of writing `path`, from an errno value or 0. */
-gemmill_status gm_write_status(const char *path, int fault, gemmill_error *error);
-
 /* Prints the message, and returns its status. */
 gemmill_status gm_complain(const gemmill_error *error);
 

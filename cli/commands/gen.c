@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "cli/output.h"
 #include "cli/variants.h"
 #include "gen/core/file.h"
 #include "gen/core/source.h"

@@ -6,7 +6,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "cli/job.h"
+#include "cli/json.h"
+#include "cli/output.h"
 #include "gen/core/file.h"
 
 enum { STREAMS = 3, MAX_PICTURE_BYTES = 256 << 20 };

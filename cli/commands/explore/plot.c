@@ -6,8 +6,8 @@
 
 #include "cli/commands/explore/gnuplot.h"
 #include "cli/commands/explore/tile_map.h"
-#include "cli/job.h"
 #include "cli/mean.h"
+#include "cli/output.h"
 #include "gen/core/problem.h"
 
 enum { MAX_SERIES = 6, MAX_NAMED_ROWS = 100, MAX_NAME = 40 };

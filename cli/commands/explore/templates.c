@@ -3,6 +3,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "cli/output.h"
 #include "cli/request.h"
 #include "gen/core/file.h"
 #include "gen/core/templates.h"

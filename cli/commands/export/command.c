@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "cli/commands/export/composite.h"
+#include "cli/output.h"
 #include "cli/variants.h"
 #include "gen/core/composite.h"
 #include "gen/core/file.h"

@@ -5,6 +5,7 @@
 
 #include "cli/commands/layer/rows.h"
 #include "cli/gpu_job.h"
+#include "cli/output.h"
 #include "gen/roofline/estimate.h"
 
 typedef struct profiler {
