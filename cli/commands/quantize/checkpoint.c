@@ -11,6 +11,7 @@
 #include "cli/commands/quantize/folder.h"
 #include "cli/commands/quantize/model_config.h"
 #include "cli/commands/quantize/shard.h"
+#include "cli/commands/quantize/tensor_scales.h"
 
 typedef struct checkpoint {
     const gm_quantize_request *request;

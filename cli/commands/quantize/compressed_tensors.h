@@ -26,11 +26,4 @@ json_t *gm_readable_config(const gm_shards *shards, const gm_conversion *convers
                            const gm_inventory *inventory, const json_t *config);
 json_t *gm_refusing_config(void);
 
-/* vLLM joins projections of one input, such as q, k and v, and keeps just one of their NVFP4 tensor
- * scales. Which it joins depends on the model, so this sets one `shared_amax` for all the cast
- * layers that have the same parent and the same K. It reads them all. gemmill itself joins only an
- * expert's gate and up. */
-gemmill_status gm_share_tensor_scales(const gm_shards *shards, bool only_experts, gm_stream *stream,
-                                      gemmill_error *error);
-
 #endif

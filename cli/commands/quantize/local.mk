@@ -19,4 +19,5 @@ libcli_a_SOURCES += \
 	cli/commands/quantize/selection.c cli/commands/quantize/selection.h \
 	cli/commands/quantize/shard.c cli/commands/quantize/shard.h \
 	cli/commands/quantize/stacks.c cli/commands/quantize/stacks.h \
-	cli/commands/quantize/stream.c cli/commands/quantize/stream.h
+	cli/commands/quantize/stream.c cli/commands/quantize/stream.h \
+	cli/commands/quantize/tensor_scales.c cli/commands/quantize/tensor_scales.h
