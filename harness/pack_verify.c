@@ -2,6 +2,7 @@
  *
  * A 4-bit layout only moves bits, so its inputs are any bits at all, but for what packing looks at.
  * Exact data has zero points above 15 and, in the second half of its rows, blocks to be refused. */
+#include <inttypes.h>
 #include <math.h>
 
 #include "gen/core/sparsity.h"
@@ -9,6 +10,7 @@
 #include "harness/cast_groups.h"
 #include "harness/operations.h"
 #include "harness/verify.h"
+#include "reference/element.h"
 #include "reference/packing.h"
 
 enum { SPOILT_ONE_IN = 19, ZERO_BLOCK_ONE_IN = 5, SIGNS = 0x88 };
@@ -124,15 +126,42 @@ int64_t gm_unpack_expect(const gm_dataset *wanted) {
     return all_elements(wanted);
 }
 
-/* The guards lie around the whole stack, so they are looked at once, and apart from the rows. */
+/* Under a NaN scale the codes mean nothing. A zero may have either sign. */
+static bool is_folded_right(const gm_operand *source, const gm_operand *packed, int64_t row) {
+    const gm_element *element = packed->format->element;
+    const double scale = gm_folded_scale(source, row, element);
+    const double stored = gm_operand_scale(packed, row, 0);
+    if (isnan(scale))
+        return isnan(stored) &&
+               ((const uint32_t *)packed->scale_data)[row * packed->scales.row_stride] !=
+                   UINT32_MAX;
+    bool right = stored == gm_rounded(packed->format->scale, scale);
+    for (int64_t column = 0; column < source->k; column++)
+        right &= gm_decode(element, gm_operand_code(packed, row, column)) ==
+                 gm_decode(element, gm_folded_code(source, row, column, element, scale));
+    return right;
+}
+
+static gemmill_status verify_matrix(const gm_dataset *dataset, gemmill_error *error) {
+    const gm_operand source =
+        gm_operand_of(&dataset->problem, &dataset->operands, dataset->data, GM_Q);
+    const gm_operand packed =
+        gm_operand_of(&dataset->problem, &dataset->operands, dataset->data, GM_B);
+    int64_t first = INT64_MAX;
+#pragma omp parallel for reduction(min : first) if (source.codes.rows * source.k > 1 << 18)
+    for (int64_t row = 0; row < source.codes.rows; row++)
+        if (!is_folded_right(&source, &packed, row))
+            first = gm_min(first, row);
+    if (first == INT64_MAX)
+        return GEMMILL_OK;
+    return gm_fail(error, "row %" PRId64 " of the packed weights is not the reference's", first);
+}
+
 static gemmill_status verify_folding(const gm_dataset *dataset, gemmill_error *error) {
-    gm_dataset guards = *dataset;
-    guards.operands.buffers[GM_Q].rows = 0;
-    GM_TRY(gm_verify_packing(&guards, error));
+    GM_TRY(gm_verify_guards(dataset, error));
     for (int group = 0; group < gm_stack_height(dataset); group++) {
-        gm_dataset matrix = gm_stack_member(dataset, group);
-        matrix.operands.buffers[GM_B].written = matrix.operands.buffers[GM_B_SCALE].written = false;
-        GM_TRY(gm_verify_packing(&matrix, error));
+        const gm_dataset matrix = gm_stack_member(dataset, group);
+        GM_TRY(verify_matrix(&matrix, error));
     }
     return GEMMILL_OK;
 }

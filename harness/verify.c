@@ -265,35 +265,3 @@ gemmill_status gm_verify_sample(const gm_dataset *dataset, const gm_sample *samp
     }
     return GEMMILL_OK;
 }
-
-/* Under a NaN scale the codes mean nothing. A zero may have either sign. */
-static bool is_folded_right(const gm_operand *source, const gm_operand *packed, int64_t row) {
-    const gm_element *element = packed->format->element;
-    const double scale = gm_folded_scale(source, row, element);
-    const double stored = gm_operand_scale(packed, row, 0);
-    if (isnan(scale))
-        return isnan(stored) &&
-               ((const uint32_t *)packed->scale_data)[row * packed->scales.row_stride] !=
-                   UINT32_MAX;
-    bool right = stored == gm_rounded(packed->format->scale, scale);
-    for (int64_t column = 0; column < source->k; column++)
-        right &= gm_decode(element, gm_operand_code(packed, row, column)) ==
-                 gm_decode(element, gm_folded_code(source, row, column, element, scale));
-    return right;
-}
-
-gemmill_status gm_verify_packing(const gm_dataset *dataset, gemmill_error *error) {
-    GM_TRY(gm_verify_guards(dataset, error));
-    const gm_operand source =
-        gm_operand_of(&dataset->problem, &dataset->operands, dataset->data, GM_Q);
-    const gm_operand packed =
-        gm_operand_of(&dataset->problem, &dataset->operands, dataset->data, GM_B);
-    int64_t first = INT64_MAX;
-#pragma omp parallel for reduction(min : first) if (source.codes.rows * source.k > 1 << 18)
-    for (int64_t row = 0; row < source.codes.rows; row++)
-        if (!is_folded_right(&source, &packed, row))
-            first = gm_min(first, row);
-    if (first == INT64_MAX)
-        return GEMMILL_OK;
-    return gm_fail(error, "row %" PRId64 " of the packed weights is not the reference's", first);
-}

@@ -33,7 +33,4 @@ gemmill_status gm_verify_guards(const gm_dataset *dataset, gemmill_error *error)
 gemmill_status gm_verify_sample(const gm_dataset *dataset, const gm_sample *sample,
                                 gemmill_error *error);
 
-/* The same for packed weights, which must equal the reference's. */
-gemmill_status gm_verify_packing(const gm_dataset *dataset, gemmill_error *error);
-
 #endif
