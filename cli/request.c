@@ -140,8 +140,6 @@ static void keep_shard(gm_request *request) {
     *(by_config ? &configs->count : &shapes->count) = kept;
     if (kept == 0)
         gm_print_warning("there are more shards than shapes, so this one has nothing to do", NULL);
-    if (shard.count > 1)
-        request->preset = NULL;
 }
 
 static gemmill_status read_budget(const char *text, double *seconds, gemmill_error *error) {
@@ -160,6 +158,8 @@ static gemmill_status open_tuning(bool writes, gm_request *request, gemmill_erro
         return gm_no_memory(error);
     const gemmill_status status =
         gm_tuning_open(request->tuning, writes ? request->output : NULL, error);
+    if (writes && !*request->tuning->path)
+        return gm_fail(error, "there is no tuning table, because HOME is not set; give -o FILE");
     if (status == GEMMILL_OK)
         return status;
     gm_append(error->message, sizeof error->message, ". %s",

@@ -271,8 +271,6 @@ static void run_tasks(tune_job *self, gm_task_list *list) {
 }
 
 static gemmill_status open_job(tune_job *self, gm_request *request, gemmill_error *error) {
-    if (!*request->tuning->path)
-        return gm_fail(error, "there is no tuning table, because HOME is not set; give -o FILE");
     /* A request that is invalid is named even with no GPU. */
     if (!request->from_list) {
         const gm_named_shape *item = request->shapes.items;

@@ -28,8 +28,6 @@ static void warn_if_invalid(const char *path, const gm_tuning_entry *entry) {
 /* Every file is read before anything is written, so one that is damaged changes nothing. */
 static gemmill_status merge(const gm_request *request, gm_tuning *sources, gm_tuning *all,
                             gemmill_error *error) {
-    if (!*request->tuning->path)
-        return gm_fail(error, "there is no tuning table, because HOME is not set; give -o FILE");
     for (int i = 0; i < request->merge_count; i++) {
         const char *path = request->merge_files[i];
         if (access(path, R_OK) != 0)
