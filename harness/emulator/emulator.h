@@ -4,7 +4,7 @@
 
 #include "runtime/context.h"
 
-/* It cannot time, so it has no graphs and no bus address. */
+/* It runs kernels, but cannot time them. */
 extern const gm_backend gm_emulator_backend;
 
 /* GEMMILL_CXX, else the first of c++, g++ and clang++ on the PATH. The error says what to install.

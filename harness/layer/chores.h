@@ -1,4 +1,4 @@
-/* The kernels of templates/cast/chores.cu.m4. They belong to no problem, so they are not cached.
+/* The kernels of templates/layer/chores.cu.m4. They belong to no problem, so they are not cached.
  */
 #ifndef GM_LAYER_CHORES_H
 #define GM_LAYER_CHORES_H

@@ -1,6 +1,6 @@
 // What a kernel for any target is compiled against. It includes nothing large, to compile quickly.
-#ifndef GM_EMULATOR_KERNEL_HPP
-#define GM_EMULATOR_KERNEL_HPP
+#ifndef GM_EMULATOR_KERNEL_HH
+#define GM_EMULATOR_KERNEL_HH
 
 #include "abi.h"
 #include "math.hh"
