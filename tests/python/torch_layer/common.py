@@ -2,12 +2,15 @@
 
 import contextlib
 import importlib.util
+import io
 import os
 import re
 import sys
+import tempfile
 import unittest
 import warnings
 from pathlib import Path
+from unittest import mock
 
 import torch
 
@@ -39,6 +42,32 @@ def needs(package):
 
 def normal(*shape, dtype=torch.bfloat16):
     return torch.randn(shape, device=DEVICE).to(dtype)
+
+
+def reloaded(value, **options):
+    file = io.BytesIO()
+    torch.save(value, file)
+    file.seek(0)
+    return torch.load(file, **options)
+
+
+def new_folder():
+    return Path(tempfile.mkdtemp(dir="."))
+
+
+def misaligned(matrix):
+    """The same values, in rows that are one element further apart."""
+    padded = matrix.new_empty(matrix.shape[0], matrix.shape[1] + 1)
+    return padded[:, :-1].copy_(matrix)
+
+
+def through_the_ops():
+    """Any mode turns the shortcut off."""
+    return torch.device(DEVICE)
+
+
+def without_the_ops():
+    return mock.patch.object(torch._ops.OpOverload, "__call__", side_effect=AssertionError)
 
 
 E2M1 = [0, 0.5, 1, 1.5, 2, 3, 4, 6]

@@ -4,13 +4,11 @@ import io
 import json
 import os
 import subprocess
-import tempfile
 import warnings
 from contextlib import contextmanager, redirect_stderr
-from pathlib import Path
 
 import torch
-from common import gemmill
+from common import gemmill, new_folder
 
 DECODER = {
     "vocab_size": 96,
@@ -108,7 +106,7 @@ def logits(model, tokens=TOKENS):
 
 
 def saved(model, **options):
-    folder = Path(tempfile.mkdtemp(dir="."))
+    folder = new_folder()
     with quietly():
         model.save_pretrained(folder, **options)
     return folder
@@ -123,7 +121,7 @@ class Result:
     """What `gemmill quantize` makes of a folder."""
 
     def __init__(self, source, options=""):
-        self.folder = Path(tempfile.mkdtemp(dir="."))
+        self.folder = new_folder()
         command = [gemmill._files.COMMAND, "quantize", source, self.folder, "--json"]
         # The bytes are the same on the CPU, which has nothing to start or compile.
         on_cpu = os.environ | {"CUDA_VISIBLE_DEVICES": "-1"}

@@ -5,11 +5,9 @@ A sample of model types is tried, or with EXHAUSTIVE=1 all whose default config 
 
 import os
 import re
-import tempfile
-from pathlib import Path
 
 import torch
-from common import Case, needs
+from common import Case, needs, new_folder
 from models import Result, quietly
 from safetensors.torch import save_file
 from torch import nn
@@ -53,7 +51,7 @@ def stand_in(model):
     state = model.state_dict()
     untied = {name: each for name, each in state.items() if name not in model.all_tied_weights_keys}
     stored = loading.revert_weight_conversion(model, untied)
-    folder = Path(tempfile.mkdtemp(dir="."))
+    folder = new_folder()
     model.config.to_json_file(folder / "config.json", use_diff=False)
     tensors = {name: torch.ones([1] * t.dim(), dtype=t.dtype) for name, t in stored.items()}
     save_file(tensors, folder / "model.safetensors")
@@ -86,7 +84,7 @@ class Architectures(Case):
         from transformers.conversion_mapping import get_checkpoint_conversion_mapping
         from transformers.models.auto.configuration_auto import CONFIG_MAPPING_NAMES
 
-        source = Path(tempfile.mkdtemp(dir="."))
+        source = new_folder()
         stacks = {"gate_up_proj": torch.ones(1, 2, 1), "down_proj": torch.ones(1, 1, 1)}
         save_file({f"experts.{name}": t for name, t in stacks.items()}, source / "m.safetensors")
         for model_type in CONFIG_MAPPING_NAMES:

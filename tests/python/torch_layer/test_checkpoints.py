@@ -8,9 +8,9 @@ from pathlib import Path
 from unittest import mock
 
 import torch
-from common import DEVICE, Case, gemmill, needs, normal, values_of
+from common import DEVICE, Case, gemmill, needs, new_folder, normal, values_of
 from safetensors.torch import load_file, save_file
-from test_load import make_model, new_folder
+from test_load import make_model
 from torch import nn
 
 FOREIGN = Path(__file__).parents[1] / "foreign"

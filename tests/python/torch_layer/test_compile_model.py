@@ -3,11 +3,10 @@
 import json
 import os
 import subprocess
-import tempfile
 from pathlib import Path
 from unittest import mock
 
-from common import DEVICE, Case, gemmill, needs, needs_gpu
+from common import DEVICE, Case, gemmill, needs, needs_gpu, new_folder
 from gemmill import _contexts
 from gemmill._tools import command_arguments
 from gemmill._torch.launch import planned_keys
@@ -60,7 +59,7 @@ def make(model_type, changes, format):
         config = transformers.AutoConfig.for_model(
             model_type, **{key: value for key, value in keys.items() if value or key != "head_dim"}
         )
-        config.save_pretrained(folder := tempfile.mkdtemp(dir="."))
+        config.save_pretrained(folder := new_folder())
         model = transformers.AutoModelForCausalLM.from_config(config).to(DEVICE)
     return gemmill.convert(model, format), folder
 
@@ -69,7 +68,7 @@ def make(model_type, changes, format):
 class CompileModel(Case):
     def sources(self, *arguments):
         """Their names, which spell out their problems."""
-        done = run("gen", "--json", "--gpu=h100", "-o", tempfile.mkdtemp(dir="."), *arguments)
+        done = run("gen", "--json", "--gpu=h100", "-o", new_folder(), *arguments)
         self.assertEqual(done.returncode, 0, done.stderr)
         return {Path(json.loads(row)["file"]).name for row in done.stdout.splitlines()}
 

@@ -4,7 +4,7 @@ import json
 from unittest import mock
 
 import torch
-from common import BACKEND, DEVICE, Case, gemmill, normal
+from common import BACKEND, DEVICE, Case, gemmill, normal, reloaded
 from safetensors.torch import load_file, save_file
 from torch import nn
 from torch.nn.utils import prune
@@ -17,13 +17,6 @@ def make_model():
 
 def convert_layer(layer, *arguments, **options):
     return gemmill.convert(nn.Sequential(layer), *arguments, **options)[0]
-
-
-def reloaded(value, **options):
-    file = io.BytesIO()
-    torch.save(value, file)
-    file.seek(0)
-    return torch.load(file, **options)
 
 
 class Convert(Case):

@@ -1,10 +1,9 @@
 """convert on transformers' experts and Conv1D."""
 
 import copy
-import io
 
 import torch
-from common import DEVICE, Case, gemmill, needs, normal
+from common import DEVICE, Case, gemmill, needs, normal, reloaded
 from gemmill._torch.hf.experts import describe_experts
 from models import logits, quietly, tiny
 from torch import nn
@@ -99,9 +98,7 @@ class ConvertExperts(Case):
     def test_a_converted_model_is_saved_whole_or_by_its_state(self):
         model, other = (gemmill.convert(tiny("llama4").to(DEVICE), "fp8-row") for _ in range(2))
         other.load_state_dict(model.state_dict())
-        torch.save(model, file := io.BytesIO())
-        file.seek(0)
-        for each in other, torch.load(file, weights_only=False):
+        for each in other, reloaded(model, weights_only=False):
             self.assert_same_bits(logits(each), logits(model))
 
 

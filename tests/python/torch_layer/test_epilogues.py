@@ -8,11 +8,19 @@ from pathlib import Path
 from unittest import mock
 
 import torch
-from common import BACKEND, Case, gemmill, needs_gpu, normal, values_of
+from common import (
+    BACKEND,
+    Case,
+    gemmill,
+    misaligned,
+    needs_gpu,
+    normal,
+    through_the_ops,
+    values_of,
+    without_the_ops,
+)
 from gemmill import _contexts
 from gemmill._torch import launch
-from test_invariance import misaligned
-from test_shortcut import through_the_ops, without_the_ops
 from torch.nn import functional
 
 FP32 = torch.float32

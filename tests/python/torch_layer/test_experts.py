@@ -6,12 +6,10 @@ import io
 import os
 import runpy
 from pathlib import Path
-from unittest import mock
 
 import torch
-from common import BACKEND, DEVICE, Case, gemmill, needs_gpu, normal
+from common import BACKEND, DEVICE, Case, gemmill, needs_gpu, normal, reloaded, without_the_ops
 from safetensors.torch import load_file, save_file
-from test_convert import reloaded
 from test_grouped import stacked_values
 from torch.nn import functional
 
@@ -66,9 +64,7 @@ class Experts(Case):
                 self.assertEqual(bool(layer.down.packed.packed_for), "4" in format)
                 tolerance = IN_FP8 if "fp8" in used else IN_16_BITS
                 self.assert_near(y := layer(*given), expected(*values(layer), *given), tolerance)
-                with mock.patch.object(
-                    torch._ops.OpOverload, "__call__", side_effect=AssertionError
-                ):
+                with without_the_ops():
                     self.assert_same_bits(layer(*given), y)
 
     def test_default_activations_are_ones_that_the_layer_takes(self):

@@ -3,9 +3,8 @@
 from dataclasses import replace
 
 import torch
-from common import BACKEND, DEVICE, Case, gemmill, normal
+from common import BACKEND, DEVICE, Case, gemmill, normal, without_the_ops
 from test_epilogues import operands
-from test_shortcut import without_the_ops
 from torch.nn import functional
 
 FP32 = torch.float32

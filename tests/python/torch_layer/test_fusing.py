@@ -2,7 +2,6 @@
 
 import copy
 import gc
-import io
 import tempfile
 import weakref
 from contextlib import contextmanager
@@ -11,7 +10,7 @@ from unittest import mock
 
 import safetensors.torch
 import torch
-from common import BACKEND, DEVICE, Case, gemmill, needs, needs_gpu, normal
+from common import BACKEND, DEVICE, Case, gemmill, needs, needs_gpu, normal, reloaded
 from gemmill._torch.hf.fused import ATTENTION_CLASSES, Fused
 from gemmill._torch.launch import Launch
 from models import TOKENS, logits, quietly, tiny
@@ -100,8 +99,6 @@ class Fusing(Case):
         for format, count in ("fp8-row", FUSED_LAUNCHES), ("int4-g32-zp", 4):
             model = llama(format)
             expected, held = logits(model), bytes_held(model)
-            torch.save(model, file := io.BytesIO())
-            file.seek(0)
             loaded, assigned = llama(format), llama(format)
             address = loaded.model.layers[0].mlp.up_proj.packed.codes.data_ptr()
             loaded.to(DEVICE).load_state_dict(model.state_dict())
@@ -111,7 +108,7 @@ class Fusing(Case):
             emptied.load_state_dict(model.state_dict())
             emptied.model.rotary_emb = model.model.rotary_emb
             moved = copy.deepcopy(model).cpu().to(DEVICE)
-            opened = torch.load(file, weights_only=False)
+            opened = reloaded(model, weights_only=False)
             for index, each in enumerate([loaded, assigned, emptied, moved, opened]):
                 with self.subTest(format=format, index=index):
                     self.assert_same_bits(logits(each), expected)

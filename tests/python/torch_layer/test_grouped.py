@@ -2,15 +2,23 @@
 
 from dataclasses import replace
 from itertools import pairwise
-from unittest import mock
 
 import torch
-from common import BACKEND, DEVICE, Case, gemmill, needs_gpu, normal, values_of
+from common import (
+    BACKEND,
+    DEVICE,
+    Case,
+    gemmill,
+    needs_gpu,
+    normal,
+    reloaded,
+    values_of,
+    without_the_ops,
+)
 from gemmill import _contexts
 from gemmill._torch.cast_op import describe_cast, with_offsets
 from gemmill._torch.formats import tensors_of
 from gemmill._torch.launch import planned_keys
-from test_convert import reloaded
 
 E, M, N, K = 3, 20, 24, 160
 ENDS = 7, 7, 19  # An empty group, and a row that no group has.
@@ -170,7 +178,7 @@ class GroupedMm(Case):
         gemmill.grouped_mm(x, w, offs, bias)
         self.assertEqual(len(_contexts.plans), count)
         offs.copy_(int32([1, 20, 25]))
-        with mock.patch.object(torch._ops.OpOverload, "__call__", side_effect=AssertionError):
+        with without_the_ops():
             y = gemmill.grouped_mm(x, w, offs, bias)
         self.assert_near(y, by_rows(x, w.mT, (1, 20, 25), bias))
 

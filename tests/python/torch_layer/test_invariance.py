@@ -4,7 +4,7 @@ import ctypes
 from unittest import mock
 
 import torch
-from common import BACKEND, ON_GPU, Case, gemmill, normal
+from common import BACKEND, ON_GPU, Case, gemmill, misaligned, normal
 from gemmill import _contexts
 from gemmill._library import api
 from gemmill._torch import launch
@@ -23,12 +23,6 @@ problem_of.restype = ctypes.c_char_p
 def layer_of(format, activations=None, **options):
     model = torch.nn.Sequential(torch.nn.Linear(K, N)).to(normal(1))
     return gemmill.convert(model, format, activations, **options)[0]
-
-
-def misaligned(matrix):
-    """The same values, in rows that are one element further apart."""
-    padded = matrix.new_empty(matrix.shape[0], matrix.shape[1] + 1)
-    return padded[:, :-1].copy_(matrix)
 
 
 class Invariance(Case):

@@ -1,13 +1,11 @@
 import io
 import json
 import subprocess
-import tempfile
 import warnings
 from contextlib import redirect_stderr
-from pathlib import Path
 
 import torch
-from common import DEVICE, Case, gemmill, needs, normal, values_of
+from common import DEVICE, Case, gemmill, needs, new_folder, normal, values_of
 from gemmill._files import COMMAND
 from safetensors import safe_open
 from safetensors.torch import load_file, save_file
@@ -16,10 +14,6 @@ from torch import nn
 
 def make_model(k=64, n=48):
     return nn.Sequential(nn.Linear(k, n), nn.LayerNorm(n)).to(torch.bfloat16)
-
-
-def new_folder():
-    return Path(tempfile.mkdtemp(dir="."))
 
 
 def save(tensors, quantization=None):

@@ -1,11 +1,10 @@
 """A converted model's RMSNorms run in one kernel, wherever that computes what they do."""
 
 import copy
-import io
 from unittest import mock
 
 import torch
-from common import DEVICE, Case, gemmill, needs, normal
+from common import DEVICE, Case, gemmill, needs, normal, reloaded
 from gemmill._torch.hf import norms
 from gemmill._torch.hf.norms import FusedNorm, fuse_norm
 from gemmill._torch.warming import list_needs
@@ -54,9 +53,7 @@ class Norms(Case):
         for each in plain, fused:
             each.weight, each.variance_epsilon = nn.Parameter(-each.weight, False), 4.0
         self.assert_near(fused(x), plain(x), 0.01)
-        torch.save(fused, file := io.BytesIO())
-        file.seek(0)
-        self.assert_same_bits(torch.load(file, weights_only=False)(x), fused(x))
+        self.assert_same_bits(reloaded(fused, weights_only=False)(x), fused(x))
 
     def test_what_the_kernel_does_not_serve_runs_in_pytorch(self):
         plain, fused = llama_norm()

@@ -2,14 +2,22 @@
 
 import copy
 import warnings
-from unittest import mock
 
 import fresh
 import torch
-from common import BACKEND, DEVICE, Case, gemmill, needs_gpu, normal, values_of
+from common import (
+    BACKEND,
+    DEVICE,
+    Case,
+    gemmill,
+    needs_gpu,
+    normal,
+    reloaded,
+    values_of,
+    without_the_ops,
+)
 from safetensors.torch import load_file, save_file
 from test_4bit import BF16, FP16, K, N
-from test_convert import reloaded
 from torch import nn
 
 PAIRS = [("int4-g32-zp", None), ("nvfp4", None), ("mxfp4", "fp8-row")]
@@ -57,7 +65,7 @@ class PackedLayers(Case):
             x = normal(5, K)
             a = gemmill.cast(x) if activations else x
             self.assert_same_bits(layer(x), gemmill.linear(a, packed))
-            with mock.patch.object(torch._ops.OpOverload, "__call__", side_effect=AssertionError):
+            with without_the_ops():
                 layer(x)
 
     def test_copies_lose_nothing(self):

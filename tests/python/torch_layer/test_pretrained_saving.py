@@ -2,11 +2,10 @@
 
 import copy
 import importlib.util
-import io
 import json
 
 import torch
-from common import DEVICE, gemmill, needs
+from common import DEVICE, gemmill, needs, reloaded
 from models import TOKENS, logits, quietly, reopened, saved
 from pretrained import ModelCase, lively, opened, rounded
 from safetensors.torch import load_file
@@ -151,9 +150,7 @@ class Saving(ModelCase):
 
     def test_saving_leaves_the_model_as_it_was(self):
         model = opened(saved(lively("mixtral")), "int4-g32")
-        before, file = logits(model), io.BytesIO()
+        before = logits(model)
         self.assertEqual(scheme_of(saved(model)), scheme_of(saved(model)))
-        torch.save(model, file)
-        file.seek(0)
-        for each in model, torch.load(file, weights_only=False):
+        for each in model, reloaded(model, weights_only=False):
             self.assert_same_bits(logits(each), before)

@@ -1,10 +1,8 @@
 """Casts with a norm or SwiGLU fused in."""
 
 import torch
-from common import BACKEND, Case, gemmill, needs_gpu, normal, values_of
+from common import BACKEND, Case, gemmill, misaligned, needs_gpu, normal, values_of, without_the_ops
 from gemmill import _contexts
-from test_invariance import misaligned
-from test_shortcut import without_the_ops
 from torch.nn import functional
 
 

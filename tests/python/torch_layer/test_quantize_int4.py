@@ -2,11 +2,9 @@
 
 import itertools
 import subprocess
-import tempfile
-from pathlib import Path
 
 import torch
-from common import Case, gemmill, needs
+from common import Case, gemmill, needs, new_folder
 from models import Result, logits, reopened, saved, tiny
 from safetensors.torch import load_file, save_file
 
@@ -55,7 +53,7 @@ def hard_weights(columns):
 
 
 def quantized(tensors, options):
-    folder = Path(tempfile.mkdtemp(dir="."))
+    folder = new_folder()
     save_file(tensors, folder / "in")
     command = [gemmill._files.COMMAND, "quantize", folder / "in", folder / "out", *options.split()]
     subprocess.run(command, check=True, capture_output=True)

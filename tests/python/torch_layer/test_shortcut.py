@@ -1,10 +1,9 @@
 """Repeated eager calls skip the dispatcher, and nothing else may tell."""
 
 import contextlib
-from unittest import mock
 
 import torch
-from common import DEVICE, Case, gemmill, normal
+from common import DEVICE, Case, gemmill, normal, through_the_ops, without_the_ops
 from torch.autograd import forward_ad
 from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
@@ -21,15 +20,6 @@ def make_layer():
 def operands():
     a, b = gemmill.cast(normal(5, 64)), gemmill.cast(normal(48, 64))
     return a.codes, b.codes.t(), a.scale, b.scale.t()
-
-
-def through_the_ops():
-    """Any mode turns the shortcut off."""
-    return torch.device(DEVICE)
-
-
-def without_the_ops():
-    return mock.patch.object(torch._ops.OpOverload, "__call__", side_effect=AssertionError)
 
 
 def cast_through_the_ops(x):

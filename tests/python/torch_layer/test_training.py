@@ -1,13 +1,12 @@
 """convert_to_training, and the gradients of its layers."""
 
 import copy
-import io
 import warnings
 from dataclasses import replace
 from functools import partial
 
 import torch
-from common import BACKEND, DEVICE, Case, gemmill, needs, needs_gpu, normal
+from common import BACKEND, DEVICE, Case, gemmill, needs, needs_gpu, normal, reloaded
 from gemmill._torch.training.recipes import fastest_way, find_recipe
 from torch import nn
 from torch.utils.checkpoint import checkpoint
@@ -247,9 +246,7 @@ class InUse(TrainingCase):
                 self.assert_all_near(step(*given, compiled), step(*given, forward))
 
     def test_a_trained_model_is_saved_whole_and_converted_for_inference(self):
-        file = io.BytesIO()
-        torch.save(self.model, file)
-        twin = torch.load(io.BytesIO(file.getvalue()), weights_only=False)
+        twin = reloaded(self.model, weights_only=False)
         self.assert_same_bits(twin(self.x).detach(), self.model(self.x).detach())
         gemmill.convert(twin, "bf16").load_state_dict(self.model.state_dict())
         self.assertIs(type(twin[0]), gemmill.Linear)

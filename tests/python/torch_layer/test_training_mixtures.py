@@ -1,12 +1,11 @@
 """convert_to_training on transformers' experts."""
 
 import copy
-import io
 import re
 import warnings
 
 import torch
-from common import DEVICE, Case, gemmill, needs, normal, thorough
+from common import DEVICE, Case, gemmill, needs, normal, reloaded, thorough
 from models import tiny
 from test_convert_experts import block_of, first
 
@@ -47,8 +46,7 @@ class Mixtures(Case):
     @thorough
     def test_it_is_saved_whole_and_compiles_whole(self):
         model = gemmill.convert_to_training(mixture("gpt-oss"), "rowwise", only_experts)
-        torch.save(block_of(model), file := io.BytesIO())
-        block = torch.load(io.BytesIO(file.getvalue()), weights_only=False)
+        block = reloaded(block_of(model), weights_only=False)
         compiled, x = torch.compile(block, fullgraph=True, backend="eager"), normal(2, 20, 64)
         self.assert_same_bits(first(compiled(x)), first(block_of(model)(x)))
 
