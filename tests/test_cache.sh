@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# The cache, as processes meet it. test_plan.c has the full disk and planning with no compiler.
+# The cache, as processes meet it. test_plan_cache.c has a full disk, and no compiler.
 . "$SOURCE_DIR/tests/support/tap.sh"
 
 kernel=(gemm 8x64x128 --gpu h100 --config 'tile=8x64x128,split=1' --json)

@@ -9,24 +9,7 @@
 #include "cli/input/shape_list.h"
 #include "gen/core/file.h"
 
-static char folder[PATH_MAX];
-static char path[PATH_MAX];
-
-static int make_folder(void **state) {
-    (void)state;
-    const char *base = gm_environment("TMPDIR");
-    gm_append(folder, sizeof folder, "%s/gemmill-shapes-XXXXXX", base ? base : "/tmp");
-    if (!mkdtemp(folder))
-        return -1;
-    gm_append(path, sizeof path, "%s/shapes.csv", folder);
-    return 0;
-}
-
-static int remove_folder(void **state) {
-    (void)state;
-    unlink(path);
-    return rmdir(folder);
-}
+static const char path[] = "shapes.csv";
 
 static const char *file_of_bytes(const void *bytes, size_t size) {
     assert_int_equal(gm_replace_file(path, bytes, size), 0);
@@ -73,8 +56,7 @@ static void assert_refuses(const char *file, const char *expected) {
     gm_shape_list_free(&list);
 }
 
-static void presets_have_their_shapes(void **state) {
-    (void)state;
+TEST(presets_have_their_shapes) {
     static const struct {
         const char *name;
         size_t count;
@@ -110,8 +92,7 @@ static void presets_have_their_shapes(void **state) {
     }
 }
 
-static void an_unknown_preset_lists_the_known(void **state) {
-    (void)state;
+TEST(an_unknown_preset_lists_the_known) {
     gm_shape_list list = {0};
     gemmill_error error;
     assert_int_equal(gm_shape_list_add_preset(&list, "decod", &error), GEMMILL_INVALID);
@@ -119,8 +100,7 @@ static void an_unknown_preset_lists_the_known(void **state) {
     assert_non_null(strstr(error.message, "nvidia-fixed-mn"));
 }
 
-static void layouts_give_the_clean_result(void **state) {
-    (void)state;
+TEST(layouts_give_the_clean_result) {
     static const char *const files[] = {
         "name,m,n,k\nup,16,384,128\nout,1..64,8,0\n",
         "K,Name,N,M\n128,up,384,16\n0,out,8,1..64",
@@ -144,8 +124,7 @@ static void layouts_give_the_clean_result(void **state) {
         assert_reads(file_of(files[i]), "up=16x384x128, out=1..64x8x0");
 }
 
-static void names_are_optional(void **state) {
-    (void)state;
+TEST(names_are_optional) {
     static const char *const files[] = {
         "1x2x3\n4..5X6X7",
         "# m, n, k\n 1 x 2 x 3 # first\n\n#8x8x8\n4..5*6*7\n",
@@ -156,8 +135,7 @@ static void names_are_optional(void **state) {
         assert_reads(file_of(files[i]), "1x2x3, 4..5x6x7");
 }
 
-static void numbers_have_many_spellings(void **state) {
-    (void)state;
+TEST(numbers_have_many_spellings) {
     static const char *const spellings[] = {
         "4096.0",   "4096.000",    "4096,00",   "4,096",
         "4,096.00", "4.096,00",    "4 096",     "4\u202F096",
@@ -171,15 +149,13 @@ static void numbers_have_many_spellings(void **state) {
     }
 }
 
-static void names_stay_text(void **state) {
-    (void)state;
+TEST(names_stay_text) {
     assert_reads(file_of("name,m,n,k\n\"#1, \"\"Q\"\"\",1,2,3\n'=A1,1,2,3\nup #2,1,2,3\n"),
                  "#1, \"Q\"=1x2x3, =A1=1x2x3, up #2=1x2x3");
 }
 
 /* Detectors that go by statistics take each of these for another code page. */
-static void one_accent_is_enough(void **state) {
-    (void)state;
+TEST(one_accent_is_enough) {
     assert_reads(file_of("name,m,n,k\ncaf\u00E9,1,2,3\n"), "caf\u00E9=1x2x3");
     assert_reads(file_of("name,m,n,k\nt\xEAte,1,2,3\n"), "t\u00EAte=1x2x3");
     assert_reads(file_of("m,n,k,name\n1,2,3,caf\xE9"), "caf\u00E9=1x2x3");
@@ -189,8 +165,7 @@ static void one_accent_is_enough(void **state) {
                  "\u20AC=4096x2x3");
 }
 
-static void an_accent_may_come_late(void **state) {
-    (void)state;
+TEST(an_accent_may_come_late) {
     gm_text text = {0};
     gm_text_printf(&text, "#%*s\n1\u00D72x3\n", 2 << 20, "");
     assert_reads(file_of(text.data), "1x2x3");
@@ -208,15 +183,13 @@ static void assert_reads_wide(size_t unit_size, bool big_endian, bool marked) {
     assert_reads(file_of_bytes(bytes, size), "\u5C42=1x2x3");
 }
 
-static void wide_encodings_are_read(void **state) {
-    (void)state;
+TEST(wide_encodings_are_read) {
     for (int form = 0; form < 4; form++)
         assert_reads_wide(form & 1 ? 4 : 2, form & 2, true);
     assert_reads_wide(2, false, false);
 }
 
-static void doubts_name_the_line_and_the_cause(void **state) {
-    (void)state;
+TEST(doubts_name_the_line_and_the_cause) {
     static const char *const cases[][2] = {
         {"m,n,k\r\n\r\n1,2.5,3\r\n", ", line 3: n=2.5: expected a whole number"},
         {"m,n,k,x\n1,2,3,\"a\nb\"\n-1,2,3\n", ", line 4: m=-1: expected a whole number"},
@@ -271,8 +244,7 @@ static void assert_takes_for_title(const char *line, bool is_title) {
         assert_refuses(file_of(text), message);
 }
 
-static void a_shape_is_never_taken_for_a_title(void **state) {
-    (void)state;
+TEST(a_shape_is_never_taken_for_a_title) {
     static const char *const shapes[] = {
         "16x64x32 qkv",        "qkv 16x64x32",    "qkv:16X64X32",     "qkv 16 \u00D7 64 \u00D7 32",
         "qkv 16 64 32",        "16 64 32 qkv",    "qkv (16, 64, 32)", "m=16 n=64 k=32",
@@ -292,25 +264,22 @@ static void a_shape_is_never_taken_for_a_title(void **state) {
         assert_takes_for_title(titles[i], true);
 }
 
-static void a_long_cell_is_not_cut_to_a_number(void **state) {
-    (void)state;
+TEST(a_long_cell_is_not_cut_to_a_number) {
     char text[512] = "";
     gm_append(text, sizeof text, "m,n,k\n1,2,%0300d\n", 7);
     assert_refuses(file_of(text), ", line 2: k=000");
 }
 
-static void unreadable_files_say_why(void **state) {
-    (void)state;
+TEST(unreadable_files_say_why) {
     assert_refuses(file_of_bytes("PK\3\4\0\0", 6), ": this is not a text file");
     assert_refuses(file_of_bytes("1x2x3\0\n\n", 8), ": this is not a text file");
     assert_refuses(file_of("1x2x3 # \x81\n"), ": this is not a text file in a known encoding");
     assert_int_equal(unlink(path), 0);
     assert_refuses(path, ": No such file or directory");
-    assert_refuses(folder, ": Is a directory");
+    assert_refuses(".", ": Is a directory");
 }
 
-static void a_million_shapes_is_the_limit(void **state) {
-    (void)state;
+TEST(a_million_shapes_is_the_limit) {
     gm_text text = {0};
     for (int i = 0; i <= GM_MAX_SHAPES; i++)
         gm_text_add(&text, "1x2x3\n", strlen("1x2x3\n"));
@@ -326,8 +295,7 @@ static int pipe_of(const char *text) {
     return ends[0];
 }
 
-static void pipes_are_read(void **state) {
-    (void)state;
+TEST(pipes_are_read) {
     const int named = pipe_of("1x2x3\n");
     char name[32] = "";
     gm_append(name, sizeof name, "/dev/fd/%d", named);
@@ -337,8 +305,7 @@ static void pipes_are_read(void **state) {
     assert_reads("-", "4x5x6");
 }
 
-static void files_append_to_a_list(void **state) {
-    (void)state;
+TEST(files_append_to_a_list) {
     gm_shape_list list = {0};
     assert_int_equal(gm_shape_list_add_preset(&list, "pow2", NULL), GEMMILL_OK);
     assert_int_equal(gm_shape_list_add_file(&list, file_of("Title\nm,n,k\n1,2,3"), NULL),
@@ -373,5 +340,5 @@ int main(void) {
         cmocka_unit_test(pipes_are_read),
         cmocka_unit_test(files_append_to_a_list),
     };
-    return cmocka_run_group_tests(tests, make_folder, remove_folder);
+    return cmocka_run_group_tests(tests, NULL, NULL);
 }

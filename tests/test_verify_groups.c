@@ -98,8 +98,7 @@ static gemmill_status verify(const gm_dataset *data) {
     return status;
 }
 
-static void right_results_pass_with_every_routing(void **state) {
-    (void)state;
+TEST(right_results_pass_with_every_routing) {
     static const char *const problems[] = {
         "op=gemm,m=23,n=9,k=40,a=bf16,b=bf16,groups=6,bias=1,add=1",
         "op=gemm,m=9,n=130,k=136,a=fp8-1x128,b=fp8-128x128,groups=3",
@@ -136,8 +135,7 @@ static void assert_groups(const char *text, const int32_t entries[5], const int6
     }
 }
 
-static void malformed_entries_count_as_the_manual_says(void **state) {
-    (void)state;
+TEST(malformed_entries_count_as_the_manual_says) {
     const int32_t entries[] = {-4, 130, 7, INT32_MAX, 9};
     assert_groups("op=gemm,m=200,n=8,k=300,groups=5", entries,
                   (const int64_t[][4]){{0, 0, 0, 300},
@@ -157,8 +155,7 @@ static void malformed_entries_count_as_the_manual_says(void **state) {
             {0, 2, 0, 0}, {2, 2, 0, 256}, {4, 2, 256, 256}, {6, 2, 256, 300}, {8, 2, 300, 300}});
 }
 
-static void the_routings_have_the_cases_that_they_promise(void **state) {
-    (void)state;
+TEST(the_routings_have_the_cases_that_they_promise) {
     gm_dataset data = solved("op=gemm,m=800,n=1,k=1,groups=8", GM_RAGGED_ROUTING);
     const gm_group *groups = partition.groups;
     assert_true(groups[0].rows == 0 && groups[2].rows == 1 && groups[4].rows == 0);
@@ -181,8 +178,7 @@ static void the_routings_have_the_cases_that_they_promise(void **state) {
     gm_dataset_free(&data);
 }
 
-static void faults_at_the_ends_of_groups_are_caught(void **state) {
-    (void)state;
+TEST(faults_at_the_ends_of_groups_are_caught) {
     static const char *const problems[] = {"op=gemm,m=40,n=8,k=32,groups=6",
                                            "op=gemm,m=10,n=8,k=32,groups=6,grouping=masked"};
     for (size_t i = 0; i < GM_COUNT(problems); i++) {
@@ -207,8 +203,7 @@ static void faults_at_the_ends_of_groups_are_caught(void **state) {
 }
 
 /* N fills no whole tile of scales, so each group has padding of its own. */
-static void every_group_has_its_own_weights_and_scales(void **state) {
-    (void)state;
+TEST(every_group_has_its_own_weights_and_scales) {
     static const char *const formats[] = {"a=bf16,b=int4-g128,packed=1", "a=bf16,b=mxfp4",
                                           "a=fp8-row,b=mxfp4,packed=1",
                                           "a=bf16,b=nvfp4,scale-layout=blocked"};

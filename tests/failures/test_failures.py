@@ -108,7 +108,7 @@ class Failures(unittest.TestCase):
         self.assertFalse(any(facts["left"].values()), f"{facts} {process.stderr}")
         return process, facts, files_in(folder)
 
-    def judge(self, process, files, before, right, unsteady):
+    def verify(self, process, files, before, right, unsteady):
         for name in {*before, *right, *files} - set(unsteady):
             allowed = [right.get(name)]
             if process.returncode or name.startswith("cache/"):
@@ -133,7 +133,7 @@ class Failures(unittest.TestCase):
         for failure in failures:
             with self.subTest(**failure):
                 process, _, files = self.attempt(program, arguments, {**variables, **failure})
-                self.judge(process, files, before, right, unsteady)
+                self.verify(process, files, before, right, unsteady)
                 if process.returncode == 0 and "stdout" not in unsteady:
                     self.assertEqual(process.stdout, clean.stdout, process.stderr)
                 refused += process.returncode != 0

@@ -62,7 +62,7 @@ def quantized(tensors, options):
 
 @needs("compressed_tensors")
 class SameBits(Case):
-    def assert_same_bits(self, format, scales=None):
+    def assert_same_tensors(self, format, scales=None):
         weights = hard_weights(1152 if "-g" in format else 1155)
         tensors = {f"{name}.weight": weights.to(dtype) for name, dtype in HALVES.items()}
         tensors["fp32.weight"] = weights
@@ -82,12 +82,12 @@ class SameBits(Case):
     def test_with_scales_of_the_weights_type(self):
         for format in FORMATS:
             with self.subTest(format):
-                self.assert_same_bits(format)
+                self.assert_same_tensors(format)
 
     def test_with_scales_of_a_given_type(self):
         for format, scales in itertools.product(("int4-g32", "int4-g32-zp"), HALVES):
             with self.subTest(format=format, scales=scales):
-                self.assert_same_bits(format, scales)
+                self.assert_same_tensors(format, scales)
 
 
 @needs("compressed_tensors")
