@@ -108,12 +108,14 @@ static gemmill_status encode_map(gm_device *device, const gm_buffer *buffer,
 }
 
 /* A problem small enough to emulate gives each cluster of a persistent kernel just one tile. So
- * every other run has a third of the clusters, as a smaller GPU would. */
+ * every other run has a third of the clusters, as a smaller GPU would. A stack divides the grid
+ * evenly among its matrices, so a limit that is a multiple of the splits stays one. */
 static uint32_t blocks_to_run(const emulated_device *self, const gm_step *step, uint32_t blocks) {
     if (!step->max_clusters || self->runs % 2 == 0)
         return blocks;
-    return (uint32_t)(gm_ceil_div(blocks / (uint32_t)step->cluster_blocks, 3) *
-                      step->cluster_blocks);
+    const int64_t splits =
+        step->splits && step->max_clusters % step->splits == 0 ? step->splits : 1;
+    return (uint32_t)gm_round_up(gm_ceil_div(blocks, 3), splits * step->cluster_blocks);
 }
 
 static gemmill_status launch(gm_device *device, void *function, const gm_step *step,

@@ -32,6 +32,7 @@ STACKED_WEIGHTS = [
     "pack 21x200 --format int4-g64-zp",
     "pack 1..21x200 --a fp8-row --b mxfp4",
     "pack 21x200 --format mxfp8 --mx folded --scale-layout blocked --arch sm_90a",
+    "pack 5x64 --format mxfp8 --mx folded --arch sm_89",
     "unpack 21x200 --a fp8-row --b mxfp4",
     "unpack 21x200 --format nvfp4 --scale-layout blocked",
 ]
