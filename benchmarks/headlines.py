@@ -1,22 +1,12 @@
-"""The README's table: gemmill against the strongest peer of each kind."""
+"""The README's table: gemmill against the strongest peer of each kind, as called."""
 
 from typing import NamedTuple
 
-from cells import (
-    DEEPGEMM,
-    GROUPED_PEERS,
-    HUMMING,
-    TENSORWISE,
-    Baseline,
-    Line,
-    Maker,
-    on_each_gpu,
-    short_name,
-    spread,
-    table,
-)
+from cells import TENSORWISE, Baseline, Line, Maker, on_each_gpu, short_name, spread, table
 from records import Record, Records
 
+DEEPGEMM = Baseline("called_deepgemm_ratio", "DeepGEMM")
+HUMMING = Baseline("called_humming_ratio", "Humming")
 VLLM = Baseline("speedup", "vLLM's FP8")
 TRANSFORMERS = Baseline("speedup", "bf16")
 TORCHAO = Baseline("torchao_ratio", "torchao")
@@ -27,23 +17,17 @@ class Headline(NamedTuple):
     baseline: Baseline
     run: str
     rows: str = ""  # a condition for Record.where
-    is_whole_step: bool = False  # so it is timed as called, whatever its command
 
 
 HEADLINES = [
     Headline("FP8 rowwise GEMMs", TENSORWISE, "serving-row"),
     Headline("FP8 GEMMs with 128-block scales", DEEPGEMM, "deepgemm"),
     Headline("GEMMs with INT4 weights", HUMMING, "humming", "name=int4"),
-    Headline("Grouped FP8 GEMMs", GROUPED_PEERS, "moe-peers", "name=fp8-block"),
-    Headline("FP8 decoding of Llama 3 8B", VLLM, "vllm", "model=llama3-8b name=fp8-row", True),
-    Headline(
-        "FP8 decoding of Qwen3 30B A3B", VLLM, "vllm", "model=qwen3-30b-a3b name=fp8-row", True
-    ),
-    Headline("FP8 models in transformers", TRANSFORMERS, "models", "name=fp8-row", True),
-    Headline("FP8 rowwise training", TORCHAO, "training", "side=linear-rowwise", True),
-    Headline(
-        "FP8 rowwise training, with fused casts", TORCHAO, "training", "side=fused-rowwise", True
-    ),
+    Headline("FP8 decoding of Llama 3 8B", VLLM, "vllm", "model=llama3-8b name=fp8-row"),
+    Headline("FP8 decoding of Qwen3 30B A3B", VLLM, "vllm", "model=qwen3-30b-a3b name=fp8-row"),
+    Headline("FP8 models in transformers", TRANSFORMERS, "models", "name=fp8-row"),
+    Headline("FP8 rowwise training", TORCHAO, "training", "side=linear-rowwise"),
+    Headline("FP8 rowwise training, with fused casts", TORCHAO, "training", "side=fused-rowwise"),
 ]
 
 
@@ -55,19 +39,13 @@ def beside_torchao(record: Record) -> Record:
     return record
 
 
-def cell(headline: Headline, record: Record) -> str:
-    text = spread(beside_torchao(record).where(headline.rows), headline.baseline)
-    is_as_called = headline.is_whole_step or "--as-called" in record.command
-    return f"{text}, back to back" if text and not is_as_called else text
-
-
 def headlines(records: Records) -> str:
-    """A headline whose run is absent is left out."""
+    """A headline with no rows is left out."""
     gpus = sorted({record.gpu for record in on_each_gpu(records, "*")})
     lines: list[Line] = []
     for each in HEADLINES:
-        cells = {record.gpu: cell(each, record) for record in on_each_gpu(records, each.run)}
-        if any(cells.values()):
+        runs = [beside_torchao(run).where(each.rows) for run in on_each_gpu(records, each.run)]
+        if cells := {run.gpu: spread(run, each.baseline) for run in runs if run.rows}:
             figures = [cells.get(gpu) or "not measured" for gpu in gpus]
             lines.append(("", [each.title, each.baseline.title, *figures]))
     return table(["gemmill", "Baseline", *map(short_name, gpus)], lines, labels=2)

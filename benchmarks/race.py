@@ -26,7 +26,10 @@ ROUNDS, MOST_ROUNDS = 7, 42
 ROUND_SECONDS = 0.004  # of each contender, roughly
 MOST_SPREAD = 0.03  # beyond which a race gets more rounds, as the power limit moves the clock
 MOST_ERROR = 0.02  # of any row, against a product in bf16
-LINE = "{:>7}{:>7}{:>7}{:>10}{:>13}{:>5}{:>8}{:>8}"
+
+# What the keys of a mode begin with. As called, an add on 4096 floats follows each launch.
+MODES = {"back to back": "", "as called": "called_"}
+SHAPE_CELLS, MODE_CELLS = "{:>7}{:>7}{:>7}", "{:>12}{:>13}{:>5}{:>8}{:>8}"
 
 
 class Shape(NamedTuple):
@@ -157,32 +160,36 @@ def time_launches(
     return [1000 * median(each) / len(launches) for each, launches in pairs], spread_of(times)
 
 
-def race(peer: str, case: Case, as_called: bool) -> Row:
+def race(peer: str, case: Case) -> Row:
     launches = rotation(case.shape, case.inputs_for(case.shape))
     if wrong := wrong_contenders(launches[0]):
         return {"status": "wrong", "message": f"wrong results from {', '.join(wrong)}"}
     calls = [[partial(each, inputs) for inputs in launches] for each in CONTENDERS.values()]
-    (us, without_pdl, with_pdl), spread = time_launches(calls, as_called)
-    best = min(without_pdl, with_pdl)
-    key = peer.lower()
-    return {
-        "status": "ok",
-        "us": us,
-        f"{key}_us": best,
-        f"{key}_pdl": with_pdl < without_pdl,
-        f"{key}_ratio": best / us,
-        "spread": spread,
-    }
+    row: Row = {"status": "ok"}
+    for mode, prefix in MODES.items():
+        (us, without_pdl, with_pdl), spread = time_launches(calls, mode == "as called")
+        best, key = min(without_pdl, with_pdl), prefix + peer.lower()
+        row |= {
+            f"{prefix}us": us,
+            f"{key}_us": best,
+            f"{key}_pdl": with_pdl < without_pdl,
+            f"{key}_ratio": best / us,
+            f"{prefix}spread": spread,
+        }
+    return row
 
 
 def table_line(peer: str, shape: Shape, row: Row) -> str:
+    line = SHAPE_CELLS.format(*shape)
     if row["status"] != "ok":
-        return LINE.format(*shape, *[""] * 5).rstrip() + f"  {row['message']}"
-    us, pdl, ratio = (row[f"{peer.lower()}_{key}"] for key in ("us", "pdl", "ratio"))
-    times = f"{row['us']:.2f}", f"{us:.2f}"
-    return LINE.format(
-        *shape, *times, "yes" if pdl else "no", f"{ratio:.3f}", f"{row['spread']:.1%}"
-    )
+        return f"{line}  {row['message']}"
+    for prefix in MODES.values():
+        us, pdl, ratio = (row[f"{prefix}{peer.lower()}_{key}"] for key in ("us", "pdl", "ratio"))
+        times = f"{row[prefix + 'us']:.2f}", f"{us:.2f}"
+        line += MODE_CELLS.format(
+            *times, "yes" if pdl else "no", f"{ratio:.3f}", f"{row[prefix + 'spread']:.1%}"
+        )
+    return line
 
 
 def race_list(
@@ -190,19 +197,21 @@ def race_list(
 ) -> bool:
     """Whether any case was timed, and none was wrong. With --json the table goes to stderr."""
     say = partial(print, file=sys.stderr if given.json else sys.stdout, flush=True)
-    say(f"\n{name}, {'as called' if given.as_called else 'back to back'}")
-    say(LINE.format("M", "N", "K", "ours us", f"{peer} us", "PDL", "ratio", "spread"))
+    say(f"\n{name}: {', and then '.join(MODES)}")
+    headings = MODE_CELLS.format("ours us", f"{peer} us", "PDL", "ratio", "spread")
+    say(SHAPE_CELLS.format("M", "N", "K") + len(MODES) * headings)
     rows: list[Row] = []
     for case in cases:
         refusal = {"status": "skipped", "message": f"{peer} refuses it: {refusals[case]}"}
-        rows.append(refusal if refusals[case] else race(peer, case, given.as_called))
+        rows.append(refusal if refusals[case] else race(peer, case))
         say(table_line(peer, case.shape, rows[-1]))
         if given.json:
             print(json.dumps({"name": name} | case.shape._asdict() | rows[-1]), flush=True)
-    ratios = [row[f"{peer.lower()}_ratio"] for row in rows if row["status"] == "ok"]
-    if ratios:
-        say(f"geometric mean {geometric_mean(ratios):.3f}, worst {min(ratios):.3f}")
-    return bool(ratios) and all(row["status"] != "wrong" for row in rows)
+    timed = [row for row in rows if row["status"] == "ok"]
+    for mode, prefix in MODES.items():
+        if ratios := [row[f"{prefix}{peer.lower()}_ratio"] for row in timed]:
+            say(f"{mode}: geometric mean {geometric_mean(ratios):.3f}, worst {min(ratios):.3f}")
+    return bool(timed) and all(row["status"] != "wrong" for row in rows)
 
 
 def require_hopper(what: str) -> None:
@@ -256,8 +265,5 @@ def argument_parser(description: str) -> argparse.ArgumentParser:
         description=description, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("shapes", nargs="*", type=parse_shape, metavar="MxNxK")
-    parser.add_argument(
-        "--as-called", action="store_true", help="follow each launch with an add on 4096 floats"
-    )
     parser.add_argument("--json", action="store_true", help="print one JSON object a line")
     return parser

@@ -144,7 +144,14 @@ class Figures(unittest.TestCase):
         self.assertIn("| Weights | Baseline | 64 and 128 |", page)
         for baseline, ratio in (("cuBLAS bf16", 3), ("Our FP8 weights", 1.5), ("Humming", 1.25)):
             self.assertIn(f"| `int4-g128` | {baseline} | {ratio:.2f} |", page)
-        self.assertIn("| Humming | 1.25, back to back |", self.text("README.md"))
+
+    def test_the_headlines_are_as_called_and_the_tables_back_to_back(self) -> None:
+        row = {"name": "int4", "m": 1, "humming_ratio": 1.25}
+        self.render_only({"humming": [row]})
+        self.assertIn("| Humming | not measured |", self.text("README.md"))
+        self.render_only({"humming": [row | {"called_humming_ratio": 1.125}]})
+        self.assertIn("| Humming | 1.12 |", self.text("README.md"))
+        self.assertIn("| Humming | 1.25 |", self.text("docs/benchmarks.md"))
 
     def test_expert_layers_have_a_mean_over_the_models(self) -> None:
         case = {"name": "fp8-block", "routing": "uniform", "tokens": 16}
@@ -157,7 +164,6 @@ class Figures(unittest.TestCase):
         self.assertIn("| Weights | 16 tokens | 256 tokens |", page)
         self.assertIn("| `fp8-128x128` | 4.00 (2.00–8.00) | 3.00 |", page)
         self.assertIn("| `fp8-128x128` | 1.10 |\n| `bf16` | 1.20 |", page)
-        self.assertIn("| DeepGEMM or Humming | 1.10, back to back |", self.text("README.md"))
 
     def test_whole_models_have_a_column_for_each_work(self) -> None:
         case = {"model": "llama3-8b", "name": "fp8-row"}
