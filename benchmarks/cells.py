@@ -102,24 +102,47 @@ def provenance(record: Record) -> str:
     return f"On the {short_name(record.gpu)}{f', with {OLDER_KERNELS}' if mark(record) else ''}."
 
 
+Grid = list[list[str]]  # The first row has the headings.
+Cases = dict[tuple[str, ...], dict[str, Sequence[str]]]  # the figures, by their labels and GPU
+
+
+def gpus_in_columns(headings: Sequence[str], labels: int, cases: Cases, gpus: list[str]) -> Grid:
+    titles = headings[labels:]
+    grid = [[*headings[:labels], *(f"{title}, {gpu}" for gpu in gpus for title in titles)]]
+    for names, figures in cases.items():
+        grid.append([*names, *(x for gpu in gpus for x in figures.get(gpu, [""] * len(titles)))])
+    return grid
+
+
+def gpus_in_rows(headings: Sequence[str], labels: int, cases: Cases, gpus: list[str]) -> Grid:
+    """Only the first GPU of a case has its labels."""
+    grid = [[*headings[:labels], "GPU", *headings[labels:]]]
+    for names, figures in cases.items():
+        for i, (gpu, cells) in enumerate(figures.items()):
+            grid.append([*([""] * labels if i else names), gpu if len(gpus) > 1 else "", *cells])
+    return grid
+
+
 def table(headings: Sequence[str], lines: Sequence[Line], labels: int = 1) -> str:
     """The first `labels` columns are text, and the others figures.
 
-    A line or a column with no figure is left out. The GPUs get a column if there are several, and
-    else a sentence, unless each is "" because the headings name them.
+    A line or a column with no figure is left out. Several GPUs stand side by side if that is not
+    too wide. A single one gets a sentence, unless it is "" because the headings name the GPUs.
     """
-    lines = [(short_name(gpu), cells) for gpu, cells in lines if any(cells[labels:])]
-    if not lines:
+    cases: Cases = {}
+    for gpu, cells in lines:
+        if any(cells[labels:]):
+            cases.setdefault(tuple(cells[:labels]), {})[short_name(gpu)] = cells[labels:]
+    if not cases:
         return NOT_MEASURED
-    gpus = {gpu for gpu, _ in lines}
+    gpus = sorted({gpu for figures in cases.values() for gpu in figures})
     notes = [f"Measured on the {gpu}." for gpu in gpus if gpu and len(gpus) == 1]
-    rows = [
-        [*cells[:labels], gpu if len(gpus) > 1 else "", *cells[labels:]] for gpu, cells in lines
-    ]
-    titles = [*headings[:labels], "GPU", *headings[labels:]]
-    columns = [i for i in range(len(titles)) if any(row[i] for row in rows)]
-    texts = [f"| {' | '.join(row[i] for i in columns)} |" for row in (titles, *rows)]
-    rule = "".join("|---" if i <= labels else "|--:" for i in columns) + "|"
+    side_by_side = len(gpus) > 1 and labels > 0 and len(headings) - labels <= 2
+    grid = (gpus_in_columns if side_by_side else gpus_in_rows)(headings, labels, cases, gpus)
+    columns = [i for i in range(len(grid[0])) if any(row[i] for row in grid[1:])]
+    texts = [f"| {' | '.join(row[i] for i in columns)} |" for row in grid]
+    first_figure = labels if side_by_side else labels + 1
+    rule = "".join("|---" if i < first_figure else "|--:" for i in columns) + "|"
     if any(OLDER in text for text in texts):
         notes.append(f"{OLDER} marks {OLDER_KERNELS}.")
     return "\n".join([texts[0], rule, *texts[1:], *(["", " ".join(notes)] if notes else [])])

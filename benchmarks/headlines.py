@@ -41,7 +41,8 @@ def beside_torchao(record: Record) -> Record:
 
 def headlines(records: Records) -> str:
     """A headline with no rows is left out."""
-    gpus = sorted({record.gpu for record in on_each_gpu(records, "*")})
+    patterns = (each.run for each in HEADLINES)
+    gpus = sorted({record.gpu for record in on_each_gpu(records, *patterns)})
     lines: list[Line] = []
     for each in HEADLINES:
         runs = [beside_torchao(run).where(each.rows) for run in on_each_gpu(records, each.run)]

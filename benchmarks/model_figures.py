@@ -32,13 +32,17 @@ def speedups(used: list[Record], key: str, columns: dict[Any, str]) -> str:
 def models(records: Records) -> str:
     used = on_each_gpu(records, "models")
     text = speedups(used, "work", WORKS)
-    warm_ups = [
-        f"\nWith an empty cache, `warm_up` of Llama's 32 layers for 1 to 4096 tokens took "
-        f"{seconds:.1f} s on the host of the {short_name(record.gpu)}."
+    times = [
+        f"{seconds:.1f} s on the host of the {short_name(record.gpu)}"
         for record in used
         for seconds in record.values("seconds")
     ]
-    return text if text == NOT_MEASURED else text + "".join(warm_ups)
+    if text == NOT_MEASURED or not times:
+        return text
+    return (
+        f"{text}\n\nWith an empty cache, `warm_up` of Llama's 32 layers for 1 to 4096 tokens took "
+        f"{', and '.join(times)}."
+    )
 
 
 def vllm(records: Records) -> str:
@@ -47,4 +51,17 @@ def vllm(records: Records) -> str:
     return speedups(used, "batch", {each: f"Batch {each}" for each in batches})
 
 
-TABLES: dict[str, Maker] = {"models": models, "vllm": vllm}
+def embeddings(records: Records) -> str:
+    lines: list[Line] = []
+    for record in on_each_gpu(records, "embeddings"):
+        for pair in dict.fromkeys((row["format"], row["activations"]) for row in record.rows):
+            rows = record.where("format={} activations={}".format(*pair)).rows
+            cosines = {row["input"]: row["cosine"] for row in rows}
+            shortest = cosines.pop("ok")
+            figures = f"{min(cosines.values()):.4f}", f"{shortest:.4f}"
+            lines.append((record.gpu, [*(f"`{each}`" for each in pair), *figures]))
+    headings = "Weights", "Activations", "Lowest of seven longer inputs", 'The input "ok"'
+    return table(headings, lines, labels=2)
+
+
+TABLES: dict[str, Maker] = {"models": models, "vllm": vllm, "embeddings": embeddings}

@@ -3,7 +3,7 @@
 
 layer     gemmill.Experts: sorting, the cast, both GEMMs, SwiGLU and the weighted sum
 gemms     the two GEMMs alone, from gemmill.grouped_mm, on rows that are sorted and cast
-torch     the same in bf16, from torch._grouped_mm
+torch     the same in bf16, from torch._grouped_mm; without layer, only where no peer is timed
 deepgemm  the same as gemms, with 128-block scales, in the fastest of its layouts
 humming   the same as gemms, grouped or indexed, whichever is faster
 read      for one token: the bare read that 'gemmill bench' times, of its experts' bytes
@@ -16,10 +16,10 @@ needs a Hopper GPU, and for those two peers what deepgemm.py and humming.py need
 import argparse
 import json
 import math
-import multiprocessing
-import os
 import sys
-from concurrent.futures import ProcessPoolExecutor, wait
+import tempfile
+from collections.abc import Iterator
+from concurrent.futures import wait
 from functools import lru_cache, partial
 from importlib.metadata import distributions
 from itertools import product
@@ -28,14 +28,17 @@ from typing import NamedTuple
 
 import torch
 from humming_layers import prefer_the_package
-from moe_inputs import PAIRS, Contender, Inputs, Weights, random_routings
+from moe_inputs import PAIRS, Contender, Inputs, Weights, random_routings, values_of
 from moe_sides import SIDES, has_format
 from race import (
+    JOBS,
     MOST_ROUNDS,
     ROUND_SECONDS,
     command_rows,
+    compilers,
     require_hopper,
     rotation_size,
+    take_the_gpu,
     time_launches,
     untuned,
 )
@@ -76,24 +79,30 @@ def inputs_of(case: Case) -> Inputs:
 
 
 def fill_caches(case: Case, side: str) -> None:
-    try:
-        for contender in SIDES[side](inputs_of(case)):
-            contender.launches[0]()
-    finally:
-        weights_of.cache_clear()
-        torch.cuda.empty_cache()
+    weights_of.cache_clear()
+    torch.cuda.empty_cache()
+    inputs = inputs_of(case)
+    inputs.wide.clear()  # Only torch needs these, and the other processes need the room.
+    inputs.weights.wide.clear()
+    torch.cuda.empty_cache()
+    if side in OURS:  # The checks have kernels too.
+        for each in (*inputs.weights.encoded, *inputs.encoded):
+            values_of(each)
+    for contender in SIDES[side](inputs):
+        contender.launches[0]()
 
 
 def compile_ahead(cases: list[Case], sides: list[str], jobs: int) -> None:
-    """Compiling takes longer than racing. The race itself reports whatever fails here.
-
-    Forking spares each process the import of PyTorch, but must come before any use of CUDA.
-    """
-    distinct = dict.fromkeys(case._replace(routing="uniform") for case in cases)
-    slow = [side for side in (*PEER_PACKAGES, *OURS) if side in sides]
-    work = [(case, side) for side, case in product(slow, distinct) if has_format(side, case.name)]
+    """Compiling takes longer than racing. The race itself reports whatever fails here."""
+    uniform = dict.fromkeys(case._replace(routing="uniform") for case in cases)
+    # Large and small cases take turns, so that they fit the GPU together.
+    mixed = sorted(uniform, key=lambda case: (case.name, case.tokens))
+    work = [(case, side) for side in (*PEER_PACKAGES, *OURS) for case in mixed]
+    # DeepGEMM chooses by the rows after padding, so another routing may take other kernels.
+    work += [(case, "deepgemm") for case in cases if case not in uniform]
+    work = [(case, side) for case, side in work if side in sides and has_format(side, case.name)]
     if min(jobs, len(work)) > 1:
-        with ProcessPoolExecutor(min(jobs, len(work)), multiprocessing.get_context("fork")) as pool:
+        with compilers(min(jobs, len(work))) as pool:
             wait([pool.submit(fill_caches, *each) for each in work])
 
 
@@ -123,34 +132,61 @@ def repeats(inputs: Inputs) -> int:
     return math.ceil(ROUND_SECONDS / (seconds * len(inputs.routings)))
 
 
-def bare_read_us(size: int) -> float:
-    k = 4096
-    (row,) = command_rows("bench", "gemm", f"1x{size // k}x{k}", "--no-check")
-    return float(row["read_us"])
+def sides_of(case: Case, wanted: list[str]) -> list[str]:
+    sides = [side for side in SIDES if side in wanted and has_format(side, case.name)]
+    has_no_use = "layer" not in sides and any(side in PEER_PACKAGES for side in sides)
+    return [side for side in sides if not (side == "torch" and has_no_use)]
 
 
 def race(case: Case, given: argparse.Namespace) -> Row:
     inputs = inputs_of(case)
     faults: list[str] = []
-    sides = [side for side in SIDES if side in given.sides and has_format(side, case.name)]
+    sides = sides_of(case, given.sides)
     entries = [(side, each) for side in sides for each in checked(side, inputs, faults)]
-    times: dict[str, float] = {}
-    row: Row = {}
+    row: Row = {"active_bytes": inputs.active_size}
     if entries:
         launches = [each.launches * repeats(inputs) for _, each in entries]
         medians, row["spread"] = time_launches(launches, False, given.rounds)
         for us, (side, contender) in zip(medians, entries, strict=True):
-            if us < times.get(side, math.inf):
-                times[side] = row[f"{side}_us"] = us
+            if us < row.get(f"{side}_us", math.inf):
+                row[f"{side}_us"] = us
                 row |= {f"{side}_variant": contender.variant} if contender.variant else {}
-    if "read" in given.sides and case.tokens == 1:
-        times["read"] = row["read_us"] = bare_read_us(inputs.active_size)
-    for key, (_, baselines, ours) in RATIOS.items():
-        if ours in times and (theirs := [times[each] for each in baselines if each in times]):
-            row[key] = min(theirs) / times[ours]
-    failed = any(side in sides and side not in times for side in OURS)
+    failed = any(side in sides and f"{side}_us" not in row for side in OURS)
     status = {"status": "failed" if failed else "ok"}
     return status | row | ({"message": "; ".join(faults)} if faults else {})
+
+
+def add_bare_reads(rows: list[Row]) -> None:
+    """In one command, since starting it takes longer than timing a read."""
+    k = 4096
+    with tempfile.NamedTemporaryFile("w") as shapes:
+        for n in dict.fromkeys(row["active_bytes"] // k for row in rows):
+            print(f"1x{n}x{k}", file=shapes, flush=True)
+        reads = command_rows("bench", "gemm", f"--shapes={shapes.name}", "--no-check")
+    us = {read["n"]: read["read_us"] for read in reads}
+    for row in rows:
+        row["read_us"] = us[row["active_bytes"] // k]
+
+
+def add_ratios(row: Row) -> None:
+    for key, (_, baselines, ours) in RATIOS.items():
+        theirs = [row[f"{each}_us"] for each in baselines if f"{each}_us" in row]
+        if theirs and f"{ours}_us" in row:
+            row[key] = min(theirs) / row[f"{ours}_us"]
+
+
+def finished_rows(cases: list[Case], given: argparse.Namespace) -> Iterator[tuple[Case, Row]]:
+    """Those that need a bare read come last."""
+    held: dict[Case, Row] = {}
+    for case in cases:
+        row = race(case, given)
+        if "read" in given.sides and case.tokens == 1:
+            held[case] = row
+        else:
+            yield case, row
+    if held:
+        add_bare_reads([*held.values()])
+    yield from held.items()
 
 
 def table_line(case: Case, row: Row) -> str:
@@ -202,8 +238,8 @@ def parse() -> argparse.Namespace:
     parser.add_argument(
         "--jobs",
         type=int,
-        default=min(8, len(os.sched_getaffinity(0))),
-        help="processes that compile kernels ahead; each may take 10 GB of the GPU",
+        default=JOBS,
+        help="processes that compile kernels ahead; each takes about 5 GB of the GPU",
     )
     parser.add_argument("--json", action="store_true", help="print one JSON object a line")
     given = parser.parse_args()
@@ -226,15 +262,17 @@ def main() -> int:
     rows: dict[Case, Row] = {}
     with untuned():
         compile_ahead(cases, given.sides, given.jobs)
+        take_the_gpu()
         require_hopper("The race of expert layers")
         say(f"{torch.cuda.get_device_name()}. Times are in µs; above 1, ours is faster.")
         headings = (heading for heading, *_ in RATIOS.values())
         say(LINE.format("model", "format", "routing", "tokens", *ALL_SIDES, *headings, "spread"))
-        for case in cases:
-            rows[case] = race(case, given)
-            say(table_line(case, rows[case]))
+        for case, row in finished_rows(cases, given):
+            add_ratios(row)
+            rows[case] = row
+            say(table_line(case, row))
             if given.json:
-                print(json.dumps(case._asdict() | rows[case]), flush=True)
+                print(json.dumps(case._asdict() | row), flush=True)
     if len(given.models) > 1:
         say("\n".join(table_line(*each) for each in means(rows).items()))
     return 0 if all(row["status"] == "ok" for row in rows.values()) else 1

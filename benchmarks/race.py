@@ -1,6 +1,7 @@
 """Times gemmill beside peers that are called from PyTorch."""
 
 import argparse
+import fcntl
 import json
 import math
 import multiprocessing
@@ -20,11 +21,13 @@ from typing import Any, NamedTuple, Protocol
 import gemmill
 import torch
 from records import Row, json_rows
+from runs import GPU_LOCK
 from torch import Tensor
 
 ROUNDS, MOST_ROUNDS = 7, 42
 ROUND_SECONDS = 0.004  # of each contender, roughly
 MOST_SPREAD = 0.03  # beyond which a race gets more rounds, as the power limit moves the clock
+JOBS = min(12, len(os.sched_getaffinity(0)))  # that compile; each has its inputs on the GPU
 MOST_ERROR = 0.02  # of any row, against a product in bf16
 
 # What the keys of a mode begin with. As called, an add on 4096 floats follows each launch.
@@ -89,7 +92,9 @@ def fill_caches(case: Case) -> str:
             contender(inputs)
     except RefusedError as error:
         return str(error).strip()
+    del inputs
     torch.cuda.synchronize()
+    torch.cuda.empty_cache()
     return ""
 
 
@@ -219,6 +224,18 @@ def require_hopper(what: str) -> None:
         sys.exit(f"{what} needs a Hopper GPU, such as an H100.")
 
 
+def compilers(jobs: int) -> ProcessPoolExecutor:
+    """Forking spares each process the import of PyTorch, but must come before any use of CUDA."""
+    return ProcessPoolExecutor(jobs, multiprocessing.get_context("fork"), partial(os.nice, 10))
+
+
+def take_the_gpu() -> None:
+    """Call it between compiling and timing. It waits for the others of a group in runs.py."""
+    if lock := os.environ.get(GPU_LOCK):
+        fcntl.flock(int(lock), fcntl.LOCK_UN)  # or two runs might wait for each other
+        fcntl.flock(int(lock), fcntl.LOCK_EX)
+
+
 @contextmanager
 def untuned() -> Iterator[None]:
     with tempfile.NamedTemporaryFile() as empty_table:
@@ -228,12 +245,12 @@ def untuned() -> Iterator[None]:
 
 def race_lists(peer: str, lists: dict[str, list[Case]], given: argparse.Namespace) -> int:
     """Returns an exit status."""
-    require_hopper(f"The race against {peer}")
     with untuned():
         cases = list(dict.fromkeys(case for each in lists.values() for case in each))
-        workers = min(len(cases), len(os.sched_getaffinity(0)), 16)  # Each has a CUDA context.
-        with ProcessPoolExecutor(workers, multiprocessing.get_context("spawn")) as pool:
+        with compilers(min(JOBS, len(cases))) as pool:
+            pool.submit(require_hopper, f"The race against {peer}").result()
             refusals = dict(zip(cases, pool.map(fill_caches, cases), strict=True))
+        take_the_gpu()
         print(torch.cuda.get_device_name(), file=sys.stderr)
         passed = [race_list(peer, name, each, refusals, given) for name, each in lists.items()]
     return 0 if all(passed) else 1

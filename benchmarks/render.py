@@ -21,7 +21,7 @@ MARKED = re.compile(r"^(<!-- figures: (\S+) -->\n).*?^(<!-- end -->)$", re.MULTI
 KEPT = re.compile(
     r"name|model|[mnk]|rows|cols|tile|swap|cluster|split|schedule|us|tflops|gbps|error|cusparselt_error"
     r"|kernels|wall_seconds|row|side|tokens|speedup|estimated_speedup|(?!host|predicted).*_us|.*_ratio"
-    r"|routing|work|batch|peak_mib|step|loss|final_loss"
+    r"|routing|work|batch|peak_mib|step|loss|final_loss|format|activations|input|cosine"
 )
 # Of these figures, it keeps only the greatest.
 MAXIMA = ("compile_ms", "load_ms", "host_us", "spill_bytes", "seconds")

@@ -3,6 +3,8 @@
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
+GPU_LOCK = "FIGURES_GPU_LOCK"  # the variable that has the descriptor of a group's lock
+
 
 class Run(NamedTuple):
     name: str
@@ -10,6 +12,9 @@ class Run(NamedTuple):
     cold: bool = False  # its kernels must not be in the cache
     quiet: bool = False  # it times the host, so nothing may compile meanwhile
     after: str = ""  # a run whose tuning table it needs
+    # The runs of a group start side by side, so they must fit the GPU together. Once all have
+    # compiled, they take turns. Each must call race.take_the_gpu before it times anything.
+    group: str = ""
 
 
 class Mixture(NamedTuple):
@@ -64,6 +69,7 @@ MIXTURES = {
     "gpt-oss-20b": Mixture(32, 4, 2880, 2880),
 }
 MIXTURE_TOKENS = (1, 16, 256, 8192)
+DEEPGEMM_RACE = "python3 benchmarks/deepgemm.py --preset decode --preset prefill"
 MIXTURES_RACE = "python3 benchmarks/moe.py --routings uniform skewed --rounds 7"
 
 RUNS = [
@@ -71,18 +77,18 @@ RUNS = [
         Run(f"cover-{layer}", f"gemmill compile gemm {shape}", cold=True)
         for layer, shape in SERVING_LAYERS.items()
     ),
+    Run("vllm", "python3 benchmarks/serving.py", group="dense"),
+    Run("humming", "python3 benchmarks/humming.py", group="dense"),
+    Run("deepgemm", DEEPGEMM_RACE, group="dense"),
+    Run("serving-row", "gemmill bench gemm --preset serving --as-called"),
     Run("models", "python3 benchmarks/whole_models.py", quiet=True),
-    Run("vllm", "python3 benchmarks/serving.py", quiet=True),
-    Run("moe", f"{MIXTURES_RACE} --sides layer torch read"),
-    Run("moe-peers", f"{MIXTURES_RACE} --sides gemms torch deepgemm humming"),
+    Run("training", "python3 benchmarks/training.py", quiet=True),
     four_bit("int4", "--format int4-g128 --packed"),
     four_bit("mxfp4", "--format mxfp4 --packed"),
     four_bit("nvfp4", "--format nvfp4 --packed"),
     four_bit("mxfp4-fp8", "--a fp8-row --b mxfp4 --packed"),
     four_bit("mxfp4-fp8-fast", "--a fp8-row --b mxfp4 --packed --accum fast"),
     Run("fp8-weights", "gemmill bench gemm --shapes benchmarks/4-bit.csv"),
-    Run("humming", "python3 benchmarks/humming.py"),
-    Run("serving-row", "gemmill bench gemm --preset serving --as-called"),
     Run("serving-bf16", "gemmill bench gemm --preset serving --as-called --format bf16"),
     fused("gelu", "--activation gelu"),
     fused(
@@ -95,15 +101,12 @@ RUNS = [
     gemm("row", "prefill", quiet=True),
     gemm("row", "decode", quiet=True),
     gemm("invariant", "decode", "--batch-invariant"),
-    Run("deepgemm", "python3 benchmarks/deepgemm.py --preset decode --preset prefill"),
     gemm("folded", "prefill", "--format mxfp8 --mx folded"),
     *(
         Run(f"layer-{layer}-{recipe}", f"gemmill profile {layer} --recipe {recipe}")
         for recipe in ("rowwise", "tensorwise")
         for layer in ("norm_ffn_norm", "ln_linear", "linear")
     ),
-    Run("training", "python3 benchmarks/training.py", quiet=True),
-    Run("loss", "python3 examples/train_transformer.py build/kjv.txt"),
     Run("llama", "python3 examples/llama_block.py", quiet=True),
     gemm("block128", "decode", "--format fp8-128x128"),
     gemm("mxfp8", "decode", "--format mxfp8", quiet=True),
@@ -115,7 +118,7 @@ RUNS = [
         "portable-sparse",
         f"gemmill bench gemm 4096x4096x4096 {SPARSE_BF16} --config family=portable",
     ),
-    Run("search", SEARCH),
+    Run("search", SEARCH, quiet=True),
     cast("fp8-row", "fp8-row"),
     cast("fp8-1x128", "fp8-1x128"),
     cast("mxfp8", "mxfp8"),
@@ -142,15 +145,21 @@ RUNS = [
     ),
     *(gemm("non-persistent", preset, "--config schedule=non-persistent") for preset in PRESETS),
     *(gemm("sweep", preset, SPARSE_BF16) for preset in SWEEPS),
-    Run("exhaustive", f"{SEARCH} --exhaustive", after="search"),
+    Run("moe", f"{MIXTURES_RACE} --sides layer torch read"),
+    Run("moe-peers", f"{MIXTURES_RACE} --sides gemms torch deepgemm humming", group="experts"),
+    Run("loss", "python3 examples/train_transformer.py build/kjv.txt", group="experts"),
+    Run("exhaustive", f"{SEARCH} --exhaustive", quiet=True, after="search"),
 ]
+
+# These time nothing, and download a model.
+EMULATED_RUNS = [Run("embeddings", "python3 examples/embeddings.py")]
 
 
 def matching(*patterns: str) -> list[Run]:
     """In the order of the patterns. One that matches nothing is a ValueError."""
     found: dict[str, Run] = {}
     for pattern in patterns:
-        runs = [run for run in RUNS if fnmatchcase(run.name, pattern)]
+        runs = [run for run in (*RUNS, *EMULATED_RUNS) if fnmatchcase(run.name, pattern)]
         if not runs:
             raise ValueError(f"no run is named {pattern}; 'figures.py list' names them")
         found |= {run.name: run for run in runs}

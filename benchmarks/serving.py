@@ -6,7 +6,7 @@ The models have four layers and dummy weights, and prompts have 8 tokens. All co
 Triton attention and bf16 routers. vLLM's FP8 has a scale for each tensor, and its Triton experts.
 
 Each contender has a process. They start side by side, and then take turns: a time is the median of
-5 rounds of 50 replays. Each option takes a list.
+7 rounds of 35 replays. Each option takes a list.
 """
 
 import argparse
@@ -26,11 +26,11 @@ from typing import Any
 from unittest import mock
 
 import torch
-from race import require_hopper, untuned
+from race import require_hopper, take_the_gpu, untuned
 from records import Row
 
 LAYERS, PROMPT, VOCABULARY = 4, 8, 4096
-ROUNDS, REPLAYS = 5, 50
+ROUNDS, REPLAYS = 7, 35
 BASELINE = "vllm-fp8"
 
 SHARED = {"vocab_size": VOCABULARY, "num_attention_heads": 32, "head_dim": 128}
@@ -162,6 +162,8 @@ def contend(pipe: Connection, folder: str, name: str, batches: list[int]) -> Non
     os.dup2(2, 1)
     # vLLM would import our humming.py.
     sys.path[:] = [each for each in sys.path if not Path(each, "records.py").exists()]
+    # It would import those peers too, whose versions need not be the ones that it expects.
+    sys.modules.update(dict.fromkeys(("humming", "deep_gemm")))  # type: ignore[arg-type]
 
     def answer(work: Callable[..., object], *arguments: object) -> None:
         try:
@@ -226,6 +228,7 @@ def rows_of(given: argparse.Namespace, work: Path) -> Iterator[Row]:
     try:
         for each in everyone:
             each.ask()
+        take_the_gpu()
         for model, contenders in fields.items():
             for batch in given.batches:
                 yield from ({"model": model} | row for row in race(contenders, batch))

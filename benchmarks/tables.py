@@ -105,7 +105,10 @@ def versions(records: Records) -> str:
     for record in on_each_gpu(records, "*"):
         if record.versions:
             used.setdefault(record.gpu, {}).update(dict.fromkeys(record.versions.split(", ")))
-    lines = [f"The {gpu} had {', '.join(parts)}." for gpu, parts in used.items()]
+    alike: dict[str, list[str]] = {}
+    for gpu, parts in used.items():
+        alike.setdefault(", ".join(parts), []).append(gpu)
+    lines = [f"The {' and the '.join(gpus)} had {parts}." for parts, gpus in alike.items()]
     return "\n".join(lines) or NOT_MEASURED
 
 
@@ -145,13 +148,15 @@ def back_to_back(records: Records) -> str:
 def losses(records: Records) -> str:
     lines: list[Line] = []
     for label, pattern, (baseline,) in LOSSES:
+        key = baseline.key
+        own: list[Line] = []
         for gpu, runs in by_gpu(records, pattern).items():
-            key = baseline.key
-            ratios = [(row[key], shape(row)) for run in runs for row in run.rows if key in row]
-            if lost := [each for each in ratios if each[0] < 1]:
-                worst, where = min(lost)
+            if ratios := [(row[key], shape(row)) for run in runs for row in run.rows if key in row]:
+                lost = [each for each in ratios if each[0] < 1]
                 count = f"{len(lost)} of {len(ratios)}{mark(*runs)}"
-                lines.append((gpu, [label, baseline.title, count, f"{worst:.3f} at {where}"]))
+                worst = "{:.3f} at {}".format(*min(lost)) if lost else ""
+                own.append((gpu, [label, baseline.title, count, worst]))
+        lines += own if any(cells[-1] for _, cells in own) else []
     return table(["Ours", "Baseline", "Shapes lost", "Worst"], lines, labels=2)
 
 

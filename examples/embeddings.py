@@ -2,17 +2,21 @@
 
 pip install transformers
 python examples/embeddings.py [MODEL] [--json]
+
+Without a GPU, set GEMMILL_EMULATE=sm_90a.
 """
 
 import argparse
 import copy
 import json
+import os
 from typing import Any
 
 import gemmill
 import torch
 from transformers import AutoModel, AutoTokenizer
 
+DEVICE = "cpu" if os.environ.get("GEMMILL_EMULATE") else "cuda"
 SENTENCES = [
     "A kernel is generated for one shape and one data type.",
     "The ferry leaves at dawn, unless the fog has not lifted.",
@@ -32,10 +36,10 @@ def embed(model: torch.nn.Module, batch: Any) -> torch.Tensor:
     return torch.nn.functional.normalize((tokens * batch["attention_mask"][..., None]).sum(1))
 
 
-def main(name: str, as_json: bool, device: str = "cuda") -> None:
-    model = AutoModel.from_pretrained(name).to(device, torch.bfloat16).eval()
+def main(name: str, as_json: bool) -> None:
+    model = AutoModel.from_pretrained(name).to(DEVICE, torch.bfloat16).eval()
     batch = AutoTokenizer.from_pretrained(name)(SENTENCES, padding=True, return_tensors="pt")
-    expected = embed(model, batch.to(device))
+    expected = embed(model, batch.to(DEVICE))
     for format, activations in (("fp8-row", "fp8-row"), ("mxfp8", "mxfp8"), ("mxfp8", "bf16")):
         converted = gemmill.convert(copy.deepcopy(model), format, activations)
         cosines = (embed(converted, batch) * expected).sum(1).tolist()

@@ -34,13 +34,41 @@ doctor*)
     part nvrtc ok "14.2, libnvrtc.so"
     part cublaslt ok "14.3, libcublasLt.so"
     part cusparselt missing "cuSPARSELt was not found" ;;
+compile*ragged*) sleep 1; echo compiled >>"$(dirname "$0")/calls" ;;
 compile*) printf '{"kernel":%s}\n' 1 2 1 3 ;;
+bench*folded*) [ -e build/quick ] || sleep 60; row 300 1 ;;
 bench*invariant*) row 300 1 | sed 's/"us":2/"us":3/' ;;
 bench*mxfp4*) echo "a wrong result" >&2; exit 1 ;;
 bench*)
     row 300 0.5
     row 301 8 ;;
 esac
+"""
+
+# A run of a group. It cannot finish compiling unless the other has begun.
+RACER = """
+import ast, fcntl, os, sys, time
+from pathlib import Path
+from runs import GPU_LOCK
+
+def log(event):
+    with open("build/events", "a") as file:
+        print(event, file=file)
+
+# race.py itself needs PyTorch.
+for node in ast.parse(Path("benchmarks/race.py").read_text()).body:
+    if getattr(node, "name", "") == "take_the_gpu":
+        exec(ast.unparse(node))
+log("compiling")
+while Path("build/events").read_text().count("compiling") < 2:
+    time.sleep(0.01)
+time.sleep(0.3 * ("humming" in sys.argv[0]))
+log("compiled")
+take_the_gpu()
+log("timing")
+time.sleep(0.2)
+log("timed")
+print('{"us": 1}')
 """
 
 
@@ -113,10 +141,13 @@ class Figures(unittest.TestCase):
             self.use_gpu(gpu)
             self.figures("update", gpu, "serving-bf16", "row-decode", "invariant-*", "cover-o")
         page = self.text("docs/benchmarks.md")
-        for gpu in ("A9", "H100"):
-            self.assertIn(f"| `--format bf16` | cuBLASLt | {gpu} | 2.00 (0.50–8.00) |", page)
-            self.assertIn(f"| Ours without the option | {gpu} | 0.67 |", page)
-            self.assertIn(f"| cuBLASLt | {gpu} | 1 of 2 | 0.500 at 300x64x64 |", page)
+        cell = "2.00 (0.50–8.00)"
+        self.assertIn(
+            f"| `--format bf16` | cuBLASLt | H100 | {cell} |\n|  |  | A9 | {cell} |", page
+        )
+        self.assertIn("| Ours without the option | H100 | 0.67 |\n|  |  | A9 | 0.67 |", page)
+        self.assertIn("| Shapes lost, A9 | Worst, A9 | Shapes lost, H100 | Worst, H100 |", page)
+        self.assertIn("| cuBLASLt |" + 2 * " 1 of 2 | 0.500 at 300x64x64 |", page)
         self.assertIn("| Ours | Baseline | GPU | 129 to 1024 |", page)
         self.assertIn("| Launching a GEMM | 301 µs | 301 µs |", page)
         self.assertRegex(page, r"M up to 16384 \| [\d.]+ s \| [\d.]+ s \|")
@@ -172,8 +203,24 @@ class Figures(unittest.TestCase):
         page = self.text("docs/models.md")
         self.assertIn("| Model | Format | Decode 1, in a graph | Prefill |", page)
         self.assertIn("| Llama 3 8B | `fp8-row` | 2.00 | 8.00 |", page)
-        self.assertIn("took 6.5 s", page)
+        self.assertRegex(page, r"\n\nWith an empty cache.* took 6.5 s")
         self.assertIn("| bf16 | 4.00 (2.00–8.00) |", self.text("README.md"))
+
+    def test_the_embeddings_are_made_in_the_emulator_and_get_no_column_as_a_gpu(self) -> None:
+        self.need_gnuplot()
+        pair = {"format": "mxfp4", "activations": "bf16"}
+        cosines = {"long": 0.9, "longer": 0.8, "ok": 0.7}
+        rows = [json.dumps(pair | {"input": k, "cosine": v}) for k, v in cosines.items()]
+        (self.tree / "examples").mkdir()
+        (self.tree / "examples/embeddings.py").write_text(
+            f"import os; os.environ['GEMMILL_EMULATE']; print(*{rows}, sep='\\n')"
+        )
+        self.assertIn("emulate", self.figures("measure", "out", "embeddings", status=2))
+        self.figures("emulate", "out")
+        self.figures("render", "out")
+        line = "| `mxfp4` | `bf16` | 0.8000 | 0.7000 |\n\nMeasured on the emulator."
+        self.assertIn(line, self.text("docs/models.md"))
+        self.assertEqual(self.text("README.md"), (SOURCE / "README.md").read_text(encoding="utf-8"))
 
     def test_a_block_with_figures_must_stand_on_one_page(self) -> None:
         case = {"model": "llama3-8b", "name": "fp8-row"}
@@ -251,6 +298,46 @@ class Figures(unittest.TestCase):
         self.assertEqual(calls[0], "compile gemm 1..16384x6144x4096 --format bf16 --gpu h100")
         self.assertEqual([call.split()[0] for call in calls], ["compile"] * 4 + ["bench"])
 
+    def test_a_fused_run_has_the_plain_gemm_compiled_ahead_too(self) -> None:
+        self.figures("measure", "out", "fused-swiglu")
+        plain = "compile gemm 1..16384x28672x4096"
+        fused = f"{plain} --activation swiglu --out-format fp8-1x128"
+        calls = self.text("build/calls").splitlines()[1:-1]
+        self.assertEqual(calls, [f"{fused} --gpu h100", f"{plain} --gpu h100"])
+
+    def test_a_quiet_run_lets_others_go_first_while_kernels_compile(self) -> None:
+        self.figures("measure", "out", "row-decode", "block128-decode", "non-persistent-ragged")
+        calls = self.text("build/calls").splitlines()
+        quiet = calls.index("bench gemm --preset decode --json")
+        other = calls.index("bench gemm --preset decode --format fp8-128x128 --json")
+        self.assertLess(max(other, calls.index("compiled")), quiet)
+
+    def test_the_runs_of_a_group_compile_together_and_time_alone(self) -> None:
+        for script in ("deepgemm", "humming"):
+            (self.tree / f"benchmarks/{script}.py").write_text(RACER)
+        for package in ("torch", "sgl_deep_gemm", "humming_kernels"):
+            (self.tree / f"benchmarks/{package}-1.dist-info").mkdir()
+            (self.tree / f"benchmarks/{package}-1.dist-info/METADATA").write_text("Version: 1")
+        self.figures("measure", "out", "deepgemm", "humming", "--seconds", "60")
+        events = [*2 * ["compiling"], *2 * ["compiled"], *2 * ["timing", "timed"]]
+        self.assertEqual(self.text("build/events").split(), events)
+        self.assertEqual(self.text("out/measured.jsonl").count('"us":1'), 2)
+
+    def test_a_deadline_stops_the_runs_and_resuming_makes_the_rest(self) -> None:
+        runs = "measure", "out", "row-decode", "folded-prefill", "mxfp8-decode", "--resume"
+        said = self.figures(*runs, "invariant-decode", "--seconds", "2", status=1)
+        self.assertRegex(said, "Not made: .*folded-prefill mxfp8-decode\n")
+        log = self.text("out/log.txt")
+        self.assertRegex(log, r"== invariant-decode: done in [\d.]+ s")
+        self.assertRegex(log, r"== folded-prefill: stopped by the deadline in [0-9]\.\d s")
+        (self.command.parent / "quick").touch()
+        said = self.figures(*runs, "invariant-decode")
+        self.assertIn("folded-prefill: done", said)
+        self.assertNotIn("invariant-decode", said)
+        self.assertEqual(self.figures(*runs), "")
+        self.use_gpu("H200")
+        self.assertEqual(self.figures(*runs).count(": done"), 3)
+
     def test_the_covered_layers_are_those_of_the_preset(self) -> None:
         command = [os.environ["GEMMILL"], "roofline", "--gpu=h100", "--json", "--preset=serving"]
         rows = map(
@@ -276,6 +363,7 @@ class Figures(unittest.TestCase):
         self.assertIn("no run is named rows", self.figures("measure", "out", "rows", status=2))
         self.assertIn("has no gemmill", self.figures("measure", "out", "--build", ".", status=2))
         self.assertIn("cuSPARSELt was not", self.figures("measure", "out", "s*", status=1))
+        self.assertIn("above 0", self.figures("measure", "out", "--seconds", "0", status=2))
         self.assertFalse((self.tree / "out").exists())
 
     def test_a_damaged_folder_changes_nothing(self) -> None:

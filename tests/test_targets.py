@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -101,6 +102,27 @@ class Targets(Case):
         self.assertNotIn("H100 m=1..16 fp8_ratio", said)
         self.assertNotIn("H200 m=1..16 cublas_bf16_ratio", said)
 
+    def test_the_ranking_has_only_what_falls_short_and_the_furthest_first(self):
+        rows = [{"cublaslt_ratio": 1, "host_us": 10, "load_ms": 1, "spill_bytes": 8}]
+        said = self.script("targets.py", "--run", "row-prefill", "--rank", rows=rows, status=1)
+        ranking = re.findall(r"prefill (\w+) .*?factor of (\S+)", said)
+        wanted = [("spill_bytes", "inf"), ("host_us", "2.000"), ("cublaslt_ratio", "1.100")]
+        self.assertEqual(ranking, wanted)
+        self.assertEqual(said.count("row-prefill"), 3)
+
+    def test_a_reader_may_stop_early(self):
+        reader, writer = os.pipe()
+        os.close(reader)
+        for command in (["targets.py"], ["figures.py", "list"]):
+            result = subprocess.run(
+                [sys.executable, "-B", *command],
+                cwd=BENCHMARKS,
+                stdout=writer,
+                stderr=subprocess.PIPE,
+            )
+            self.assertEqual(result.stderr, b"")
+        os.close(writer)
+
     def test_derived_figures(self):
         rows = [{"plan_ms": 400, "cached": False}, {"plan_ms": 11, "cached": True}]
         said = self.check("cast-mxfp4", rows, 1)
@@ -122,7 +144,7 @@ class Targets(Case):
         from targets import margin, read_targets
 
         for target in read_targets():
-            self.assertTrue(target.runs == "embeddings" or matching(*target.runs.split()))
+            self.assertTrue(matching(*target.runs.split()))
             self.assertIn(target.of, ("mean", "each"))
             self.assertNotEqual(margin(-1, target.floor or target.goal), 0)
 
