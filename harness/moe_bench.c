@@ -41,7 +41,7 @@ static gemmill_status enqueue_read(void *stream, int index, void *user, gemmill_
         gm_buffer weights = operands.buffers[matrices[i]];
         weights.rows = weights.rows / lineup->plan->problem.router.experts *
                        (int64_t)lineup->bench->load.groups;
-        GM_TRY(gm_bare_read_launch(&lineup->rig->bare_read, &weights,
+        GM_TRY(gm_bare_read_launch(&lineup->rig->bare_read, &weights, &(gm_buffer){0},
                                    operands.buffers[GM_Y].address, stream, error));
     }
     return GEMMILL_OK;

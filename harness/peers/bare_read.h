@@ -19,9 +19,10 @@ gemmill_status gm_bare_read_open(gm_bare_read *read, gemmill_context *context,
                                  gemmill_error *error);
 void gm_bare_read_close(gm_bare_read *read);
 
-/* It may write a byte at `sink`. */
+/* `indices` are those of sparse weights, or empty. It may write a byte at `sink`. */
 gemmill_status gm_bare_read_launch(const gm_bare_read *read, const gm_buffer *weights,
-                                   uint64_t sink, void *stream, gemmill_error *error);
+                                   const gm_buffer *indices, uint64_t sink, void *stream,
+                                   gemmill_error *error);
 
 /* The same for the trial's B. */
 gm_enqueue gm_bare_read_enqueue;
