@@ -179,6 +179,7 @@ static void use_kernels(const gm_cast_lowering *lowering, gm_composition *compos
            pads || gm_cast_grouping_of(problem) == GM_STACKED_CAST ? "cast/groups/scheduler" : NULL,
            pads && !lowering->global_amax ? "cast/kernel/bands" : NULL,
            sums_rows ? "cast/row_sums" : "cast/no_row_sums",
+           problem->prologue.kind == GM_SWIGLU ? "cast/swiglu" : NULL,
            problem->prologue.row_weight          ? "cast/source/weighted_swiglu"
            : problem->prologue.kind == GM_SWIGLU ? "cast/source/swiglu"
            : problem->cast.gather                ? "cast/source/gathered"

@@ -1,12 +1,11 @@
-// ==== Source: SwiGLU, y = silu(x) up, where silu(x) = x sigmoid(x) ====
+// ==== Source: SwiGLU of whole fragments ====
 
-// What one fragment of y is made of. Zeros give zeros, so what lies beyond the matrix needs no care.
-struct SwiGlu {
+// What one fragment of y is made of.
+struct Inputs {
 GM_IF(GM_BACKWARD)
     Fragment gates, ups, gradients;
     bool of_up;
 
-    // Backward, y is the gradient of x and, to its right, that of up. A fragment lies within one of them.
     DEVICE void load(const Params &params, Coord at) {
         const Coord half = {params.rows, params.cols / 2};
         of_up = at.col >= half.col;
@@ -17,11 +16,7 @@ GM_IF(GM_BACKWARD)
             load_fragment(ups, params.up, at, half);
     }
 
-    DEVICE float value(u32 row, u32 i) const {
-        const float gate = value_at(gates.rows[row], i), open = sigmoid(gate);
-        const float for_gate = multiply_add(gate, 1 - open, 1) * value_at(ups.rows[row], i);
-        return (of_up ? gate : for_gate) * open * value_at(gradients.rows[row], i);
-    }
+    DEVICE SwiGlu of_row(u32 row) const { return {gates.rows[row], ups.rows[row], gradients.rows[row], of_up}; }
 GM_ELSE
     Fragment gates, ups;
 
@@ -30,22 +25,19 @@ GM_ELSE
         load_fragment(ups, params.up, at, extents_of(params));
     }
 
-    DEVICE float value(u32 row, u32 i) const {
-        const float gate = value_at(gates.rows[row], i);
-        return gate * sigmoid(gate) * value_at(ups.rows[row], i);
-    }
+    DEVICE SwiGlu of_row(u32 row) const { return {gates.rows[row], ups.rows[row]}; }
 GM_END
 
-    // It is computed in fp32 and rounded once. Every step that needs y computes the same bits, because no
-    // product meets a sum but in multiply_add, and so no compiler can fuse them in two ways.
+    // It is computed in fp32 and rounded once.
     DEVICE Fragment result() const {
         Fragment y;
 #pragma unroll
         for (u32 row = 0; row < FRAGMENT_ROWS; row++) {
+            const SwiGlu inputs = of_row(row);
             float values[FRAGMENT_COLS];
 #pragma unroll
             for (u32 i = 0; i < FRAGMENT_COLS; i++)
-                values[i] = value(row, i);
+                values[i] = inputs.value(i);
             y.rows[row] = round_to_wide(values);
         }
         return y;
@@ -53,7 +45,7 @@ GM_END
 };
 
 DEVICE Fragment load_values(const Params &params, Coord at) {
-    SwiGlu inputs;
+    Inputs inputs;
     inputs.load(params, at);
     keep_order();
     return inputs.result();
@@ -61,7 +53,7 @@ DEVICE Fragment load_values(const Params &params, Coord at) {
 
 // Each fragment is a tile to the right of the last.
 template <u32 N> DEVICE void load_row_values(Fragment (&fragments)[N], const Params &params, Coord at) {
-    SwiGlu inputs[N];
+    Inputs inputs[N];
 #pragma unroll
     for (u32 i = 0; i < N; i++)
         inputs[i].load(params, {at.row, at.col + i * TILE_COLS});

@@ -1,20 +1,17 @@
-// ==== Source: SwiGLU with a weight for each row, y = silu(x) up weight, where silu(x) = x sigmoid(x) ====
+// ==== Source: SwiGLU times a weight for each row ====
 
-// What one row of a fragment of y is made of. Zeros give zeros, so what lies beyond the matrix needs no care.
-struct WeightedRow {
-    WideChunk gates, ups;
+// What one row of a fragment of y is made of.
+struct WeightedRow : SwiGlu {
     Wide weight = 0;
 GM_IF(GM_BACKWARD)
-    WideChunk gradients;
-    bool of_up;
 
     DEVICE float gated_dy(u32 i) const { return sigmoid(value_at(gates, i)) * value_at(gradients, i); }
 
     DEVICE float for_up(u32 i) const { return value_at(gates, i) * gated_dy(i); }
 
+    // It multiplies in another order than SwiGlu does, to share a product with `sum`.
     DEVICE float value(u32 i) const {
-        const float gate = value_at(gates, i);
-        const float for_gate = multiply_add(gate, 1 - sigmoid(gate), 1) * value_at(ups, i) * gated_dy(i);
+        const float for_gate = slope(i, sigmoid(value_at(gates, i))) * gated_dy(i);
         return of_up ? for_up(i) : for_gate;
     }
 
@@ -29,13 +26,10 @@ GM_IF(!GM_CUDA)
 GM_END
         return of_up ? 0 : total;
     }
-GM_ELSE
-
-    DEVICE float value(u32 i) const { return value_at(gates, i) * sigmoid(value_at(gates, i)) * value_at(ups, i); }
 GM_END
 
-    // It is computed in fp32 and rounded once. No product meets a sum but in multiply_add, so every step
-    // computes the same bits. Adding 0 keeps a negative weight from making -0 of what lies beyond the matrix.
+    // It is computed in fp32 and rounded once. Adding 0 keeps a negative weight from making -0 of what lies
+    // beyond the matrix.
     DEVICE WideChunk result() const {
         float values[FRAGMENT_COLS];
 #pragma unroll
@@ -61,7 +55,6 @@ GM_END
 
     DEVICE RowLoader(const Params &params, Coord first) : at(first), extents(extents_of(params)) {
 GM_IF(GM_BACKWARD)
-        // y is the gradient of x and, to its right, that of up. A fragment lies within one of them.
         extents.col /= 2;
         of_up = at.col >= extents.col;
         at.col -= of_up ? extents.col : 0;
