@@ -28,11 +28,13 @@ GM_ELSE
     DEVICE SwiGlu of_row(u32 row) const { return {gates.rows[row], ups.rows[row]}; }
 GM_END
 
-    // It is computed in fp32 and rounded once.
+    // It is computed in fp32 and rounded once. All loads come before it, and one row after another, or else
+    // ptxas unpacks every input at once and runs out of registers.
     DEVICE Fragment result() const {
         Fragment y;
 #pragma unroll
         for (u32 row = 0; row < FRAGMENT_ROWS; row++) {
+            keep_order();
             const SwiGlu inputs = of_row(row);
             float values[FRAGMENT_COLS];
 #pragma unroll
@@ -47,7 +49,6 @@ GM_END
 DEVICE Fragment load_values(const Params &params, Coord at) {
     Inputs inputs;
     inputs.load(params, at);
-    keep_order();
     return inputs.result();
 }
 
@@ -57,7 +58,6 @@ template <u32 N> DEVICE void load_row_values(Fragment (&fragments)[N], const Par
 #pragma unroll
     for (u32 i = 0; i < N; i++)
         inputs[i].load(params, {at.row, at.col + i * TILE_COLS});
-    keep_order();
 #pragma unroll
     for (u32 i = 0; i < N; i++)
         fragments[i] = inputs[i].result();
