@@ -142,8 +142,7 @@ static void use_format(const gm_cast_lowering *lowering, bool cuda, gm_compositi
     const gm_cast *cast = &lowering->problem->cast;
     const bool pairs = cuda && lowering->rule == GM_MX_RULE && gm_is_4_bit(cast->format->element) &&
                        cast->wide->class == GM_CLASS_BF16;
-    gm_define_number(composition, "BRANCHES_ON_NAN",
-                     cuda && lowering->global_amax == GM_LINE_AMAX && !lowering->saves_statistics);
+    gm_define_number(composition, "BRANCHES_ON_NAN", cuda && lowering->global_amax == GM_LINE_AMAX);
     GM_USE(composition, rules[lowering->rule], "cast/codes",
            cast->scale_layout == GM_BLOCKED_SCALES ? "cast/scales/blocked"
                                                    : pieces[lowering->granularity].scales,

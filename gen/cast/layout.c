@@ -1,4 +1,6 @@
 /* The rules that a cast's config must keep, and what follows from it. */
+#include <string.h>
+
 #include "gen/cast/family.h"
 #include "gen/cast/groups.h"
 #include "gen/cast/norm.h"
@@ -163,6 +165,16 @@ static int rows_ahead(const gm_cast_lowering *lowering, int rows) {
     return prologue->row_weight ? (int)gm_min(rows, most) : rows;
 }
 
+/* Whether tiles that compute a norm's y need no spare registers, so that an SM holds more blocks.
+ * With a mean or a bias they would spill. */
+static bool normalizes_in_less(const gm_cast_lowering *lowering, const gm_gpu *gpu) {
+    const gm_problem *problem = lowering->problem;
+    return lowering->saves_statistics && lowering->global_amax == GM_LINE_AMAX &&
+           problem->prologue.kind == GM_RMSNORM && !problem->prologue.bias &&
+           problem->cast.format->element->class == GM_CLASS_FP8 && gm_has_whole_chunks(problem) &&
+           strcmp(gpu->arch, "sm_90a") == 0;
+}
+
 gemmill_status gm_cast_lay_out(const gm_cast_lowering *lowering, const gm_gpu *gpu,
                                const gm_config *config, gm_cast_layout *layout,
                                gemmill_error *error) {
@@ -203,6 +215,8 @@ gemmill_status gm_cast_lay_out(const gm_cast_lowering *lowering, const gm_gpu *g
                                 cast->wide->class == GM_CLASS_BF16 && held_bytes < MOST_HELD_BYTES;
     if (rounds_in_less || lowering->strips || (gated && gm_has_whole_chunks(problem)))
         allowed = (int)gm_max(registers, gm_min(allowed, 128));
+    if (normalizes_in_less(lowering, gpu))
+        allowed = registers;
     layout->min_blocks = (int)gm_max(1, gm_min(GM_SM_REGISTERS / (allowed * layout->threads), 4));
     for (gm_orientation way = 0; way < GM_ORIENTATIONS; way++) {
         if (cast->scale_layout != GM_BLOCKED_SCALES || cast->inverse || !gm_cast_has(cast, way))

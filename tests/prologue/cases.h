@@ -66,6 +66,8 @@ static const char *const training_cases[] = {
     "rows=16384,cols=8192,prologue=layernorm,both=1,pow2=1",
     "rows=16384,cols=8192,prologue=layernorm,format=bf16",
     "rows=8192,cols=4096,prologue=rmsnorm,weight=1,format=fp8-tensor,both=1",
+    "rows=8192,cols=4096,prologue=rmsnorm,weight=1,both=1,pow2=1",
+    "rows=8192,cols=4096,prologue=rmsnorm,weight=1,both=1",
     "rows=8192,cols=4096,prologue=rmsnorm,weight=1,residual=1",
     "rows=8192,cols=14336,prologue=swiglu,both=1,pow2=1",
     "rows=8192,cols=14336,prologue=swiglu,both=1",
