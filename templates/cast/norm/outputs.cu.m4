@@ -69,11 +69,13 @@ struct ColumnAmax {
     }
 };
 
+// Each warp records its own part, which needs no barrier.
 struct RowAmax {
     DEVICE void add(const Params &params, const Row &y, u32 row) const {
-        const u32 amax = amax_in_group(max_in_row(y));
-        if (thread_in_group() == 0 && row < params.rows)
-            record_amax(params.row_amax + row, amax);
+        u32 words[1] = {max_in_row(y)};
+        all_reduce_lanes<max_magnitude, LANES>(words);
+        if (thread_in_group() % LANES == 0 && row < params.rows)
+            record_amax(params.row_amax + row, amax_of_word(words[0]));
     }
 };
 
