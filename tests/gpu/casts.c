@@ -20,6 +20,7 @@ static const row listed[] = {
     {"large", test_check_random, "op=cast,rows=131201,cols=16400,format=fp8-row"},
     {"large", test_check_random, "op=cast,rows=8388737,cols=3,format=fp8-1x128,both=1"},
     {"large", test_check_random, "op=cast,rows=8388737,cols=3,format=fp8-1x128,both=1,groups=3"},
+    {"large", test_check_random, "op=cast,rows=4096,cols=16400,both=1,groups=1024"},
     {"large", test_check_random, "op=to-blocked,rows=8388737,cols=3"},
     {"large", test_check_random, "op=pack,rows=4194369,cols=3,b=mxfp8,mx=folded"},
     {"small", test_check_both, "op=cast,rows=3,cols=9001,format=int8-row,in=fp32"},

@@ -25,6 +25,11 @@ void test_list_expert_layers(test_cases *cases) {
     test_cases_add(cases, "large", test_check_exact,
                    "op=route,rows=70001,cols=8,experts=5,top-k=2");
     test_cases_add(cases, "large", test_check_exact, "op=combine,rows=70001,cols=8,top-k=2");
+    /* More than 2^31 elements in the sorted rows and their results, and then between the GEMMs. */
+    test_cases_add(cases, "large", test_check_random,
+                   "op=moe,tokens=16600,hidden=4096,width=128,experts=32,top-k=32,%s", fp8);
+    test_cases_add(cases, "large", test_check_random,
+                   "op=moe,tokens=16600,hidden=128,width=4096,experts=32,top-k=32,%s", fp8);
     test_cases_add(
         cases, "invariant", test_check_token_invariance,
         "op=moe,tokens=1..300,hidden=256,width=128,experts=16,top-k=8,batch-invariant=1,%s", fp8);

@@ -47,6 +47,15 @@ static void add(test_cases *cases, const char *group, test_check *check, const c
     test_cases_add_gemm(cases, group, check, text.text, "");
 }
 
+/* The families share one case, and so its gigabytes of data. */
+static void add_large(test_cases *cases, const char *keys) {
+    test_case *first = &cases->items[cases->count];
+    add(cases, "large", test_check_random, keys);
+    for (; cases->items + cases->count > first + 1; cases->count--)
+        gm_append(first->config.text, sizeof first->config.text, " %s",
+                  cases->items[cases->count - 1].config.text);
+}
+
 void test_list_grouped(test_cases *cases) {
     /* These share their kernels among the sanitizers, the repeats, far rows and the graph. */
     static const char *const probes[] = {
@@ -68,6 +77,10 @@ void test_list_grouped(test_cases *cases) {
     /* More than 65535 tiles down. */
     test_cases_add_gemm(cases, "large", test_check_random, "m=1048593,n=1,k=16,groups=3",
                         "tile=16x64x128");
+    /* More than 2^32 weights, of which every group is read; then more than 2^31 of C and of D. */
+    add_large(cases, "m=4096,n=2432,k=7168,b=fp8-128x128,groups=256,activation=swiglu");
+    add_large(cases, "m=4096,n=2432,k=7168,b=int4-g128,packed=1,groups=256");
+    add_large(cases, "m=2056,n=4104,k=16,groups=256,grouping=batched,bias=1,add=1");
 
     static const char *const others[] = {
         "m=2000,n=528,k=400,b=fp8-128x128,groups=9,activation=swiglu,out-format=fp8-1x128",

@@ -19,6 +19,9 @@ static void list_packing(test_cases *cases) {
     test_cases_add_probes(cases, "op=pack,rows=37,cols=1101,a=fp8-row,b=mxfp4");
     test_cases_add_probes(cases, "op=pack,rows=37,cols=1101,b=int4-g64-zp,groups=3");
     test_cases_add_probes(cases, "op=unpack,rows=37,cols=1101,b=int4-g64-zp");
+    /* More than 2^31 bytes of codes. */
+    test_cases_add(cases, "large", test_check_random,
+                   "op=pack,rows=2432,cols=7168,b=int4-g128,groups=256");
     test_cases_add(cases, "range", test_check_both, "op=pack,rows=0..300,cols=0..902,b=int4-row");
     test_cases_add(cases, "range", test_check_both,
                    "op=unpack,rows=0..300,cols=0..902,b=mxfp4,scale-layout=blocked");
