@@ -589,8 +589,10 @@ DEVICE void produce(const Params &params, Scheduler scheduler) {
 // Every MainLoop is made for a block's first tile. Its `run` adds the scheduler's present tile to the
 // accumulators, and releases each stage. Meanwhile it may let the output send what that has held back.
 
-// One wgmma covers the 64 rows of an MMA tile, and MMA_COLS columns.
-constexpr u32 MMA_COLS = 128;
+// The accumulators of the first so many columns. Only a grouped GEMM takes fewer than all.
+template <u32 COLS> DEVICE auto &first_cols(Accumulator (&acc)[VALUES]) {
+    return reinterpret_cast<Accumulator (&)[COLS / 2]>(acc);
+}
 
 DEVICE void pin_accumulators(Accumulators &acc) {
 #pragma unroll
@@ -599,8 +601,8 @@ DEVICE void pin_accumulators(Accumulators &acc) {
 }
 
 // Starts d = x y^T, plus d if ADD, over one atom, in four wgmmas. `mma_tile` counts from the top of the tile.
-template <bool ADD>
-DEVICE void multiply_atom(MmaAccumulator (&d)[MMA_COLS / 2], u64 stage, u32 atom, u32 mma_tile, u32 col) {
+template <bool ADD, u32 COUNT>
+DEVICE void multiply_atom(MmaAccumulator (&d)[COUNT], u64 stage, u32 atom, u32 mma_tile, u32 col) {
     const u64 x = stage + (atom * X_ATOM_BYTES + mma_tile * 64 * X_SWIZZLE_BYTES) / 16;
     const u64 y = stage + (Y_OFFSET + atom * Y_ATOM_BYTES + col * Y_SWIZZLE_BYTES) / 16;
     mma<ADD>(d, x, y);
@@ -616,6 +618,7 @@ struct MainLoop {
 
     DEVICE MainLoop(const Scheduler &, Place place) : place(place) {}
 
+    template <u32 COLS = TILE_COLS>
     DEVICE void run(Accumulators &acc, Pipeline &pipeline, Output &output, const Scheduler &scheduler) {
         const Work work = scheduler.work();
         Pipeline previous;
@@ -629,7 +632,7 @@ struct MainLoop {
             for (u32 atom = 0; atom < Y_ATOMS; atom++)
 #pragma unroll
                 for (u32 m = 0; m < MMA_TILES; m++)
-                    multiply_atom<true>(acc[m], stage, atom, place.mma_tile(m), 0);
+                    multiply_atom<true>(first_cols<COLS>(acc[m]), stage, atom, place.mma_tile(m), 0);
             mma_commit();
             mma_wait<1>();
             if (k_block > work.k_begin)

@@ -645,12 +645,12 @@ DEVICE void produce(const Params &params, Scheduler scheduler) {
 // Every MainLoop is made for a block's first tile. Its `run` adds the scheduler's present tile to the
 // accumulators, and releases each stage. Meanwhile it may let the output send what that has held back.
 
-// One wgmma covers the 64 rows of an MMA tile, and MMA_COLS columns.
+// One wgmma covers the 64 rows of an MMA tile, and up to MMA_COLS columns.
 constexpr u32 MMA_COLS = 16;
 
 // Starts d = x y^T, plus d if ADD, over one atom, in four wgmmas. `mma_tile` counts from the top of the tile.
-template <bool ADD>
-DEVICE void multiply_atom(MmaAccumulator (&d)[MMA_COLS / 2], u64 stage, u32 atom, u32 mma_tile, u32 col) {
+template <bool ADD, u32 COUNT>
+DEVICE void multiply_atom(MmaAccumulator (&d)[COUNT], u64 stage, u32 atom, u32 mma_tile, u32 col) {
     const u64 x = stage + (atom * X_ATOM_BYTES + mma_tile * 64 * X_SWIZZLE_BYTES) / 16;
     const u64 y = stage + (Y_OFFSET + atom * Y_ATOM_BYTES + col * Y_SWIZZLE_BYTES) / 16;
     mma<ADD>(d, x, y);
@@ -661,14 +661,14 @@ DEVICE void multiply_atom(MmaAccumulator (&d)[MMA_COLS / 2], u64 stage, u32 atom
 
 // The tensor cores keep only about 14 bits of an FP8 accumulator, and a long K overflows an int8 one. So
 // each atom is accumulated apart and then added in fp32, which is called promotion.
-// A chunk is one atom of an MMA tile, or of a part of its columns.
-constexpr u32 PARTS = TILE_COLS / MMA_COLS, CHUNKS = Y_ATOMS * MMA_TILES * PARTS;
-
-struct Chunk {
-    MmaAccumulator values[MMA_COLS / 2];
+// A chunk is one atom of an MMA tile, or of one of the PARTS of its COLS columns. A k-block has COUNT of them.
+template <u32 COLS> struct Chunk {
+    static constexpr u32 PARTS = (COLS + MMA_COLS - 1) / MMA_COLS, WIDTH = COLS / PARTS;
+    static constexpr u32 COUNT = Y_ATOMS * MMA_TILES * PARTS;
+    MmaAccumulator values[WIDTH / 2];
 
     DEVICE void start(u32 index, Pipeline pipeline, Place place) {
-        const u32 col = index % PARTS * MMA_COLS;
+        const u32 col = index % PARTS * WIDTH;
         const u32 m = index / PARTS % MMA_TILES;
         const u32 atom = index / PARTS / MMA_TILES;
         mma_fence();
@@ -678,10 +678,10 @@ struct Chunk {
 
     // Its wgmmas must have been waited for.
     DEVICE void promote(u32 index, Accumulators &acc) {
-        Accumulator *part = &acc[index / PARTS % MMA_TILES][index % PARTS * MMA_COLS / 2];
+        Accumulator *part = &acc[index / PARTS % MMA_TILES][index % PARTS * WIDTH / 2];
         mma_pin(values);
 #pragma unroll
-        for (u32 i = 0; i < MMA_COLS / 2; i++)
+        for (u32 i = 0; i < WIDTH / 2; i++)
             part[i] += values[i];
     }
 };
@@ -692,8 +692,9 @@ struct MainLoop {
 
     DEVICE MainLoop(const Scheduler &, Place place) : place(place) {}
 
-    template <u32 K_BLOCKS> DEVICE void multiply(Accumulators &acc, Pipeline &pipeline) {
-        Chunk chunks[2];
+    template <u32 COLS, u32 K_BLOCKS> DEVICE void multiply(Accumulators &acc, Pipeline &pipeline) {
+        constexpr u32 CHUNKS = Chunk<COLS>::COUNT;
+        Chunk<COLS> chunks[2];
         Pipeline ahead = pipeline;
         ahead.wait_full();
         chunks[0].start(0, ahead, place);
@@ -720,15 +721,16 @@ struct MainLoop {
 
     // ptxas serializes wgmmas that stay in flight from one iteration to the next, so an iteration takes at
     // least two chunks.
+    template <u32 COLS = TILE_COLS>
     DEVICE void run(Accumulators &acc, Pipeline &pipeline, Output &, const Scheduler &scheduler) {
         const Work work = scheduler.work();
-        constexpr u32 AT_ONCE = CHUNKS > 1 ? 1 : 2;
+        constexpr u32 AT_ONCE = Chunk<COLS>::COUNT > 1 ? 1 : 2;
         const u32 k_blocks = work.k_end - work.k_begin;
 #pragma unroll 1
         for (u32 i = 0; i < k_blocks / AT_ONCE; i++)
-            multiply<AT_ONCE>(acc, pipeline);
+            multiply<COLS, AT_ONCE>(acc, pipeline);
         if (k_blocks % AT_ONCE != 0)
-            multiply<1>(acc, pipeline);
+            multiply<COLS, 1>(acc, pipeline);
     }
 };
 

@@ -883,12 +883,25 @@ DEVICE void produce(const Params &params, Scheduler scheduler) {
 // Every MainLoop is made for a block's first tile. Its `run` adds the scheduler's present tile to the
 // accumulators, and releases each stage. Meanwhile it may let the output send what that has held back.
 
-// One wgmma covers the 64 rows of an MMA tile, and MMA_COLS columns.
+// One wgmma covers the 64 rows of an MMA tile, and up to MMA_COLS columns.
 constexpr u32 MMA_COLS = 128;
 
+// A group seldom fills its last tile. A warpgroup whose rows all lie past the end only releases the stages,
+// which leaves the tensor cores to the others. Its accumulators stay zero.
+DEVICE bool skip_if_idle(Pipeline &pipeline, Work work, Place place) {
+    if (work.row + place.mma_tile(0) * 64 < work.row_end)
+        return false;
+#pragma unroll 1
+    for (u32 k_block = work.k_begin; k_block < work.k_end; k_block++, pipeline.advance()) {
+        pipeline.wait_full();
+        pipeline.release(place);
+    }
+    return true;
+}
+
 // Starts d = x y^T, plus d if ADD, over one atom, in four wgmmas. `mma_tile` counts from the top of the tile.
-template <bool ADD>
-DEVICE void multiply_atom(MmaAccumulator (&d)[MMA_COLS / 2], u64 stage, u32 atom, u32 mma_tile, u32 col) {
+template <bool ADD, u32 COUNT>
+DEVICE void multiply_atom(MmaAccumulator (&d)[COUNT], u64 stage, u32 atom, u32 mma_tile, u32 col) {
     const u64 x = stage + (atom * X_ATOM_BYTES + mma_tile * 64 * X_SWIZZLE_BYTES) / 16;
     const u64 y = stage + (Y_OFFSET + atom * Y_ATOM_BYTES + col * Y_SWIZZLE_BYTES) / 16;
     mma<ADD>(d, x, y);
@@ -899,15 +912,15 @@ DEVICE void multiply_atom(MmaAccumulator (&d)[MMA_COLS / 2], u64 stage, u32 atom
 
 // The tensor cores keep only about 14 bits of an FP8 accumulator, and a long K overflows an int8 one. So
 // each atom is accumulated apart and then added in fp32, which is called promotion.
-// A chunk is one atom of an MMA tile, or of a part of its columns.
-constexpr u32 PARTS = TILE_COLS / MMA_COLS, CHUNKS = Y_ATOMS * MMA_TILES * PARTS;
-
-struct Chunk {
-    MmaAccumulator values[MMA_COLS / 2];
-    AtomScales<MMA_COLS> scales;
+// A chunk is one atom of an MMA tile, or of one of the PARTS of its COLS columns. A k-block has COUNT of them.
+template <u32 COLS> struct Chunk {
+    static constexpr u32 PARTS = (COLS + MMA_COLS - 1) / MMA_COLS, WIDTH = COLS / PARTS;
+    static constexpr u32 COUNT = Y_ATOMS * MMA_TILES * PARTS;
+    MmaAccumulator values[WIDTH / 2];
+    AtomScales<WIDTH> scales;
 
     DEVICE void start(u32 index, Pipeline pipeline, Place place) {
-        const u32 col = index % PARTS * MMA_COLS;
+        const u32 col = index % PARTS * WIDTH;
         const u32 m = index / PARTS % MMA_TILES;
         const u32 atom = index / PARTS / MMA_TILES;
         scales.load(pipeline, atom, m, col, place);
@@ -918,10 +931,10 @@ struct Chunk {
 
     // Its wgmmas must have been waited for.
     DEVICE void promote(u32 index, Accumulators &acc) {
-        Accumulator *part = &acc[index / PARTS % MMA_TILES][index % PARTS * MMA_COLS / 2];
+        Accumulator *part = &acc[index / PARTS % MMA_TILES][index % PARTS * WIDTH / 2];
         mma_pin(values);
 #pragma unroll
-        for (u32 i = 0; i < MMA_COLS / 2; i++)
+        for (u32 i = 0; i < WIDTH / 2; i++)
             part[i] = fmaf(values[i], scales.of_value(i), part[i]);
     }
 };
@@ -932,7 +945,9 @@ struct MainLoop {
 
     DEVICE MainLoop(const Scheduler &, Place place) : place(place) {}
 
+    template <u32 COLS = TILE_COLS>
     DEVICE void run(Accumulators &acc, Pipeline &pipeline, Output &, const Scheduler &scheduler) {
+        constexpr u32 CHUNKS = Chunk<COLS>::COUNT;
         const Work work = scheduler.work();
         // With only one other that is barely time enough. So the wait for a stage moves into the shadow of
         // the wgmmas before it.
@@ -942,7 +957,7 @@ struct MainLoop {
         for (u32 k_block = work.k_begin; k_block < work.k_end; k_block++, pipeline.advance()) {
 #pragma unroll
             for (u32 index = 0; index < CHUNKS; index++) {
-                Chunk chunk;
+                Chunk<COLS> chunk;
                 chunk.start(index, pipeline, place);
                 if (index == CHUNKS - 1 && k_block + 1 < work.k_end)
                     pipeline.next().wait_full();
@@ -1039,7 +1054,8 @@ DEVICE void consume(const Params &params, Scheduler scheduler, Place place) {
     MainLoop main_loop(scheduler, place);
     do {
         Accumulators acc = {};
-        main_loop.run(acc, pipeline, output, scheduler);
+        if (!skip_if_idle(pipeline, scheduler.work(), place))
+            main_loop.run(acc, pipeline, output, scheduler);
         view = scheduler.view();
 
         Results results;

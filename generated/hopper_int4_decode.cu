@@ -765,6 +765,11 @@ struct Weights {
 // Every MainLoop is made for a block's first tile. Its `run` adds the scheduler's present tile to the
 // accumulators, and releases each stage. Meanwhile it may let the output send what that has held back.
 
+// The accumulators of the first so many columns. Only a grouped GEMM takes fewer than all.
+template <u32 COLS> DEVICE auto &first_cols(Accumulator (&acc)[VALUES]) {
+    return reinterpret_cast<Accumulator (&)[COLS / 2]>(acc);
+}
+
 DEVICE void pin_accumulators(Accumulators &acc) {
 #pragma unroll
     for (u32 m = 0; m < MMA_TILES; m++)
@@ -780,14 +785,14 @@ struct MainLoop {
     DEVICE MainLoop(const Scheduler &scheduler, Place place) : place(place), weights(scheduler, place) {}
 
     // Starts the wgmmas of the chunk that begins at `first_k` of a stage, whose Y has that descriptor.
-    static DEVICE void multiply(Accumulators &acc, Fragments &fragments, u64 y, u32 first_k) {
+    template <u32 COLS> static DEVICE void multiply(Accumulators &acc, Fragments &fragments, u64 y, u32 first_k) {
         pin_fragments(fragments);
         mma_fence();
 #pragma unroll
         for (u32 i = 0; i < CHUNK_K / MMA_K; i++)
 #pragma unroll
             for (u32 m = 0; m < MMA_TILES; m++)
-                mma<true>(acc[m], fragments[m][i], y_from(y, first_k + i * MMA_K));
+                mma<true>(first_cols<COLS>(acc[m]), fragments[m][i], y_from(y, first_k + i * MMA_K));
         mma_commit();
     }
 
@@ -818,7 +823,7 @@ struct MainLoop {
                     weights.load(pipeline, k_block, first_k + CHUNK_K);
                 if (last && WAITS_AHEAD)
                     begin_k_block(pipeline.next(), k_block + 1, work);
-                multiply(acc, fragments, y, first_k);
+                multiply<TILE_COLS>(acc, fragments, y, first_k);
                 if (last && !WAITS_AHEAD)
                     begin_k_block(pipeline.next(), k_block + 1, work);
                 mma_wait<1>();

@@ -67,6 +67,18 @@ test_sparse_bf16() {
     expect_fast_format HGMMA.SP --sparse --format bf16
 }
 
+# Their main loops have code for several widths, which must not cost registers.
+test_groups() {
+    local format
+    printf 'm,n,k,groups\n2048,4096,7168,32\n65536,1536,2048,128\n' >shapes.csv
+    for format in "--format fp8-128x128" "--a fp8-row --b mxfp4 --packed" \
+        "--format int4-g128 --packed"; do
+        rm -rf kernels
+        # shellcheck disable=SC2086
+        expect_fast_code GMMA --shapes shapes.csv $format
+    done
+}
+
 test_a_cluster_multicasts() {
     expect_fast_format MULTICAST --config cluster=1x2
 }

@@ -13,7 +13,7 @@ GM_END
     do {
 GM_FOR_EACH(«GM_BEFORE_MAIN_LOOP», «        $1;»)
         Accumulators acc = {};
-        main_loop.run(acc, pipeline, output, scheduler);
+        GM_RUN_MAIN_LOOP;
 GM_FOR_EACH(«GM_AFTER_MAIN_LOOP», «        $1;»)
 GM_FOR_EACH(«GM_BEFORE_EPILOGUE», «        $1;»)
 

@@ -1,4 +1,6 @@
-m4_dnl The primitives of the tensor cores, for the one shape and pair of types that a kernel uses.
+m4_dnl The primitives of the tensor cores, for the pair of types that a kernel uses. Its mma has an overload for
+m4_dnl each number of columns in GM_MMA_WIDTHS.
+m4_define(«GM_MMA_VALUES», «m4_eval(GM_MMA_N / 2)»)m4_define(«GM_MMA_SHAPE», «m64n«»GM_MMA_N«»k«»GM_MMA_K»)m4_dnl
 m4_define(«GM_OPERAND», «%$1»)m4_dnl
 m4_define(«GM_LATER_OPERAND», «%m4_eval(GM_MMA_VALUES + $1)»)m4_dnl
 m4_define(«GM_ACCUMULATOR», «"+GM_MMA_CONSTRAINT"(d[$1])»)m4_dnl
@@ -19,6 +21,7 @@ GM_IF(GM_DEQUANTIZES)
 // A warpgroup starts d = x y^T, plus d if ADD, over 32 bytes of K. x has 64 rows. Lane l of warp w holds
 //   in x[i], word 4 (i / 2) + l % 4 of row 16 w + l / 4 + 8 (i % 2);
 //   in d[i], row 16 w + l / 4 + 8 (i / 2 % 2) and column 8 (i / 4) + 2 (l % 4) + i % 2.
+GM_FOR_EACH(«GM_MMA_WIDTHS», «m4_define(«GM_MMA_N», $1)m4_dnl
 template <bool ADD> DEVICE void mma(MmaAccumulator (&d)[GM_MMA_VALUES], const u32 (&x)[4], u64 y) {
     asm volatile(
         "wgmma.mma_async.sync.aligned.GM_MMA_SHAPE.f32.m4_ifelse(GM_MMA_IS_FP8, 1, e4m3, GM_Y_PTX).GM_Y_PTX "
@@ -28,7 +31,7 @@ template <bool ADD> DEVICE void mma(MmaAccumulator (&d)[GM_MMA_VALUES], const u3
         : GM_LIST(GM_MMA_VALUES, «GM_ACCUMULATOR», 6, «
           »)
         : "r"(x[0]), "r"(x[1]), "r"(x[2]), "r"(x[3]), "l"(y), "n"(int(ADD)));
-}
+}»)
 GM_END
 GM_IF(GM_SPARSE)
 // A warpgroup starts d = x y^T, plus d if ADD, over 64 bytes of y and the 32 that x keeps. x has 64
@@ -40,6 +43,7 @@ GM_ELSE
 // those of row 16 w + l / 4 from column 16 (l % 2) on, and then of the row 8 below. Only the lanes
 // with l / 2 % 2 = SELECTOR count.
 GM_END
+GM_FOR_EACH(«GM_MMA_WIDTHS», «m4_define(«GM_MMA_N», $1)m4_dnl
 template <bool ADD, int SELECTOR> DEVICE void mma(MmaAccumulator (&d)[GM_MMA_VALUES], u64 x, u64 y, u32 indices) {
     asm volatile(
         "wgmma.mma_async.sp.sync.aligned.GM_MMA_SHAPE.GM_MMA_PTX.GM_X_PTX.GM_Y_PTX "
@@ -49,11 +53,12 @@ template <bool ADD, int SELECTOR> DEVICE void mma(MmaAccumulator (&d)[GM_MMA_VAL
         : GM_LIST(GM_MMA_VALUES, «GM_ACCUMULATOR», 6, «
           »)
         : "l"(x), "l"(y), "r"(indices), "n"(SELECTOR), "n"(int(ADD)));
-}
+}»)
 GM_END
 GM_IF(!GM_DEQUANTIZES && !GM_SPARSE)
 // A warpgroup starts d = x y^T, plus d if ADD, over 32 bytes of K. x has 64 rows. Lane l of warp w
 // holds, in d[i], row 16 w + l / 4 + 8 (i / 2 % 2) and column 8 (i / 4) + 2 (l % 4) + i % 2.
+GM_FOR_EACH(«GM_MMA_WIDTHS», «m4_define(«GM_MMA_N», $1)m4_dnl
 template <bool ADD> DEVICE void mma(MmaAccumulator (&d)[GM_MMA_VALUES], u64 x, u64 y) {
     asm volatile(
         "wgmma.mma_async.sync.aligned.GM_MMA_SHAPE.GM_MMA_PTX.GM_X_PTX.GM_Y_PTX "
@@ -63,7 +68,7 @@ template <bool ADD> DEVICE void mma(MmaAccumulator (&d)[GM_MMA_VALUES], u64 x, u
         : GM_LIST(GM_MMA_VALUES, «GM_ACCUMULATOR», 6, «
           »)
         : "l"(x), "l"(y), "n"(int(ADD)));
-}
+}»)
 GM_END
 
 // Closes a group of mmas.

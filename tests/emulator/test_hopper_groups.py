@@ -47,6 +47,41 @@ PATHS = {
         "tile=16x64x128",
         "params = scheduler.view()",
     ),
+    "a_last_tile_takes_narrower_wgmmas": (
+        "700x72x128 --groups 12 --format bf16",
+        "tile=120x64x64,swap=1",
+        "run<56>",
+    ),
+    "narrower_int8_wgmmas_are_multiples_of_16": (
+        "500x72x384 --groups 12 --format int8-row",
+        "tile=96x64x128,swap=1",
+        "run<48>",
+    ),
+    "a_narrower_tile_is_promoted_in_fewer_parts": (
+        "900x136x256 --groups 9",
+        "tile=256x128x128,swap=1",
+        "run<112>",
+    ),
+    "packed_weights_are_promoted_at_each_width": (
+        "900x72x256 --groups 9 --a fp8-row --b mxfp4 --packed",
+        "tile=256x128x128",
+        "run<168>",
+    ),
+    "a_dequantizing_loop_chooses_a_width_for_each_chunk": (
+        "700x72x256 --groups 9 --format int4-g128 --packed",
+        "tile=128x64x128",
+        "multiply_narrowest",
+    ),
+    "warpgroups_past_the_end_idle_and_still_take_c": (
+        "600x72x384 --groups 7 --format fp8-128x128 --add",
+        "tile=192x64x128,swap=0,cluster=2x1,split=2",
+        "skip_if_idle",
+    ),
+    "an_idle_warpgroup_sends_the_boxes_that_it_held": (
+        "900x400x128 --groups 9 --format bf16",
+        "tile=128x192x64,swap=0",
+        "skip_if_idle",
+    ),
 }
 
 REFUSALS = {

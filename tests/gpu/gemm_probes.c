@@ -8,6 +8,7 @@
 
 #define EDGES "m=133,n=264,k=272,align=16,"
 #define GATED_EDGES "m=133,n=528,k=272,align=16,"
+#define LAST_TILES "m=2400,n=1160,k=384,groups=21,"
 #define GROUPED_GATE "m=700,n=2000,k=256,groups=9,activation=swiglu,out-format=fp8-1x128"
 
 /* A row takes the first so many of these. */
@@ -53,6 +54,13 @@ static const row in_hopper[] = {
     /* Results that wait in registers while a block begins its next tile. */
     {RACES, "m=1540,n=1928,k=72,a=bf16,b=bf16",
      "family=hopper,tile=128x192x64,stages=4,cluster=1x1,schedule=persistent,split=1,swap=0"},
+    /* The last tiles of groups, at each width of each main loop, and with warpgroups that idle. */
+    {VALUES, LAST_TILES "a=bf16,b=bf16", "family=hopper,tile=120x128x64,swap=1"},
+    {RACES, LAST_TILES "b=fp8-128x128", "family=hopper,tile=160x128x128,swap=1"},
+    {RACES, LAST_TILES "a=fp8-row,b=mxfp4,packed=1", "family=hopper,tile=256x128x128"},
+    {RACES, LAST_TILES "b=int4-g128,packed=1", "family=hopper,tile=128x128x128"},
+    {VALUES, LAST_TILES "b=fp8-128x128,add=1", "family=hopper,tile=192x128x128,swap=0,cluster=2x1"},
+    {RACES, LAST_TILES "a=bf16,b=bf16", "family=hopper,tile=128x192x64,swap=0,cluster=1x2"},
 };
 
 void test_list_gemm_probes(test_cases *cases) {

@@ -65,6 +65,8 @@ static const double smallest_gpc_share = 0.85; /* of the mean */
 /* Groups. */
 static const double group_cycles_per_tile = 200; /* to find it, and for a slice to hand over */
 static const double group_cycles_per_slice = 100;
+static const double narrowing_share = 0.8;     /* of the work past a group's end, that is saved */
+static const double idling_share = 0.6;        /* the same without swap */
 static const double second_span_reread = 0.16; /* of the weights of a group that overflows a tile */
 
 /* Once for each launch. */
@@ -102,11 +104,10 @@ static double blank_rows(const gm_hopper_work *work, gm_axis axis, bool pulled_i
     return (double)(covered - extent) / (double)(gm_ceil_div(extent, tile) * sharers);
 }
 
-static double chunk_promotion_cycles(const gm_hopper_layout *layout) {
-    const double scales =
-        layout->y_grain ? (double)layout->mma_cols / (double)gm_max(4, layout->y_grain) : 0;
+static double chunk_promotion_cycles(const gm_hopper_layout *layout, double cols) {
+    const double scales = layout->y_grain ? cols / (double)gm_max(4, layout->y_grain) : 0;
     const double cycles =
-        promotion_cycles + promotion_cycles_per_col * layout->mma_cols +
+        promotion_cycles + promotion_cycles_per_col * cols +
         tile_scale_cycles * scales * (layout->dequantizes ? packed_scale_share : 1);
     if (layout->index_words)
         return cycles * layout->x_atoms / layout->atoms;
@@ -143,11 +144,13 @@ static atom atom_of(const gm_hopper_work *work) {
     const double density = layout->index_words ? 0.5 : 1;
     const double x_read =
         gm_has_packed_b(work->gemm) ? work->x_rows / chunks : density * GM_WGMMA_ROWS;
-    const double rows_read = x_read + layout->mma_cols;
-    const double chunk = gm_larger(2 * density * layout->mma_cols, rows_read);
+    const double cols = layout->mma_cols * (work->config->swap ? work->filled : 1);
+    const double busy_chunks = chunks * (work->config->swap ? 1 : work->filled);
+    const double rows_read = x_read + cols;
+    const double chunk = gm_larger(2 * density * cols, rows_read);
     const double rows = work->x_rows + layout->cols;
     const double multiplying =
-        gm_larger(chunks * chunk, chunks * rows_read + fill_cycles_per_row * rows) +
+        gm_larger(busy_chunks * chunk, busy_chunks * rows_read + fill_cycles_per_row * rows) +
         (layout->mma_cols < layout->cols) * chunks * half_width_cycles;
     const atom dequantizing = dequantizing_of(work, chunks * chunk / mma_tiles);
     const double blanks = blank_rows(work, layout->row_axis, layout->pulls_rows_in) +
@@ -158,10 +161,10 @@ static atom atom_of(const gm_hopper_work *work) {
         work->x_rows / layout->cluster_cols + (double)layout->cols / layout->cluster_rows;
     const double copying = copy_cycles_per_row * rows + blank_cycles_per_row * blanks;
     const double throttling =
-        heat(work) * (hot_cycles_per_load * loaded + hot_cycles_per_read * chunks * rows_read);
+        heat(work) * (hot_cycles_per_load * loaded + hot_cycles_per_read * busy_chunks * rows_read);
 
     /* One warpgroup does its chunks in turn, and the pipeline must cover the latency of a load. */
-    const double promotion = layout->promote ? chunk_promotion_cycles(layout) : 0;
+    const double promotion = layout->promote ? chunk_promotion_cycles(layout, cols) : 0;
     const double in_turn = (chunks * (chunk + promotion) + mma_tiles * dequantizing.chain) /
                                (layout->consumers * layout->slices) +
                            (layout->index_words > 0) * index_k_block_cycles / layout->atoms;
@@ -311,6 +314,18 @@ static double weight_reads(const gm_problem *problem, gm_size size, int span) {
     return 1 + second_span_reread * gm_smaller(1, spans - 1);
 }
 
+/* A group's last tile is multiplied up to the next of the kernel's widths. */
+static double filled_share(const gm_config *config, const gm_hopper_layout *layout,
+                           const gm_mean_group *group) {
+    const int *widths = layout->widths, last = layout->width_count - 1;
+    if (last == 0)
+        return 1;
+    const double step = (double)(widths[0] - widths[last]) / last;
+    const double used = gm_larger(widths[last], (double)group->size.axis[GM_M] + step / 2);
+    const double spare = 1 - gm_smaller(1, used / (group->spans * gm_hopper_span(config, GM_M)));
+    return 1 - spare * (config->swap ? narrowing_share : idling_share);
+}
+
 double gm_hopper_predict(const gm_lowering *gemm, const gm_gpu *gpu, const gm_config *config,
                          const gm_hopper_layout *layout, gm_size given) {
     const int span = gm_hopper_span(config, GM_M);
@@ -332,6 +347,7 @@ double gm_hopper_predict(const gm_lowering *gemm, const gm_gpu *gpu, const gm_co
                                  .resident = gm_hopper_resident_clusters(gpu, layout),
                                  .weight_rows = weight_rows,
                                  .atoms = (double)(k_blocks * layout->atoms),
+                                 .filled = filled_share(config, layout, &group),
                                  .x_rows = (double)x_bytes / (layout->atoms * GM_ATOM_BYTES)};
     const int64_t clusters = work.down * work.across;
     const atom cycles = atom_of(&work);

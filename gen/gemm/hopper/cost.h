@@ -17,6 +17,7 @@ typedef struct gm_hopper_work {
     int64_t resident;     /* clusters in a full wave */
     double weight_rows;   /* that are read, which with groups `size` only approximates */
     double atoms;         /* of one block */
+    double filled;        /* the share of its tiles' tokens that is multiplied */
     double x_rows;        /* what X takes of one atom of Y, as rows of that width */
 } gm_hopper_work;
 

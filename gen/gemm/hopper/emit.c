@@ -21,11 +21,7 @@ static gm_hopper_layout lay_out(const gm_lowering *gemm, const gm_kernel *kernel
 
 static void define_mma(const gm_element *element, const gm_hopper_layout *layout,
                        gm_composition *composition) {
-    char shape[32] = "";
-    const int k = (layout->index_words ? 64 : 32) / element->bytes;
-    gm_append(shape, sizeof shape, "m64n%dk%d", layout->mma_cols, k);
-    gm_define_number(composition, "MMA_K", k);
-    gm_define_text(composition, "MMA_SHAPE", shape);
+    gm_define_number(composition, "MMA_K", (layout->index_words ? 64 : 32) / element->bytes);
     gm_define_text(composition, "MMA_PTX", spellings[element->class].accumulator);
     gm_define_text(composition, "MMA_TAIL", spellings[element->class].tail);
     gm_define_text(composition, "ACCUMULATOR_TYPE", layout->promote ? "float" : "MmaAccumulator");
@@ -97,7 +93,6 @@ static void define_layout(const gm_lowering *gemm, const gm_config *config,
         {"MMA_TILES", layout->mma_tiles},
         {"PROMOTE", layout->promote},
         {"MMA_COLS", layout->mma_cols},
-        {"MMA_VALUES", layout->mma_cols / 2},
         {"HALVED", gm_hopper_halves(gemm)},
         {"GROUP_TABLE", gm_group_table_bytes(gemm->problem) > 0},
         {"X_GATED", gm_hopper_halves(gemm) && config->swap},
@@ -164,9 +159,13 @@ static void use_weights(const gm_lowering *gemm, const gm_config *config,
         gm_hopper_use_dequantizing(gemm, layout, composition);
 }
 
-static void use_main_loop(const gm_lowering *gemm, const gm_hopper_layout *layout,
-                          gm_composition *composition) {
+static void use_main_loop(const gm_lowering *gemm, const gm_config *config,
+                          const gm_hopper_layout *layout, gm_composition *composition) {
+    gm_hopper_define_widths(config, layout, composition);
     GM_USE(composition, "hopper/main_loop/interface");
+    if (layout->width_count > 1)
+        GM_USE(composition,
+               config->swap ? "hopper/main_loop/narrowing" : "hopper/main_loop/idling");
     if (gm_is_sparse(gemm))
         GM_USE(composition, "hopper/main_loop/sparse");
     else if (gm_dequantizes(gemm) && layout->promote)
@@ -234,7 +233,7 @@ void gm_hopper_compose(const gm_kernel *kernel, const gm_launch *launch,
     GM_USE(composition, "hopper/producer");
     if (gm_dequantizes(gemm))
         use_weights(gemm, config, &layout, composition);
-    use_main_loop(gemm, &layout, composition);
+    use_main_loop(gemm, config, &layout, composition);
     GM_USE(composition, layout.slices > 1 ? "hopper/slices" : NULL,
            has_epilogue ? "hopper/epilogue" : NULL,
            has_epilogue || has_stage_scales(gemm) ? "hopper/scale_loader" : NULL,

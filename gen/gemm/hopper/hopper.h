@@ -12,6 +12,7 @@ enum {
     GM_ATOM_BYTES = 128, /* of K: the width of a swizzle atom, and the interval of promotion */
     GM_WARP_ROWS = 16,   /* of an MMA tile, that one warp holds */
     GM_MAX_STAGES = 32,  /* more are never faster */
+    GM_MAX_WIDTHS = 6,   /* of a tile, each with wgmmas of its own */
 };
 
 /* A config in the kernel's own terms. X gives a tile its rows and Y its columns; they are A and B,
@@ -46,6 +47,9 @@ typedef struct gm_hopper_layout {
     int consumer_registers, producer_registers; /* after setmaxnreg; 0 if it is not used */
     bool registers_allow_two_blocks;
     int threads;
+
+    /* The numbers of a tile's tokens that may be multiplied, from all of them down. */
+    int widths[GM_MAX_WIDTHS], width_count;
 
     int result_cols;      /* half of the columns, if a gate pairs them */
     bool staged;          /* stores go through TMA */
@@ -109,6 +113,14 @@ gemmill_status gm_hopper_lay_out_registers(const gm_lowering *gemm, const gm_con
 /* Another part: from `result_cols` to `owned_warps`, but for the fields that depend on memory. */
 gemmill_status gm_hopper_lay_out_stores(const gm_lowering *gemm, const gm_config *config,
                                         gm_hopper_layout *layout, gemmill_error *error);
+
+/* The last part: `widths`. */
+void gm_hopper_lay_out_widths(const gm_lowering *gemm, const gm_config *config,
+                              gm_hopper_layout *layout);
+
+/* Defines the numbers of columns that the main loop and its wgmmas are made for. */
+void gm_hopper_define_widths(const gm_config *config, const gm_hopper_layout *layout,
+                             gm_composition *composition);
 
 /* For unpacked weights that are dequantized: `held_scales`; the registers of two chunks, with the
  * scales and addresses of their rows; and the pieces that the main loop calls. */

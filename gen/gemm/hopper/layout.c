@@ -203,6 +203,7 @@ gemmill_status gm_hopper_lay_out_tile(const gm_lowering *gemm, const gm_config *
     layout->consumers = layout->tiles_in_flight * layout->rows / GM_WGMMA_ROWS / layout->mma_tiles;
     GM_TRY(gm_hopper_lay_out_stores(gemm, config, layout, error));
     GM_TRY(gm_hopper_lay_out_registers(gemm, config, layout, error));
+    gm_hopper_lay_out_widths(gemm, config, layout);
     GM_TRY(gm_check_invariance(gemm, config, orderly_k(gemm, config->tile[GM_K]), error));
     layout->cluster_blocks = layout->cluster_rows * layout->cluster_cols * config->split;
     return GEMMILL_OK;

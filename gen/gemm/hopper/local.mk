@@ -10,4 +10,5 @@ gen_sources += \
 	gen/gemm/hopper/registers.c \
 	gen/gemm/hopper/search.c \
 	gen/gemm/hopper/stores.c \
-	gen/gemm/hopper/traffic.c
+	gen/gemm/hopper/traffic.c \
+	gen/gemm/hopper/widths.c

@@ -7,14 +7,14 @@ struct MainLoop {
     DEVICE MainLoop(const Scheduler &scheduler, Place place) : place(place), weights(scheduler, place) {}
 
     // Starts the wgmmas of the chunk that begins at `first_k` of a stage, whose Y has that descriptor.
-    static DEVICE void multiply(Accumulators &acc, Fragments &fragments, u64 y, u32 first_k) {
+    template <u32 COLS> static DEVICE void multiply(Accumulators &acc, Fragments &fragments, u64 y, u32 first_k) {
         pin_fragments(fragments);
         mma_fence();
 #pragma unroll
         for (u32 i = 0; i < CHUNK_K / MMA_K; i++)
 #pragma unroll
             for (u32 m = 0; m < MMA_TILES; m++)
-                mma<true>(acc[m], fragments[m][i], y_from(y, first_k + i * MMA_K));
+                mma<true>(first_cols<COLS>(acc[m]), fragments[m][i], y_from(y, first_k + i * MMA_K));
         mma_commit();
     }
 
@@ -30,6 +30,9 @@ struct MainLoop {
         // which leave shared memory few cycles for them.
         constexpr bool WAITS_AHEAD = GM_LOADS_AHEAD;
         const Work work = scheduler.work();
+GM_IF(GM_NARROWEST < GM_TILE_COLS)
+        const u32 tokens = fixed_here(tokens_in(work));
+GM_END
         Pipeline previous;
         begin_k_block(pipeline, work.k_begin, work);
         pin_accumulators(acc);
@@ -48,7 +51,7 @@ GM_END
                     weights.load(pipeline, k_block, first_k + CHUNK_K);
                 if (last && WAITS_AHEAD)
                     begin_k_block(pipeline.next(), k_block + 1, work);
-                multiply(acc, fragments, y, first_k);
+                m4_ifelse(GM_NARROWEST, GM_TILE_COLS, «multiply<TILE_COLS>(», «multiply_narrowest<MainLoop>(tokens, »)acc, fragments, y, first_k);
                 if (last && !WAITS_AHEAD)
                     begin_k_block(pipeline.next(), k_block + 1, work);
                 mma_wait<1>();

@@ -4,8 +4,9 @@ struct MainLoop {
 
     DEVICE MainLoop(const Scheduler &, Place place) : place(place) {}
 
-    template <u32 K_BLOCKS> DEVICE void multiply(Accumulators &acc, Pipeline &pipeline) {
-        Chunk chunks[2];
+    template <u32 COLS, u32 K_BLOCKS> DEVICE void multiply(Accumulators &acc, Pipeline &pipeline) {
+        constexpr u32 CHUNKS = Chunk<COLS>::COUNT;
+        Chunk<COLS> chunks[2];
         Pipeline ahead = pipeline;
         ahead.wait_full();
         chunks[0].start(0, ahead, place);
@@ -32,15 +33,16 @@ struct MainLoop {
 
     // ptxas serializes wgmmas that stay in flight from one iteration to the next, so an iteration takes at
     // least two chunks.
+    template <u32 COLS = TILE_COLS>
     DEVICE void run(Accumulators &acc, Pipeline &pipeline, Output &, const Scheduler &scheduler) {
         const Work work = scheduler.work();
-        constexpr u32 AT_ONCE = CHUNKS > 1 ? 1 : 2;
+        constexpr u32 AT_ONCE = Chunk<COLS>::COUNT > 1 ? 1 : 2;
         const u32 k_blocks = work.k_end - work.k_begin;
 #pragma unroll 1
         for (u32 i = 0; i < k_blocks / AT_ONCE; i++)
-            multiply<AT_ONCE>(acc, pipeline);
+            multiply<COLS, AT_ONCE>(acc, pipeline);
         if (k_blocks % AT_ONCE != 0)
-            multiply<1>(acc, pipeline);
+            multiply<COLS, 1>(acc, pipeline);
     }
 };
 

@@ -5,6 +5,7 @@ struct MainLoop {
 
     DEVICE MainLoop(const Scheduler &, Place place) : place(place) {}
 
+    template <u32 COLS = TILE_COLS>
     DEVICE void run(Accumulators &acc, Pipeline &pipeline, Output &output, const Scheduler &scheduler) {
         const Work work = scheduler.work();
         Pipeline previous;
@@ -21,7 +22,7 @@ GM_END
             for (u32 atom = 0; atom < Y_ATOMS; atom++)
 #pragma unroll
                 for (u32 m = 0; m < MMA_TILES; m++)
-                    multiply_atom<true>(acc[m], stage, atom, place.mma_tile(m), 0);
+                    multiply_atom<true>(first_cols<COLS>(acc[m]), stage, atom, place.mma_tile(m), 0);
             mma_commit();
             mma_wait<1>();
             if (k_block > work.k_begin)

@@ -4,7 +4,9 @@ struct MainLoop {
 
     DEVICE MainLoop(const Scheduler &, Place place) : place(place) {}
 
+    template <u32 COLS = TILE_COLS>
     DEVICE void run(Accumulators &acc, Pipeline &pipeline, Output &, const Scheduler &scheduler) {
+        constexpr u32 CHUNKS = Chunk<COLS>::COUNT;
         const Work work = scheduler.work();
 GM_IF(GM_CONSUMER_WARPS == 8)
         // With only one other that is barely time enough. So the wait for a stage moves into the shadow of
@@ -19,7 +21,7 @@ GM_IF(GM_CONSUMER_WARPS != 8)
 GM_END
 #pragma unroll
             for (u32 index = 0; index < CHUNKS; index++) {
-                Chunk chunk;
+                Chunk<COLS> chunk;
                 chunk.start(index, pipeline, place);
 GM_IF(GM_CONSUMER_WARPS == 8)
                 if (index == CHUNKS - 1 && k_block + 1 < work.k_end)

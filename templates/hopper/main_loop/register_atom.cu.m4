@@ -1,6 +1,6 @@
 // Starts d = x y^T, plus d if ADD, over one atom, in four wgmmas.
-template <bool ADD>
-DEVICE void multiply_atom(MmaAccumulator (&d)[MMA_COLS / 2], u64 stage, u32 atom, const TileFragments &x, u32 col) {
+template <bool ADD, u32 COUNT>
+DEVICE void multiply_atom(MmaAccumulator (&d)[COUNT], u64 stage, u32 atom, const TileFragments &x, u32 col) {
     const u64 y = stage + (Y_OFFSET + atom * Y_ATOM_BYTES + col * Y_SWIZZLE_BYTES) / 16;
     mma<ADD>(d, x[0], y);
 #pragma unroll
