@@ -65,8 +65,9 @@ static const double smallest_gpc_share = 0.85; /* of the mean */
 /* Groups. */
 static const double group_cycles_per_tile = 200; /* to find it, and for a slice to hand over */
 static const double group_cycles_per_slice = 100;
-static const double narrowing_share = 0.8;     /* of the work past a group's end, that is saved */
-static const double idling_share = 0.6;        /* the same without swap */
+static const double dequantizing_narrowing_share = 0.8; /* of the work past a group's end, saved */
+static const double promoted_narrowing_share = 0.6;
+static const double third_promoter_slowdown = 0.09; /* of a third warpgroup, on packed X */
 static const double second_span_reread = 0.16; /* of the weights of a group that overflows a tile */
 
 /* Once for each launch. */
@@ -178,7 +179,9 @@ static double atom_us(const gm_hopper_work *work, atom cycles, int64_t blocks_on
     const double clashes = layout->promote * second_block_slowdown * (double)(blocks_on_sm - 1);
     const bool halves =
         layout->dequantizes && layout->mma_cols < layout->cols && !layout->overlaps_chunks;
-    return (1 + halves * halves_slowdown) *
+    const bool third_promoter =
+        layout->width_count > 1 && layout->dequantizes && layout->promote && layout->consumers == 3;
+    return (1 + halves * halves_slowdown + third_promoter * third_promoter_slowdown) *
            gm_overlap(((double)blocks_on_sm + clashes) * cycles.busy, cycles.chain,
                       sm_interference) /
            cycles_per_us;
@@ -314,7 +317,8 @@ static double weight_reads(const gm_problem *problem, gm_size size, int span) {
     return 1 + second_span_reread * gm_smaller(1, spans - 1);
 }
 
-/* A group's last tile is multiplied up to the next of the kernel's widths. */
+/* A group's last tile is multiplied up to the next of the kernel's widths. A loop that only
+ * multiplies gains too little from that to pay for a taller tile. */
 static double filled_share(const gm_config *config, const gm_hopper_layout *layout,
                            const gm_mean_group *group) {
     const int *widths = layout->widths, last = layout->width_count - 1;
@@ -323,7 +327,8 @@ static double filled_share(const gm_config *config, const gm_hopper_layout *layo
     const double step = (double)(widths[0] - widths[last]) / last;
     const double used = gm_larger(widths[last], (double)group->size.axis[GM_M] + step / 2);
     const double spare = 1 - gm_smaller(1, used / (group->spans * gm_hopper_span(config, GM_M)));
-    return 1 - spare * (config->swap ? narrowing_share : idling_share);
+    return 1 - spare * (layout->dequantizes ? dequantizing_narrowing_share
+                                            : layout->promote * promoted_narrowing_share);
 }
 
 double gm_hopper_predict(const gm_lowering *gemm, const gm_gpu *gpu, const gm_config *config,
