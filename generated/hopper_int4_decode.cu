@@ -414,6 +414,7 @@ struct Pipeline {
 
     // A consumer warp is done with the stage.
     DEVICE void release(Place place) const {
+        sync_warp(); // one lane arrives for all, and each has loaded scales from the stage
         if (place.lane == 0)
             barrier_arrive(empty());
     }

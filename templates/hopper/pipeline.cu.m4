@@ -27,6 +27,9 @@ struct Pipeline {
 
     // A consumer warp is done with the stage.
     DEVICE void release(Place place) const {
+GM_IF(GM_STAGE_SCALES || GM_TILE_SCALED)
+        sync_warp(); // one lane arrives for all, and each has loaded scales from the stage
+GM_END
 GM_IF(GM_MULTICAST)
         // The other tiles' producers write here too, so it tells them all.
         if (place.lane < CLUSTER_TILES)
