@@ -468,9 +468,9 @@ struct Pipeline {
         return following;
     }
 
-    // A consumer warp is done with the stage.
-    DEVICE void release(Place place) const {
-        if (place.lane == 0)
+    // A consumer warp is done with the stage. A condition that is passed in costs no branch.
+    DEVICE void release(Place place, bool condition = true) const {
+        if (condition && place.lane == 0)
             barrier_arrive(empty());
     }
 };

@@ -606,10 +606,10 @@ struct Pipeline {
         return following;
     }
 
-    // A consumer warp is done with the stage.
-    DEVICE void release(Place place) const {
+    // A consumer warp is done with the stage. A condition that is passed in costs no branch.
+    DEVICE void release(Place place, bool condition = true) const {
         sync_warp(); // one lane arrives for all, and each has loaded scales from the stage
-        if (place.lane == 0)
+        if (condition && place.lane == 0)
             barrier_arrive(empty());
     }
 };

@@ -510,10 +510,10 @@ struct Pipeline {
         return following;
     }
 
-    // A consumer warp is done with the stage.
-    DEVICE void release(Place place) const {
+    // A consumer warp is done with the stage. A condition that is passed in costs no branch.
+    DEVICE void release(Place place, bool condition = true) const {
         // The other tiles' producers write here too, so it tells them all.
-        if (place.lane < CLUSTER_TILES)
+        if (condition && place.lane < CLUSTER_TILES)
             barrier_arrive_remote(in_block(empty(), ClusterPlace().split * CLUSTER_TILES + place.lane));
     }
 };

@@ -412,10 +412,10 @@ struct Pipeline {
         return following;
     }
 
-    // A consumer warp is done with the stage.
-    DEVICE void release(Place place) const {
+    // A consumer warp is done with the stage. A condition that is passed in costs no branch.
+    DEVICE void release(Place place, bool condition = true) const {
         sync_warp(); // one lane arrives for all, and each has loaded scales from the stage
-        if (place.lane == 0)
+        if (condition && place.lane == 0)
             barrier_arrive(empty());
     }
 };
@@ -829,16 +829,15 @@ struct MainLoop {
                     begin_k_block(pipeline.next(), k_block + 1, work);
                 mma_wait<1>();
                 keep_order(); // or ptxas decodes ahead, runs out of registers, and serializes the wgmmas
-                if (first_k == 0 && k_block > work.k_begin)
-                    previous.release(place);
+                if (first_k == 0)
+                    previous.release(place, k_block > work.k_begin);
             }
             previous = pipeline;
             output.send_held(k_block);
         }
         weights.end_tile(scheduler);
         mma_wait<0>();
-        if (work.k_end > work.k_begin)
-            previous.release(place);
+        previous.release(place, work.k_end > work.k_begin);
         pin_accumulators(acc);
     }
 };

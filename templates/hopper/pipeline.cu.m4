@@ -25,17 +25,17 @@ struct Pipeline {
         return following;
     }
 
-    // A consumer warp is done with the stage.
-    DEVICE void release(Place place) const {
-GM_IF(GM_STAGE_SCALES || GM_TILE_SCALED)
+    // A consumer warp is done with the stage. A condition that is passed in costs no branch.
+    DEVICE void release(Place place, bool condition = true) const {
+GM_IF(GM_STAGE_SCALES)
         sync_warp(); // one lane arrives for all, and each has loaded scales from the stage
 GM_END
 GM_IF(GM_MULTICAST)
         // The other tiles' producers write here too, so it tells them all.
-        if (place.lane < CLUSTER_TILES)
+        if (condition && place.lane < CLUSTER_TILES)
             barrier_arrive_remote(in_block(empty(), ClusterPlace().split * CLUSTER_TILES + place.lane));
 GM_ELSE
-        if (place.lane == 0)
+        if (condition && place.lane == 0)
             barrier_arrive(empty());
 GM_END
     }

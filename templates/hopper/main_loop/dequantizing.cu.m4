@@ -56,16 +56,15 @@ GM_END
                     begin_k_block(pipeline.next(), k_block + 1, work);
                 mma_wait<1>();
                 keep_order(); // or ptxas decodes ahead, runs out of registers, and serializes the wgmmas
-                if (first_k == 0 && k_block > work.k_begin)
-                    previous.release(place);
+                if (first_k == 0)
+                    previous.release(place, k_block > work.k_begin);
             }
             previous = pipeline;
             output.send_held(k_block);
         }
         weights.end_tile(scheduler);
         mma_wait<0>();
-        if (work.k_end > work.k_begin)
-            previous.release(place);
+        previous.release(place, work.k_end > work.k_begin);
         pin_accumulators(acc);
 GM_IF(GM_HAS_SHORTFALL)
         // What the block scales could not make up for.
