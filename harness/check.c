@@ -74,12 +74,8 @@ gemmill_status gm_check_source(gemmill_context *context, const gm_kernel *kernel
     gm_module module = {.config = kernel->config, .config_text = gm_config_text(&kernel->config)};
     GM_TRY(gm_kernel_launch(kernel, &module.launch, error));
     GM_TRY(gm_loose_module_load(&module, context, source, error));
-    gm_plan_part part = {.m = kernel->problem.shape.axis[GM_M], .module = &module};
-    gemmill_plan plan = {.context = context,
-                         .problem = gm_problem_on(&kernel->problem, &kernel->gpu),
-                         .part_count = 1,
-                         .parts = &part};
-    plan.tensors = gm_problem_tensors(&plan.problem);
+    gm_plan_part part;
+    const gemmill_plan plan = gm_plan_of_module(context, kernel, &module, &part);
     gemmill_status status = GEMMILL_OK;
     for (gm_data_kind kind = GM_EXACT_DATA; kind <= GM_RANDOM_DATA && status == GEMMILL_OK;
          kind++) {

@@ -5,15 +5,11 @@
 
 enum { WORKSPACE_OFFSET = 1024 };
 
-bool gm_is_fused(const gm_problem *problem) {
-    const gm_fusion *fusion = &problem->fusion;
-    return fusion->activation || fusion->expression.hash || fusion->add || fusion->out_format;
-}
-
 bool gm_only_activates(const gm_problem *problem) {
     gm_problem rest = *problem;
     rest.fusion.activation = GM_NO_ACTIVATION;
-    return problem->fusion.activation && !gm_is_gated(&problem->fusion) && !gm_is_fused(&rest);
+    return problem->fusion.activation && !gm_is_gated(&problem->fusion) &&
+           !gm_is_fused(&rest.fusion);
 }
 
 /* The cast is planned for M rows, which a stacked D does not have. */
@@ -22,7 +18,7 @@ static bool is_swiglu_then_cast(const gm_problem *problem) {
     rest.fusion.activation = GM_NO_ACTIVATION;
     rest.fusion.out_format = NULL;
     return problem->fusion.activation == GM_GATED_SILU && problem->fusion.out_format &&
-           !gm_is_fused(&rest) && problem->groups.grouping == GM_BY_OFFSETS;
+           !gm_is_fused(&rest.fusion) && problem->groups.grouping == GM_BY_OFFSETS;
 }
 
 static void point_at(gm_buffer *buffer, const gm_buffer *storage) {

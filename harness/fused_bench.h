@@ -15,9 +15,6 @@ typedef struct gm_unfused {
     uint64_t scratch; /* for the cast's amax and workspace */
 } gm_unfused;
 
-/* Whether the GEMM does anything after its bias. */
-bool gm_is_fused(const gm_problem *problem);
-
 /* Whether all that it does there is an activation that is not gated. */
 bool gm_only_activates(const gm_problem *problem);
 

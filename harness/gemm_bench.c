@@ -140,7 +140,7 @@ static void add_bare_read(gm_lineup *lineup) {
 gemmill_status gm_gemm_baselines(gm_lineup *lineup, gemmill_error *error) {
     const gm_dataset *dataset = &lineup->trial->dataset;
     baselines self = {.lineup = lineup};
-    gemmill_status status = gm_is_fused(&dataset->problem) ? add_fused(&self, error)
+    gemmill_status status = gm_is_fused(&dataset->problem.fusion) ? add_fused(&self, error)
                             : dataset->problem.sparse
                                 ? add_sparse(&self, error)
                                 : add_dense_peers(&self, lineup->trial, error);
@@ -181,5 +181,5 @@ const gm_column *gm_gemm_columns(const gm_problem *problem) {
     static const gm_column fused[] = {COLUMNS("bf16", NULL, NULL, NULL),    {.key = "plain_us"},
                                       RATIO("plain_ratio", "our plain", 9), {.key = "unfused_us"},
                                       RATIO("unfused_ratio", "unfused", 7), {0}};
-    return gm_is_fused(problem) ? fused : problem->sparse ? sparse : dense;
+    return gm_is_fused(&problem->fusion) ? fused : problem->sparse ? sparse : dense;
 }

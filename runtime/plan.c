@@ -100,6 +100,18 @@ gemmill_status gm_plan_create(gemmill_context *context, const gm_problem *proble
     return status;
 }
 
+gemmill_plan gm_plan_of_module(gemmill_context *context, const gm_kernel *kernel,
+                               const gm_module *module, gm_plan_part *part) {
+    const gm_problem problem = gm_problem_on(&kernel->problem, &kernel->gpu);
+    *part = (gm_plan_part){.m = problem.shape.axis[GM_M], .module = module};
+    return (gemmill_plan){.context = context,
+                          .problem = problem,
+                          .text = gm_problem_text(&problem),
+                          .tensors = gm_problem_tensors(&problem),
+                          .part_count = 1,
+                          .parts = part};
+}
+
 void gemmill_plan_destroy(gemmill_plan *plan) {
     if (!plan)
         return;

@@ -29,6 +29,11 @@ struct gemmill_plan {
 gemmill_status gm_plan_create(gemmill_context *context, const gm_problem *problem,
                               const char *config, gemmill_plan **plan, gemmill_error *error);
 
+/* Makes `part` serve all of the kernel's M with `module`, and gives a plan of that one part. The
+ * plan owns neither, and is not to be destroyed. */
+gemmill_plan gm_plan_of_module(gemmill_context *context, const gm_kernel *kernel,
+                               const gm_module *module, gm_plan_part *part);
+
 /* The part that serves an M within the plan's range. Of a composite, that of its main stage. */
 const gm_plan_part *gm_plan_part_for(const gemmill_plan *plan, int64_t m);
 

@@ -31,6 +31,11 @@ typedef struct gm_fusion {
     gm_expression expression;
 } gm_fusion;
 
+/* Whether the GEMM does anything after its bias. */
+static inline bool gm_is_fused(const gm_fusion *fusion) {
+    return fusion->activation || fusion->expression.hash || fusion->add || fusion->out_format;
+}
+
 /* Whether B has N/2 gate rows and then N/2 up rows, and D has N/2 columns. */
 static inline bool gm_is_gated(const gm_fusion *fusion) {
     return fusion->activation >= GM_GATED_SILU;

@@ -265,12 +265,11 @@ static gemmill_status list_algorithms(gm_matmul *matmul, gemmill_error *error) {
 
 bool gm_cublaslt_knows(const gm_problem *problem) {
     const gm_pair_kind kind = gm_pair_kind_of(problem);
-    const gm_fusion *fusion = &problem->fusion;
     /* Its batches are asked only for what needs no scales or bias of each group's own. */
     if (problem->groups.count &&
         (problem->groups.grouping != GM_BATCHED || problem->a->scale || problem->bias))
         return false;
-    if (fusion->activation || fusion->expression.hash || fusion->add || fusion->out_format)
+    if (gm_is_fused(&problem->fusion))
         return false;
     return kind == GM_PLAIN_PAIR || kind == GM_TILE_SCALED_PAIR;
 }

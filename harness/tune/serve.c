@@ -122,13 +122,7 @@ static gemmill_status load(gemmill_context *context, const gm_build *build, entr
     self->module =
         (gm_module){.config = kernel.config, .config_text = gm_config_text(&kernel.config)};
     GM_TRY(gm_kernel_launch(&kernel, &self->module.launch, error));
-    self->part = (gm_plan_part){.m = kernel.problem.shape.axis[GM_M], .module = &self->module};
-    self->plan = (gemmill_plan){.context = context,
-                                .problem = gm_problem_on(&kernel.problem, &kernel.gpu),
-                                .text = gm_problem_text(&kernel.problem),
-                                .part_count = 1,
-                                .parts = &self->part};
-    self->plan.tensors = gm_problem_tensors(&self->plan.problem);
+    self->plan = gm_plan_of_module(context, &kernel, &self->module, &self->part);
     void *handle;
     GM_TRY(context->backend->load(context->device, &build->binary, &self->module.launch, &handle,
                                   self->module.functions, error));
