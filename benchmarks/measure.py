@@ -41,6 +41,19 @@ EXTRAS = re.compile(" --sparse| --add| --activation .*")
 COMPILERS = 3
 
 
+def search_path(*folders: Path | str | None) -> str:
+    return os.pathsep.join(str(each) for each in folders if each)
+
+
+def environment_for(build: Path) -> dict[str, str]:
+    """Ours, with the programs, libraries and Python package of a build or a GPU kit."""
+    return os.environ | {
+        "PATH": search_path(os.environ.get("PATH"), build / "bin"),
+        "LD_LIBRARY_PATH": search_path(os.environ.get("LD_LIBRARY_PATH"), build / "lib"),
+        "PYTHONPATH": search_path(build / "site", os.environ.get("PYTHONPATH")),
+    }
+
+
 class Machine:
     """Runs commands with a cache and tuning tables of their own, in the folder `scratch`."""
 
@@ -52,11 +65,8 @@ class Machine:
             raise ValueError(f"{build} has no gemmill; give --build a build folder or a GPU kit")
         self.table = scratch / "empty.txt"
         self.search_table = scratch / "searched.txt"
-        self.environment = {"OMP_WAIT_POLICY": "passive", **os.environ}
+        self.environment = {"OMP_WAIT_POLICY": "passive", **environment_for(build)}
         self.environment["GEMMILL_CACHE"] = str(scratch / "cache")
-        self.extend_path("PATH", os.environ.get("PATH"), build / "bin")
-        self.extend_path("LD_LIBRARY_PATH", os.environ.get("LD_LIBRARY_PATH"), build / "lib")
-        self.extend_path("PYTHONPATH", build / "site", os.environ.get("PYTHONPATH"))
         report = self.call(["gemmill", "doctor", "--json"])
         if report.returncode:
             raise RuntimeError(f"{self.gemmill} does not run: {report.stderr.strip()}")
@@ -65,9 +75,6 @@ class Machine:
         if not gpu:
             raise RuntimeError("gemmill doctor describes the GPU in an unknown way")
         self.gpu_title, self.gpu, self.driver = gpu.groups()
-
-    def extend_path(self, variable: str, *folders: Path | str | None) -> None:
-        self.environment[variable] = os.pathsep.join(str(each) for each in folders if each)
 
     def require(self, part: str) -> str:
         if self.parts[part]["status"] != "ok":
@@ -222,8 +229,7 @@ def measure(runs: list[Run], folder: Path, build: Path, seconds: float, resume: 
 
 def emulate(folder: Path, build: Path) -> bool:
     """Adds the runs that need no GPU to the folder."""
-    path = os.pathsep.join(filter(None, (str(build / "site"), os.environ.get("PYTHONPATH"))))
-    environment = os.environ | {"GEMMILL_EMULATE": "sm_90a", "PYTHONPATH": path}
+    environment = environment_for(build) | {"GEMMILL_EMULATE": "sm_90a"}
     folder.mkdir(parents=True, exist_ok=True)
     for run in EMULATED_RUNS:
         words = [sys.executable, *run.command.split()[1:], "--json"]
