@@ -705,6 +705,20 @@ struct Output {
     }
 };
 
+// Stores a tile's results, and calls `start_next` if the scheduler has another tile. Returns whether it has.
+template <class TileWork, class Start>
+DEVICE bool finish_tile(Held<float> &results, const Params &params, const Output &output, TileWork work, Place place,
+                        Scheduler &scheduler, Start start_next) {
+    // The next tile's first k-blocks arrive while this one is stored.
+    const bool more = scheduler.advance();
+    if (more)
+        start_next();
+    if (place.slice > 0)
+        return more;
+    output.store(results, work);
+    return more;
+}
+
 // ==== Kernel: every warp loads, multiplies and stores ====
 
 KERNEL(THREADS, 2) gemmill_gemm(const Params params) {
@@ -723,13 +737,7 @@ KERNEL(THREADS, 2) gemmill_gemm(const Params params) {
         main_loop.run(results, loader, work);
         add_slices(results, place);
 
-        // The next tile's first k-blocks arrive while this one is stored.
-        more = scheduler.advance();
-        if (more)
-            loader.start(scheduler.work());
-        if (place.slice > 0)
-            continue;
-        output.store(results, work);
+        more = finish_tile(results, params, output, work, place, scheduler, [&] { loader.start(scheduler.work()); });
     }
 }
 

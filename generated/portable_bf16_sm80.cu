@@ -536,6 +536,18 @@ struct Output {
     }
 };
 
+// Stores a tile's results, and calls `start_next` if the scheduler has another tile. Returns whether it has.
+template <class TileWork, class Start>
+DEVICE bool finish_tile(Held<float> &results, const Params &params, const Output &output, TileWork work, Place place,
+                        Scheduler &scheduler, Start start_next) {
+    // The next tile's first k-blocks arrive while this one is stored.
+    const bool more = scheduler.advance();
+    if (more)
+        start_next();
+    output.store(results, work);
+    return more;
+}
+
 // ==== Kernel: every warp loads, multiplies and stores ====
 
 KERNEL(THREADS, 1) gemmill_gemm(const Params params) {
@@ -551,10 +563,6 @@ KERNEL(THREADS, 1) gemmill_gemm(const Params params) {
         Held<float> results = {};
         main_loop.run(results, loader, work);
 
-        // The next tile's first k-blocks arrive while this one is stored.
-        more = scheduler.advance();
-        if (more)
-            loader.start(scheduler.work());
-        output.store(results, work);
+        more = finish_tile(results, params, output, work, place, scheduler, [&] { loader.start(scheduler.work()); });
     }
 }

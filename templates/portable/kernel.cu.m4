@@ -20,26 +20,6 @@ GM_END
         main_loop.run(results, loader, work);
 GM_FOR_EACH(«GM_AFTER_MAIN_LOOP», «        $1(results, place);»)
 
-GM_IF(GM_STAGED_ROW_BYTES)
-        output.store(results, work);
-
-        // The stages are free for the next tile only when all warps have read this one.
-        more = scheduler.advance();
-        if (more) {
-            sync_block();
-            loader.start(scheduler.work());
-        }
-GM_ELSE
-        // The next tile's first k-blocks arrive while this one is stored.
-        more = scheduler.advance();
-        if (more)
-            loader.start(scheduler.work());
-GM_FOR_EACH(«GM_WARPS_WITHOUT_RESULTS», «        if ($1)
-            continue;»)
-GM_IF(GM_EPILOGUE && GM_SPLITS == 1)
-        apply_epilogue(results, params, work, place);
-GM_END
-        output.store(results, work);
-GM_END
+        more = finish_tile(results, params, output, work, place, scheduler, [&] { loader.start(scheduler.work()); });
     }
 }

@@ -126,7 +126,8 @@ static void use_pieces(const gm_lowering *gemm, const gm_config *config, const g
            gm_is_tile_scaled(gemm) ? "portable/main_loop_tile_scaled" : "portable/main_loop",
            layout->slices > 1 ? "portable/sliced_k" : NULL);
     use_output(gemm, config, composition);
-    GM_USE(composition, grouped ? "portable/groups/kernel" : "portable/kernel");
+    GM_USE(composition, "portable/finish_tile",
+           grouped ? "portable/groups/kernel" : "portable/kernel");
 }
 
 void gm_portable_compose(const gm_kernel *kernel, const gm_launch *launch,

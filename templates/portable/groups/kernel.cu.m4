@@ -26,27 +26,6 @@ GM_FOR_EACH(«GM_AFTER_MAIN_LOOP», «        $1(results, place);»)
         // The view is made again, so that its addresses take no registers during the main loop.
         const Params view = scheduler.view();
         const Output output = {view, place};
-GM_IF(GM_STAGED_ROW_BYTES)
-        output.store(results, work);
-
-        // The stages are free for the next tile only when all warps have read this one.
-        more = scheduler.advance();
-        if (more) {
-            sync_block();
-            start_tile(loader, loaded, scheduler);
-        }
-GM_ELSE
-
-        // The next tile's first k-blocks arrive while this one is stored.
-        more = scheduler.advance();
-        if (more)
-            start_tile(loader, loaded, scheduler);
-GM_FOR_EACH(«GM_WARPS_WITHOUT_RESULTS», «        if ($1)
-            continue;»)
-GM_IF(GM_EPILOGUE)
-        apply_epilogue(results, view, work, place);
-GM_END
-        output.store(results, work);
-GM_END
+        more = finish_tile(results, view, output, work, place, scheduler, [&] { start_tile(loader, loaded, scheduler); });
     }
 }
