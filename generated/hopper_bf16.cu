@@ -174,7 +174,8 @@ template <bool READ_ONCE> DEVICE void tma_load(Shared to, const TensorMap &map, 
                      ::"r"(to), "l"(&map), "r"(column), "r"(row), "r"(barrier) : "memory");
 }
 
-// Makes this thread's stores to shared memory visible to TMA.
+// Completes this thread's accesses to shared memory, so that TMA or st.async may follow. An arrival on a
+// barrier is not enough: it can overtake them.
 DEVICE void fence_for_tma() { asm volatile("fence.proxy.async.shared::cta;" ::: "memory"); }
 
 // Starts to copy a box out. It is clipped to the matrix, but only in whole 16-byte units of a row.
@@ -424,7 +425,7 @@ struct Pipeline {
     }
 
     // A consumer warp is done with the stage. A condition that is passed in costs no branch.
-    DEVICE void release(Place place, bool condition = true) const {
+    DEVICE void release([[maybe_unused]] Place place, bool condition = true) const {
         if (condition && place.lane == 0)
             barrier_arrive(empty());
     }

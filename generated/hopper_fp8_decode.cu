@@ -216,6 +216,10 @@ template <bool READ_ONCE> DEVICE void tma_load(Shared to, const TensorMap &map, 
                      ::"r"(to), "l"(&map), "r"(column), "r"(row), "r"(barrier) : "memory");
 }
 
+// Completes this thread's accesses to shared memory, so that TMA or st.async may follow. An arrival on a
+// barrier is not enough: it can overtake them.
+DEVICE void fence_for_tma() { asm volatile("fence.proxy.async.shared::cta;" ::: "memory"); }
+
 // The same value, which the compiler can neither compute sooner nor compute again. A whole warp asks.
 DEVICE u32 fixed_here(u32 value) {
     asm volatile("shfl.sync.bfly.b32 %0, %0, 0, 0x1f, ~0;" : "+r"(value));
@@ -469,7 +473,7 @@ struct Pipeline {
     }
 
     // A consumer warp is done with the stage. A condition that is passed in costs no branch.
-    DEVICE void release(Place place, bool condition = true) const {
+    DEVICE void release([[maybe_unused]] Place place, bool condition = true) const {
         if (condition && place.lane == 0)
             barrier_arrive(empty());
     }
@@ -557,9 +561,11 @@ DEVICE void receive(Accumulators &acc, u32 split, u32 parity, bool last, Place p
                 for (u32 j = 0; j < 4; j++)
                     acc[m][i + j] += four.values[j];
             }
+    if (last) // then a sender may be gone
+        return;
+    fence_for_tma(); // or the next message may overwrite what the loads above have yet to read
     sync_warp();
-    // After the last tile a sender may be gone.
-    if (!last && place.lane < SPLITS && place.lane != split)
+    if (place.lane < SPLITS && place.lane != split)
         barrier_arrive_remote(in_block(barrier, rank_of_split(place.lane)));
 }
 

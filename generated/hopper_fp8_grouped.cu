@@ -199,7 +199,8 @@ template <bool READ_ONCE> DEVICE void tma_load(Shared to, const TensorMap &map, 
                      ::"r"(to), "l"(&map), "r"(column), "r"(row), "r"(barrier) : "memory");
 }
 
-// Makes this thread's stores to shared memory visible to TMA.
+// Completes this thread's accesses to shared memory, so that TMA or st.async may follow. An arrival on a
+// barrier is not enough: it can overtake them.
 DEVICE void fence_for_tma() { asm volatile("fence.proxy.async.shared::cta;" ::: "memory"); }
 
 // Starts to copy a box out. It is clipped to the matrix, but only in whole 16-byte units of a row.
@@ -607,9 +608,9 @@ struct Pipeline {
     }
 
     // A consumer warp is done with the stage. A condition that is passed in costs no branch.
-    DEVICE void release(Place place, bool condition = true) const {
-        sync_warp(); // one lane arrives for all, and each has loaded scales from the stage
-        if (condition && place.lane == 0)
+    DEVICE void release([[maybe_unused]] Place place, bool condition = true) const {
+        // Each lane has loaded scales, so each arrives. That takes no longer, and racecheck can follow it.
+        if (condition)
             barrier_arrive(empty());
     }
 };
@@ -617,7 +618,7 @@ struct Pipeline {
 DEVICE void init_stage_barriers() {
     for (u32 stage = 0; stage < STAGES; stage++) {
         barrier_init(Pipeline{stage}.full(), 1 + 32); // TMA, and each lane that copies scales
-        barrier_init(Pipeline{stage}.empty(), TILE_WARPS);
+        barrier_init(Pipeline{stage}.empty(), TILE_WARPS * 32);
     }
 }
 

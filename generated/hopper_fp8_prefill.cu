@@ -215,7 +215,8 @@ DEVICE void tma_multicast(Shared to, const TensorMap &map, u32 row, u32 column, 
                      ::"r"(to), "l"(&map), "r"(column), "r"(row), "r"(barrier), "h"(blocks) : "memory");
 }
 
-// Makes this thread's stores to shared memory visible to TMA.
+// Completes this thread's accesses to shared memory, so that TMA or st.async may follow. An arrival on a
+// barrier is not enough: it can overtake them.
 DEVICE void fence_for_tma() { asm volatile("fence.proxy.async.shared::cta;" ::: "memory"); }
 
 // Starts to copy a box out. It is clipped to the matrix, but only in whole 16-byte units of a row.
@@ -511,7 +512,7 @@ struct Pipeline {
     }
 
     // A consumer warp is done with the stage. A condition that is passed in costs no branch.
-    DEVICE void release(Place place, bool condition = true) const {
+    DEVICE void release([[maybe_unused]] Place place, bool condition = true) const {
         // The other tiles' producers write here too, so it tells them all.
         if (condition && place.lane < CLUSTER_TILES)
             barrier_arrive_remote(in_block(empty(), ClusterPlace().split * CLUSTER_TILES + place.lane));

@@ -664,7 +664,7 @@ struct Pipeline {
     }
 
     // A consumer warp is done with the stage. A condition that is passed in costs no branch.
-    DEVICE void release(Place place, bool condition = true) const {
+    DEVICE void release([[maybe_unused]] Place place, bool condition = true) const {
         if (condition && place.lane == 0)
             barrier_arrive(empty());
     }

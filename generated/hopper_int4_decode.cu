@@ -413,9 +413,9 @@ struct Pipeline {
     }
 
     // A consumer warp is done with the stage. A condition that is passed in costs no branch.
-    DEVICE void release(Place place, bool condition = true) const {
-        sync_warp(); // one lane arrives for all, and each has loaded scales from the stage
-        if (condition && place.lane == 0)
+    DEVICE void release([[maybe_unused]] Place place, bool condition = true) const {
+        // Each lane has loaded scales, so each arrives. That takes no longer, and racecheck can follow it.
+        if (condition)
             barrier_arrive(empty());
     }
 };
@@ -423,7 +423,7 @@ struct Pipeline {
 DEVICE void init_stage_barriers() {
     for (u32 stage = 0; stage < STAGES; stage++) {
         barrier_init(Pipeline{stage}.full(), 1 + 32); // TMA, and each lane that copies scales
-        barrier_init(Pipeline{stage}.empty(), MMA_WARPS);
+        barrier_init(Pipeline{stage}.empty(), MMA_WARPS * 32);
     }
 }
 

@@ -26,15 +26,18 @@ struct Pipeline {
     }
 
     // A consumer warp is done with the stage. A condition that is passed in costs no branch.
-    DEVICE void release(Place place, bool condition = true) const {
+    DEVICE void release([[maybe_unused]] Place place, bool condition = true) const {
 GM_IF(GM_STAGE_SCALES)
-        sync_warp(); // one lane arrives for all, and each has loaded scales from the stage
+        // Each lane has loaded scales, so each arrives. That takes no longer, and racecheck can follow it.
+        if (condition)
+            barrier_arrive(empty());
 GM_END
 GM_IF(GM_MULTICAST)
         // The other tiles' producers write here too, so it tells them all.
         if (condition && place.lane < CLUSTER_TILES)
             barrier_arrive_remote(in_block(empty(), ClusterPlace().split * CLUSTER_TILES + place.lane));
-GM_ELSE
+GM_END
+GM_IF(!GM_STAGE_SCALES && !GM_MULTICAST)
         if (condition && place.lane == 0)
             barrier_arrive(empty());
 GM_END
@@ -48,7 +51,7 @@ GM_IF(GM_STAGE_SCALES)
 GM_ELSE
         barrier_init(Pipeline{stage}.full(), 1);
 GM_END
-        barrier_init(Pipeline{stage}.empty(), m4_ifelse(GM_SLICES, 1, TILE_WARPS, MMA_WARPS)«»m4_ifelse(GM_MULTICAST, 1, « * CLUSTER_TILES»));
+        barrier_init(Pipeline{stage}.empty(), m4_ifelse(GM_SLICES, 1, TILE_WARPS, MMA_WARPS)«»m4_ifelse(GM_STAGE_SCALES«»GM_MULTICAST, 11, « * (32 + CLUSTER_TILES)», GM_STAGE_SCALES, 1, « * 32», GM_MULTICAST, 1, « * CLUSTER_TILES»));
     }
 }
 GM_APPEND(«GM_BARRIER_INITS», init_stage_barriers)

@@ -66,9 +66,11 @@ DEVICE void receive(Accumulators &acc, u32 split, u32 parity, bool last, Place p
                 for (u32 j = 0; j < 4; j++)
                     acc[m][i + j] += four.values[j];
             }
+    if (last) // then a sender may be gone
+        return;
+    fence_for_tma(); // or the next message may overwrite what the loads above have yet to read
     sync_warp();
-    // After the last tile a sender may be gone.
-    if (!last && place.lane < SPLITS && place.lane != split)
+    if (place.lane < SPLITS && place.lane != split)
         barrier_arrive_remote(in_block(barrier, rank_of_split(place.lane)));
 }
 

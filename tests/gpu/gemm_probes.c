@@ -9,6 +9,7 @@
 #define EDGES "m=133,n=264,k=272,align=16,"
 #define GATED_EDGES "m=133,n=528,k=272,align=16,"
 #define LAST_TILES "m=2400,n=1160,k=384,groups=21,"
+#define REFILLED "family=hopper,tile=32x64x128,stages=2,cluster=2x1,split=1,swap=1"
 #define GROUPED_GATE "m=700,n=2000,k=256,groups=9,activation=swiglu,out-format=fp8-1x128"
 
 /* A row takes the first so many of these. */
@@ -54,6 +55,9 @@ static const row in_hopper[] = {
     /* Results that wait in registers while a block begins its next tile. */
     {RACES, "m=1540,n=1928,k=72,a=bf16,b=bf16",
      "family=hopper,tile=128x192x64,stages=4,cluster=1x1,schedule=persistent,split=1,swap=0"},
+    /* Scales in stages that are filled again, while another block shares the operands. */
+    {RACES, "m=133,n=264,k=659,align=16,b=int4-g128,packed=1", REFILLED},
+    {RACES, "m=133,n=264,k=659,align=16,b=fp8-128x128", REFILLED},
     /* The last tiles of groups, at each width of each main loop, and with warpgroups that idle. */
     {VALUES, LAST_TILES "a=bf16,b=bf16", "family=hopper,tile=120x128x64,swap=1"},
     {RACES, LAST_TILES "b=fp8-128x128", "family=hopper,tile=160x128x128,swap=1"},

@@ -234,6 +234,9 @@ static const row packed_in_hopper[] = {
      test_check_both},
     {"repeat", "m=16,n=20000,k=2048,b=int4-g128" PACKED, "tile=16x64x512,split=2",
      test_check_repeats},
+    /* A sender is a tile ahead of its owner, whose loads queue behind the copies of scales. */
+    {"repeat", "m=5150,n=256,k=135,a=fp16,b=int4-g32,out=fp16" PACKED,
+     "tile=32x192x64,stages=17,split=2,schedule=persistent", test_check_repeats},
     {"small", "m=9,n=130,k=1056,b=mxfp4" PACKED, "tile=16x64x512,stages=2,split=2",
      test_check_both},
 };
