@@ -103,4 +103,17 @@ test_a_batch_invariant_kernel_fuses_the_same_operations_in_every_config() {
     done
 }
 
+# An arrival can overtake the loads before it, which the emulator does not model.
+test_split_k_reads_a_message_before_it_lets_the_next_be_sent() {
+    need_nvrtc
+    need nvdisasm
+    local tile
+    for tile in 16x64x128 128x128x128; do
+        expect_exit 0 gemmill compile gemm 1024x20000x512 --gpu h100 -o kernel \
+            --config "tile=$tile,cluster=1x1,split=2,schedule=persistent"
+        nvdisasm -c kernel | grep -oE 'LDS\.128|MEMBAR|SYNCS\.ARRIVE\.TRANS64\.RED' >order
+        expect_equal "$(uniq order | grep -B 2 SYNCS | xargs)" 'LDS.128 MEMBAR SYNCS.ARRIVE.TRANS64.RED'
+    done
+}
+
 run_tests
