@@ -192,9 +192,9 @@ def main() -> int:
         say(f"Compiling took {time.monotonic() - start:.0f} s.")
         say(LINE.format("work", "side", "µs", "speedup", "peak MiB", "error", "spread"))
         for work in given.works:
-            entrants = [each for each in sides if each.case.name == work]
-            race(entrants, given.rounds)
-            for side in entrants:
+            contenders = [each for each in sides if each.case.name == work]
+            race(contenders, given.rounds)
+            for side in contenders:
                 say(table_line(side.case, side.row))
                 if given.json:
                     print(json.dumps(side.case._asdict() | side.row), flush=True)

@@ -228,9 +228,9 @@ def rows_of(name: str, cases: dict[str, list[str]]) -> Iterator[Row]:
         except Exception as error:
             yield failure(format, "prepare", error)
     for work in WORKS:
-        entrants = {format: each for format, each in converted.items() if work in cases[format]}
+        contenders = {format: each for format, each in converted.items() if work in cases[format]}
         try:
-            yield from race(model, entrants, work) if entrants else ()
+            yield from race(model, contenders, work) if contenders else ()
         except Exception as error:
             yield failure("all", work, error)
 

@@ -8,7 +8,7 @@
 
 typedef struct gpu_job {
     /* Opened at the first valid shape, so that an invalid one is named even with no GPU. */
-    gm_rig rig;
+    gm_testbed testbed;
     gm_follow_up *follow_up;
     void *user;
 } gpu_job;
@@ -40,32 +40,34 @@ gemmill_status gm_request_take_gpu(gm_request *request, gemmill_error *error) {
     return GEMMILL_OK;
 }
 
-static gemmill_status open_gpu(gm_rig *rig, const gm_request *request, gemmill_error *error) {
-    GM_TRY(gm_rig_open(rig, request->device, error));
-    const gemmill_context *context = rig->context;
+static gemmill_status open_gpu(gm_testbed *testbed, const gm_request *request,
+                               gemmill_error *error) {
+    GM_TRY(gm_testbed_open(testbed, request->device, error));
+    const gemmill_context *context = testbed->context;
     GM_TRY(refuse_other_gpu(request, &context->gpu, error));
-    gm_context_share(rig->context, (gm_sharing){.sms = request->sms, .dependent_launch = true});
+    gm_context_share(testbed->context, (gm_sharing){.sms = request->sms, .dependent_launch = true});
     fprintf(stderr, "%s, driver for %s %d.%d", context->identity.name, context->backend->platform,
             context->identity.version.major, context->identity.version.minor);
-    if (rig->peer)
-        fprintf(stderr, ", cuBLASLt %d.%d\n", rig->peer->identity.version.major,
-                rig->peer->identity.version.minor);
+    if (testbed->peer)
+        fprintf(stderr, ", cuBLASLt %d.%d\n", testbed->peer->identity.version.major,
+                testbed->peer->identity.version.minor);
     else if (!request->problem.operation || !request->problem.operation->peak)
         fputc('\n', stderr);
     else
         fprintf(stderr, "\ngemmill: warning: there is no peer to compare with: %s\n",
-                rig->no_peer.message);
+                testbed->no_peer.message);
     return GEMMILL_OK;
 }
 
-gemmill_status gm_request_open_rig(gm_rig *rig, const gm_request *request, gemmill_error *error) {
-    GM_TRY(request->emulate ? gm_rig_emulate(rig, &request->gpu, error)
-                            : open_gpu(rig, request, error));
+gemmill_status gm_request_open_testbed(gm_testbed *testbed, const gm_request *request,
+                                       gemmill_error *error) {
+    GM_TRY(request->emulate ? gm_testbed_emulate(testbed, &request->gpu, error)
+                            : open_gpu(testbed, request, error));
     if (request->emulate)
         fprintf(stderr, "%s (%s), emulated on the CPU\n", request->gpu.name, request->gpu.arch);
-    gemmill_set_warning_handler(rig->context, gm_print_warning, NULL);
-    gm_context_use_tuning(rig->context, request->tuning);
-    return gm_rig_time_as_called(rig, request->as_called, error);
+    gemmill_set_warning_handler(testbed->context, gm_print_warning, NULL);
+    gm_context_use_tuning(testbed->context, request->tuning);
+    return gm_testbed_time_as_called(testbed, request->as_called, error);
 }
 
 void gm_row_check(json_t *row, const gm_check *check) {
@@ -81,7 +83,7 @@ static gemmill_status check_size(const gm_request *request, const gpu_job *self,
                                  gm_check *check, gemmill_error *error) {
     const bool thorough = !request->no_check && !request->once;
     const bool skews = request->skewed && gm_has_routing(&plan->problem);
-    GM_TRY(thorough ? gm_check_plan(plan, size, self->rig.peer, self->follow_up ? trial : NULL,
+    GM_TRY(thorough ? gm_check_plan(plan, size, self->testbed.peer, self->follow_up ? trial : NULL,
                                     check, error)
                     : gm_trial_open(trial, plan->context, &plan->problem, size, GM_RANDOM_DATA,
                                     !request->once, error));
@@ -106,14 +108,14 @@ static gemmill_status run_size(gm_job *job, gpu_job *self, const gemmill_plan *p
     else if (status == GEMMILL_OK || check.wrong)
         gm_row_check(row, &check);
     if (status == GEMMILL_OK && self->follow_up && !job->request->once)
-        status = self->follow_up(&self->rig, plan, &trial, row, self->user, error);
+        status = self->follow_up(&self->testbed, plan, &trial, row, self->user, error);
     gm_trial_close(&trial);
     if (status == GEMMILL_OK) {
         gm_report_row(&job->report, row);
         return GEMMILL_OK;
     }
     gm_job_fail_row(job, row, &shape, check.wrong ? "wrong" : "failed", error);
-    const gemmill_context *context = self->rig.context;
+    const gemmill_context *context = self->testbed.context;
     job->hopeless = context->backend->synchronize(context->device, NULL) != GEMMILL_OK;
     return job->hopeless ? gm_fail(error, "after a fault on the GPU, this process cannot go on")
                          : GEMMILL_OK;
@@ -139,13 +141,13 @@ static gemmill_status run_shape(gm_job *job, const gm_problem *problem, void *us
                                 gemmill_error *error) {
     gpu_job *self = user;
     const gm_request *request = job->request;
-    if (!self->rig.context) {
+    if (!self->testbed.context) {
         GM_TRY(gm_check_choice(problem, &request->gpu, &request->pins, error));
-        job->hopeless = gm_request_open_rig(&self->rig, request, error) != GEMMILL_OK;
+        job->hopeless = gm_request_open_testbed(&self->testbed, request, error) != GEMMILL_OK;
         if (job->hopeless)
             return error->status;
     }
-    gemmill_context *context = self->rig.context;
+    gemmill_context *context = self->testbed.context;
     gemmill_plan *plan;
     gm_problem planned = *problem;
     gm_extent *m = &planned.shape.axis[GM_M];
@@ -167,6 +169,6 @@ gemmill_status gm_gpu_job_run(const gm_request *request, const gm_column *column
                               gm_follow_up *follow_up, void *user) {
     gpu_job self = {.follow_up = follow_up, .user = user};
     const gemmill_status status = gm_job_run(request, columns, run_shape, &self);
-    gm_rig_close(&self.rig);
+    gm_testbed_close(&self.testbed);
     return status;
 }

@@ -35,17 +35,17 @@ static gemmill_status select_plan(gm_variants *self, const gm_named_shape *item,
     const gm_pins pins = pins_for(self->request, item, &problem);
     gm_selector selector = gm_request_selector(self->request);
     selector.pins = &pins;
-    GM_TRY(gm_roster_select(&self->roster, &selector, &problem, error));
-    self->numbers = calloc((size_t)self->roster.kernel_count, sizeof *self->numbers);
+    GM_TRY(gm_dispatch_select(&self->dispatch, &selector, &problem, error));
+    self->numbers = calloc((size_t)self->dispatch.kernel_count, sizeof *self->numbers);
     return self->numbers ? GEMMILL_OK : gm_no_memory(error);
 }
 
 /* False once the present plan has no more, or if there is none. */
 static bool next_of_plan(gm_variants *self, gm_variant *next) {
-    const gm_roster *roster = &self->roster;
-    while (self->numbers && self->position < 2 * roster->part_count) {
-        const bool fallback = self->position >= roster->part_count;
-        const gm_roster_part *part = &roster->parts[self->position++ % roster->part_count];
+    const gm_dispatch *dispatch = &self->dispatch;
+    while (self->numbers && self->position < 2 * dispatch->part_count) {
+        const bool fallback = self->position >= dispatch->part_count;
+        const gm_dispatch_part *part = &dispatch->parts[self->position++ % dispatch->part_count];
         const int kernel = fallback ? part->fallback : part->kernel;
         if (kernel == GM_NO_KERNEL)
             continue;
@@ -54,15 +54,15 @@ static bool next_of_plan(gm_variants *self, gm_variant *next) {
         *next = (gm_variant){
             .item = item,
             .shape = item->shape,
-            .selection = fallback ? gm_untuned_selection(&selector, &roster->kernels[kernel])
-                                  : gm_roster_selection(roster, part),
+            .selection = fallback ? gm_untuned_selection(&selector, &dispatch->kernels[kernel])
+                                  : gm_dispatch_selection(dispatch, part),
             .repeated = self->numbers[kernel] > 0,
             .fallback = fallback};
         if (!next->repeated)
             self->numbers[kernel] = ++self->kernels;
         next->number = self->numbers[kernel];
         next->shape.axis[GM_M] = part->m;
-        const gm_roster_part *end = roster->parts + roster->part_count;
+        const gm_dispatch_part *end = dispatch->parts + dispatch->part_count;
         for (part++; fallback && part < end && part->fallback == kernel; part++, self->position++)
             next->shape.axis[GM_M].high = part->m.high;
         return true;
@@ -99,7 +99,7 @@ bool gm_variants_next(gm_variants *variants, gm_variant *next) {
 }
 
 void gm_variants_free(gm_variants *variants) {
-    gm_roster_free(&variants->roster);
+    gm_dispatch_free(&variants->dispatch);
     free(variants->numbers);
     variants->numbers = NULL;
     variants->position = 0;

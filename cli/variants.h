@@ -5,7 +5,7 @@
 
 #include "cli/job.h"
 #include "harness/tune/pool.h"
-#include "runtime/roster.h"
+#include "runtime/dispatch.h"
 
 /* A kernel, and one interval of M that it serves. A plan's kernel may serve several. */
 typedef struct gm_variant {
@@ -26,7 +26,7 @@ typedef struct gm_variants {
     size_t shape, config;
     int kernels; /* numbered so far */
     /* Of the present shape's plan. */
-    gm_roster roster;
+    gm_dispatch dispatch;
     int *numbers; /* of its kernels; 0 until a variant has had it */
     int position; /* through its parts, and then through them again for their fallbacks */
 } gm_variants;

@@ -21,29 +21,30 @@ const gm_baseline_name gm_baseline_names[GM_BASELINES] = {
     [GM_PLAIN_CAST] = {"the cast with plain scales", "plain_scales_us", "plain_scales_ratio"},
 };
 
-void gm_lineup_add(gm_lineup *lineup, gm_baseline baseline, gm_enqueue *enqueue, void *user) {
-    lineup->baselines[lineup->count] = baseline;
-    lineup->contenders[lineup->count++] = (gm_contender){.enqueue = enqueue, .user = user};
+void gm_comparison_add(gm_comparison *comparison, gm_baseline baseline, gm_enqueue *enqueue,
+                       void *user) {
+    comparison->baselines[comparison->count] = baseline;
+    comparison->contenders[comparison->count++] = (gm_contender){.enqueue = enqueue, .user = user};
 }
 
-gm_timing gm_lineup_timing(const gm_lineup *lineup) {
-    return (gm_timing){.period = lineup->trial->copies,
+gm_timing gm_comparison_timing(const gm_comparison *comparison) {
+    return (gm_timing){.period = comparison->trial->copies,
                        .rounds = ROUNDS,
                        .graph_seconds = graph_seconds,
-                       .neighbour = lineup->rig->as_called};
+                       .neighbour = comparison->testbed->as_called};
 }
 
-gemmill_status gm_lineup_time(gm_lineup *lineup, gemmill_error *error) {
-    gm_bench *bench = lineup->bench;
-    GM_TRY(gm_time(lineup->rig->context, gm_lineup_timing(lineup), lineup->contenders,
-                   lineup->count, &bench->disturbed, error));
-    bench->megahertz = gm_clock_megahertz(&lineup->rig->clock);
-    bench->seconds = lineup->contenders[0].seconds;
-    bench->spread = lineup->contenders[0].spread;
-    for (int i = 1; i < lineup->count; i++) {
-        double *seconds = &bench->baseline_seconds[lineup->baselines[i]];
-        if (*seconds == 0 || lineup->contenders[i].seconds < *seconds)
-            *seconds = lineup->contenders[i].seconds;
+gemmill_status gm_comparison_time(gm_comparison *comparison, gemmill_error *error) {
+    gm_bench *bench = comparison->bench;
+    GM_TRY(gm_time(comparison->testbed->context, gm_comparison_timing(comparison),
+                   comparison->contenders, comparison->count, &bench->disturbed, error));
+    bench->megahertz = gm_clock_megahertz(&comparison->testbed->clock);
+    bench->seconds = comparison->contenders[0].seconds;
+    bench->spread = comparison->contenders[0].spread;
+    for (int i = 1; i < comparison->count; i++) {
+        double *seconds = &bench->baseline_seconds[comparison->baselines[i]];
+        if (*seconds == 0 || comparison->contenders[i].seconds < *seconds)
+            *seconds = comparison->contenders[i].seconds;
     }
     return GEMMILL_OK;
 }
@@ -68,14 +69,14 @@ static gemmill_status time_host(const gemmill_context *context, gm_plan_run *run
     return GEMMILL_OK;
 }
 
-gemmill_status gm_bench_plan(gm_rig *rig, const gemmill_plan *plan, const gm_trial *trial,
+gemmill_status gm_bench_plan(gm_testbed *testbed, const gemmill_plan *plan, const gm_trial *trial,
                              gm_bench *bench, gemmill_error *error) {
     *bench =
         (gm_bench){.routing = trial->dataset.routing, .load = gm_dataset_load(&trial->dataset)};
     gm_plan_run run = {plan, trial};
-    gm_lineup lineup = {rig,        trial,
-                        bench,      {{.enqueue = gm_plan_run_enqueue, .user = &run}},
-                        .count = 1, .plan = plan};
-    GM_TRY(gm_harness_row_of(&plan->problem)->baselines(&lineup, error));
-    return time_host(rig->context, &run, bench, error);
+    gm_comparison comparison = {testbed,    trial,
+                                bench,      {{.enqueue = gm_plan_run_enqueue, .user = &run}},
+                                .count = 1, .plan = plan};
+    GM_TRY(gm_harness_row_of(&plan->problem)->baselines(&comparison, error));
+    return time_host(testbed->context, &run, bench, error);
 }

@@ -2,7 +2,7 @@
 #ifndef GM_BENCH_H
 #define GM_BENCH_H
 
-#include "harness/rig.h"
+#include "harness/testbed.h"
 #include "harness/timer.h"
 
 typedef enum gm_baseline {
@@ -41,26 +41,27 @@ typedef struct gm_bench {
 } gm_bench;
 
 /* The trial holds rotated random data, on which the plan has passed its check. */
-gemmill_status gm_bench_plan(gm_rig *rig, const gemmill_plan *plan, const gm_trial *trial,
+gemmill_status gm_bench_plan(gm_testbed *testbed, const gemmill_plan *plan, const gm_trial *trial,
                              gm_bench *bench, gemmill_error *error);
 
 /* A plan and its baselines, to be timed in the same rounds. */
-typedef struct gm_lineup {
-    gm_rig *rig;
+typedef struct gm_comparison {
+    gm_testbed *testbed;
     const gm_trial *trial;
     gm_bench *bench;
     gm_contender contenders[1 + GM_BASELINES]; /* the plan first */
     gm_baseline baselines[1 + GM_BASELINES];   /* which each of the others is */
     int count;
     const gemmill_plan *plan;
-} gm_lineup;
+} gm_comparison;
 
 /* A baseline that is added twice has the time of the faster. */
-void gm_lineup_add(gm_lineup *lineup, gm_baseline baseline, gm_enqueue *enqueue, void *user);
+void gm_comparison_add(gm_comparison *comparison, gm_baseline baseline, gm_enqueue *enqueue,
+                       void *user);
 
-gm_timing gm_lineup_timing(const gm_lineup *lineup);
+gm_timing gm_comparison_timing(const gm_comparison *comparison);
 
-/* Fills in the times of the lineup's bench. */
-gemmill_status gm_lineup_time(gm_lineup *lineup, gemmill_error *error);
+/* Fills in the times of the comparison's bench. */
+gemmill_status gm_comparison_time(gm_comparison *comparison, gemmill_error *error);
 
 #endif

@@ -15,20 +15,20 @@ static gemmill_status enqueue_plain(void *stream, int index, void *user, gemmill
     return gm_plan_launch_on(run->plan, &operands, stream, error);
 }
 
-gemmill_status gm_cast_baselines(gm_lineup *lineup, gemmill_error *error) {
-    gm_rig *rig = lineup->rig;
-    GM_TRY(gm_bare_move_prepare(&rig->bare_move, rig->context, lineup->trial, error));
-    gm_lineup_add(lineup, GM_BARE_MOVE, gm_bare_move_enqueue, &rig->bare_move);
-    gm_problem problem = lineup->trial->dataset.problem;
+gemmill_status gm_cast_baselines(gm_comparison *comparison, gemmill_error *error) {
+    gm_testbed *testbed = comparison->testbed;
+    GM_TRY(gm_bare_move_prepare(&testbed->bare_move, testbed->context, comparison->trial, error));
+    gm_comparison_add(comparison, GM_BARE_MOVE, gm_bare_move_enqueue, &testbed->bare_move);
+    gm_problem problem = comparison->trial->dataset.problem;
     if (problem.cast.scale_layout != GM_BLOCKED_SCALES)
-        return gm_lineup_time(lineup, error);
+        return gm_comparison_time(comparison, error);
 
     problem.cast.scale_layout = GM_PLAIN_SCALES;
     gemmill_plan *plain;
-    GM_TRY(gm_plan_create(rig->context, &problem, NULL, &plain, error));
-    gm_plan_run run = {plain, lineup->trial};
-    gm_lineup_add(lineup, GM_PLAIN_CAST, enqueue_plain, &run);
-    const gemmill_status status = gm_lineup_time(lineup, error);
+    GM_TRY(gm_plan_create(testbed->context, &problem, NULL, &plain, error));
+    gm_plan_run run = {plain, comparison->trial};
+    gm_comparison_add(comparison, GM_PLAIN_CAST, enqueue_plain, &run);
+    const gemmill_status status = gm_comparison_time(comparison, error);
     gemmill_plan_destroy(plain);
     return status;
 }

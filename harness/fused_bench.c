@@ -65,10 +65,11 @@ static gemmill_status open_cast(gm_unfused *self, gemmill_context *context, gemm
         &self->scratch, error);
 }
 
-gemmill_status gm_unfused_add(gm_unfused *unfused, gm_lineup *lineup, gemmill_error *error) {
-    gemmill_context *context = lineup->rig->context;
-    const gm_dataset *dataset = &lineup->trial->dataset;
-    unfused->fused = lineup->trial;
+gemmill_status gm_unfused_add(gm_unfused *unfused, gm_comparison *comparison,
+                              gemmill_error *error) {
+    gemmill_context *context = comparison->testbed->context;
+    const gm_dataset *dataset = &comparison->trial->dataset;
+    unfused->fused = comparison->trial;
     gm_problem plain = dataset->problem;
     plain.fusion = (gm_fusion){0};
     GM_TRY(gm_trial_open(&unfused->plain, context, &plain, dataset->operands.size, dataset->kind,
@@ -76,10 +77,10 @@ gemmill_status gm_unfused_add(gm_unfused *unfused, gm_lineup *lineup, gemmill_er
     GM_TRY(gm_trial_route(&unfused->plain, dataset->routing, error));
     GM_TRY(gm_plan_create(context, &plain, NULL, &unfused->gemm, error));
     unfused->gemm_run = (gm_plan_run){unfused->gemm, &unfused->plain};
-    gm_lineup_add(lineup, GM_OUR_PLAIN, gm_plan_run_enqueue, &unfused->gemm_run);
+    gm_comparison_add(comparison, GM_OUR_PLAIN, gm_plan_run_enqueue, &unfused->gemm_run);
     if (is_swiglu_then_cast(&dataset->problem) &&
-        open_cast(unfused, context, &lineup->bench->refusal) == GEMMILL_OK)
-        gm_lineup_add(lineup, GM_OUR_UNFUSED, enqueue_both, unfused);
+        open_cast(unfused, context, &comparison->bench->refusal) == GEMMILL_OK)
+        gm_comparison_add(comparison, GM_OUR_UNFUSED, enqueue_both, unfused);
     return GEMMILL_OK;
 }
 

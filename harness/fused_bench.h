@@ -18,8 +18,8 @@ typedef struct gm_unfused {
 /* Whether all that it does there is an activation that is not gated. */
 bool gm_only_activates(const gm_problem *problem);
 
-/* Opens those that suit the lineup's trial, and adds them. Close them whatever the outcome. */
-gemmill_status gm_unfused_add(gm_unfused *unfused, gm_lineup *lineup, gemmill_error *error);
+/* Opens those that suit the comparison's trial, and adds them. Close them whatever the outcome. */
+gemmill_status gm_unfused_add(gm_unfused *unfused, gm_comparison *comparison, gemmill_error *error);
 void gm_unfused_close(gm_unfused *unfused);
 
 #endif

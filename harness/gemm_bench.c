@@ -15,7 +15,7 @@ typedef struct peer {
 } peer;
 
 typedef struct baselines {
-    gm_lineup *lineup;
+    gm_comparison *comparison;
     gm_activation activation; /* that the peers must apply */
     peer peers[GM_CUBLAS_BF16 + 1];
     gm_trial wide; /* the operands of GM_CUBLAS_BF16 */
@@ -34,26 +34,26 @@ static gemmill_status enqueue_two_kernels(void *stream, int index, void *user,
 /* An activation is timed as a second kernel, and in cuBLASLt's epilogue unless it refuses that. */
 static gemmill_status add_cublaslt(baselines *self, const gm_trial *trial, gm_baseline baseline,
                                    gemmill_error *error) {
-    gm_lineup *lineup = self->lineup;
-    const gm_rig *rig = lineup->rig;
+    gm_comparison *comparison = self->comparison;
+    const gm_testbed *testbed = comparison->testbed;
     peer *mode = &self->peers[baseline];
     const bool tensorwise = baseline == GM_CUBLASLT_TENSOR;
-    if (gm_matmul_open(&mode->matmul, rig->peer, trial, tensorwise, &lineup->bench->refusal) !=
-        GEMMILL_OK)
+    if (gm_matmul_open(&mode->matmul, testbed->peer, trial, tensorwise,
+                       &comparison->bench->refusal) != GEMMILL_OK)
         return GEMMILL_OK;
-    GM_TRY(gm_matmul_choose_fastest(&mode->matmul, rig->as_called, error));
+    GM_TRY(gm_matmul_choose_fastest(&mode->matmul, testbed->as_called, error));
     if (!self->activation) {
-        gm_lineup_add(lineup, baseline, gm_matmul_enqueue, &mode->matmul);
+        gm_comparison_add(comparison, baseline, gm_matmul_enqueue, &mode->matmul);
         return GEMMILL_OK;
     }
-    GM_TRY(gm_elementwise_open(&mode->second, rig->context, self->activation,
+    GM_TRY(gm_elementwise_open(&mode->second, testbed->context, self->activation,
                                trial->dataset.problem.out, error));
-    gm_lineup_add(lineup, baseline, enqueue_two_kernels, mode);
-    if (gm_matmul_open_activated(&mode->activated, rig->peer, trial, tensorwise, self->activation,
-                                 NULL) != GEMMILL_OK)
+    gm_comparison_add(comparison, baseline, enqueue_two_kernels, mode);
+    if (gm_matmul_open_activated(&mode->activated, testbed->peer, trial, tensorwise,
+                                 self->activation, NULL) != GEMMILL_OK)
         return GEMMILL_OK;
-    gm_lineup_add(lineup, baseline, gm_matmul_enqueue, &mode->activated);
-    return gm_matmul_choose_fastest(&mode->activated, rig->as_called, error);
+    gm_comparison_add(comparison, baseline, gm_matmul_enqueue, &mode->activated);
+    return gm_matmul_choose_fastest(&mode->activated, testbed->as_called, error);
 }
 
 /* It has operands of its own, rotated alike. cuBLAS cannot turn bf16 into fp16. */
@@ -69,7 +69,7 @@ static gemmill_status add_bf16(baselines *self, const gm_trial *trial, gemmill_e
                              .bias = ours->bias,
                              .align = ours->align};
     if (gm_trial_open(&self->wide, trial->context, &wide, size, GM_RANDOM_DATA, true,
-                      &self->lineup->bench->refusal) != GEMMILL_OK)
+                      &self->comparison->bench->refusal) != GEMMILL_OK)
         return GEMMILL_OK;
     return add_cublaslt(self, &self->wide, GM_CUBLAS_BF16, error);
 }
@@ -77,7 +77,7 @@ static gemmill_status add_bf16(baselines *self, const gm_trial *trial, gemmill_e
 static gemmill_status add_dense_peers(baselines *self, const gm_trial *trial,
                                       gemmill_error *error) {
     const gm_problem *problem = &trial->dataset.problem;
-    if (!self->lineup->rig->peer)
+    if (!self->comparison->testbed->peer)
         return GEMMILL_OK;
     if (!gm_cublaslt_knows(problem))
         return problem->groups.count ? GEMMILL_OK : add_bf16(self, trial, error);
@@ -89,33 +89,33 @@ static gemmill_status add_dense_peers(baselines *self, const gm_trial *trial,
 }
 
 /* Returns the text of its column. */
-static const char *add_cusparselt(gm_lineup *lineup, gm_sparse_baselines *sparse) {
-    gm_rig *rig = lineup->rig;
-    gm_bench *bench = lineup->bench;
-    if (!rig->cusparselt.context &&
-        (rig->context->backend != &gm_cuda_backend ||
-         gm_cusparselt_open(&rig->cusparselt, rig->context, &bench->refusal) != GEMMILL_OK))
+static const char *add_cusparselt(gm_comparison *comparison, gm_sparse_baselines *sparse) {
+    gm_testbed *testbed = comparison->testbed;
+    gm_bench *bench = comparison->bench;
+    if (!testbed->cusparselt.context &&
+        (testbed->context->backend != &gm_cuda_backend ||
+         gm_cusparselt_open(&testbed->cusparselt, testbed->context, &bench->refusal) != GEMMILL_OK))
         return "absent";
-    if (gm_sparse_baselines_add_peer(sparse, &rig->cusparselt, lineup->trial->copies,
+    if (gm_sparse_baselines_add_peer(sparse, &testbed->cusparselt, comparison->trial->copies,
                                      &bench->cusparselt_error, &bench->refusal) != GEMMILL_OK)
         return "refused";
-    gm_lineup_add(lineup, GM_CUSPARSELT, gm_sparse_matmul_enqueue, &sparse->cusparselt);
+    gm_comparison_add(comparison, GM_CUSPARSELT, gm_sparse_matmul_enqueue, &sparse->cusparselt);
     return "ok";
 }
 
 static gemmill_status add_sparse(baselines *self, gemmill_error *error) {
-    gm_lineup *lineup = self->lineup;
-    GM_TRY(gm_sparse_baselines_open(&self->sparse, lineup->rig, lineup->trial, error));
-    gm_lineup_add(lineup, GM_OUR_DENSE, gm_plan_run_enqueue, &self->sparse.dense_run);
+    gm_comparison *comparison = self->comparison;
+    GM_TRY(gm_sparse_baselines_open(&self->sparse, comparison->testbed, comparison->trial, error));
+    gm_comparison_add(comparison, GM_OUR_DENSE, gm_plan_run_enqueue, &self->sparse.dense_run);
     GM_TRY(add_dense_peers(self, &self->sparse.dense, error));
-    gm_append(lineup->bench->cusparselt, sizeof lineup->bench->cusparselt, "%s",
-              add_cusparselt(lineup, &self->sparse));
+    gm_append(comparison->bench->cusparselt, sizeof comparison->bench->cusparselt, "%s",
+              add_cusparselt(comparison, &self->sparse));
     return GEMMILL_OK;
 }
 
 static gemmill_status add_fused(baselines *self, gemmill_error *error) {
-    const gm_problem *problem = &self->lineup->trial->dataset.problem;
-    GM_TRY(gm_unfused_add(&self->unfused, self->lineup, error));
+    const gm_problem *problem = &self->comparison->trial->dataset.problem;
+    GM_TRY(gm_unfused_add(&self->unfused, self->comparison, error));
     if (problem->sparse || !gm_only_activates(problem))
         return GEMMILL_OK;
     self->activation = problem->fusion.activation;
@@ -123,31 +123,32 @@ static gemmill_status add_fused(baselines *self, gemmill_error *error) {
 }
 
 /* Where each matrix of weights meets few rows. Groups along K have no weights. */
-static void add_bare_read(gm_lineup *lineup) {
-    gm_rig *rig = lineup->rig;
-    const gm_groups *groups = &lineup->trial->dataset.problem.groups;
-    const gm_load load = lineup->bench->load;
+static void add_bare_read(gm_comparison *comparison) {
+    gm_testbed *testbed = comparison->testbed;
+    const gm_groups *groups = &comparison->trial->dataset.problem.groups;
+    const gm_load load = comparison->bench->load;
     if (load.rows > LARGEST_DECODE_M * load.groups || groups->grouping == GM_ALONG_K)
         return;
-    if (rig->bare_read.module.handle ||
-        gm_bare_read_open(&rig->bare_read, rig->context, &lineup->bench->refusal) == GEMMILL_OK) {
-        rig->bare_read.trial = lineup->trial;
-        rig->bare_read.idle_groups = groups->count ? groups->count - (int)load.groups : 0;
-        gm_lineup_add(lineup, GM_BARE_READ, gm_bare_read_enqueue, &rig->bare_read);
+    if (testbed->bare_read.module.handle ||
+        gm_bare_read_open(&testbed->bare_read, testbed->context, &comparison->bench->refusal) ==
+            GEMMILL_OK) {
+        testbed->bare_read.trial = comparison->trial;
+        testbed->bare_read.idle_groups = groups->count ? groups->count - (int)load.groups : 0;
+        gm_comparison_add(comparison, GM_BARE_READ, gm_bare_read_enqueue, &testbed->bare_read);
     }
 }
 
-gemmill_status gm_gemm_baselines(gm_lineup *lineup, gemmill_error *error) {
-    const gm_dataset *dataset = &lineup->trial->dataset;
-    baselines self = {.lineup = lineup};
+gemmill_status gm_gemm_baselines(gm_comparison *comparison, gemmill_error *error) {
+    const gm_dataset *dataset = &comparison->trial->dataset;
+    baselines self = {.comparison = comparison};
     gemmill_status status = gm_is_fused(&dataset->problem.fusion) ? add_fused(&self, error)
                             : dataset->problem.sparse
                                 ? add_sparse(&self, error)
-                                : add_dense_peers(&self, lineup->trial, error);
+                                : add_dense_peers(&self, comparison->trial, error);
     if (status == GEMMILL_OK)
-        add_bare_read(lineup);
+        add_bare_read(comparison);
     if (status == GEMMILL_OK)
-        status = gm_lineup_time(lineup, error);
+        status = gm_comparison_time(comparison, error);
     for (size_t i = 0; i < GM_COUNT(self.peers); i++) {
         gm_matmul_close(&self.peers[i].matmul);
         gm_elementwise_close(&self.peers[i].second);

@@ -16,7 +16,7 @@ libharness_a_SOURCES += \
 	harness/out_format.c harness/out_format.h \
 	harness/pack_verify.c harness/packed_data.c \
 	harness/prologue_verify.c \
-	harness/rig.c harness/rig.h \
+	harness/testbed.c harness/testbed.h \
 	harness/routing.c harness/routing.h \
 	harness/sparse_bench.c harness/sparse_bench.h \
 	harness/sparse_verify.c \

@@ -17,8 +17,8 @@ typedef gemmill_status gm_verify(const gemmill_plan *plan, gm_trial *trial, cons
  * covered. */
 typedef int64_t gm_expect(const gm_dataset *wanted);
 
-/* Opens the baselines, adds them to the lineup, calls gm_lineup_time, and closes them. */
-typedef gemmill_status gm_time_baselines(gm_lineup *lineup, gemmill_error *error);
+/* Opens the baselines, adds them to the comparison, calls gm_comparison_time, and closes them. */
+typedef gemmill_status gm_time_baselines(gm_comparison *comparison, gemmill_error *error);
 
 /* The columns of `bench` that tell of the rates and the baselines. */
 typedef const gm_column *gm_bench_columns(const gm_problem *problem);

@@ -14,19 +14,19 @@ static void spread_weights(const gm_dataset *sparse, const gm_dataset *dense) {
     gm_reference_decompress(&kept, &nibbles, &whole);
 }
 
-gemmill_status gm_sparse_baselines_open(gm_sparse_baselines *baselines, const gm_rig *rig,
+gemmill_status gm_sparse_baselines_open(gm_sparse_baselines *baselines, const gm_testbed *testbed,
                                         const gm_trial *sparse, gemmill_error *error) {
     gm_problem problem = sparse->dataset.problem;
     problem.sparse = false;
     /* The other buffers depend only on their seeds, so they come out the same. */
-    GM_TRY(gm_trial_open(&baselines->dense, rig->context, &problem, sparse->dataset.operands.size,
-                         sparse->dataset.kind, true, error));
+    GM_TRY(gm_trial_open(&baselines->dense, testbed->context, &problem,
+                         sparse->dataset.operands.size, sparse->dataset.kind, true, error));
     spread_weights(&sparse->dataset, &baselines->dense.dataset);
     GM_TRY(gm_trial_upload(&baselines->dense, error));
-    GM_TRY(gm_plan_create(rig->context, &problem, NULL, &baselines->dense_plan, error));
+    GM_TRY(gm_plan_create(testbed->context, &problem, NULL, &baselines->dense_plan, error));
     baselines->dense_run = (gm_plan_run){baselines->dense_plan, &baselines->dense};
     gm_check check;
-    return gm_check_trial(baselines->dense_plan, &baselines->dense, rig->peer, &check, error);
+    return gm_check_trial(baselines->dense_plan, &baselines->dense, testbed->peer, &check, error);
 }
 
 /* Makes every scale the first, and returns it. */

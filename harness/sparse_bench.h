@@ -3,7 +3,7 @@
 #ifndef GM_SPARSE_BENCH_H
 #define GM_SPARSE_BENCH_H
 
-#include "harness/rig.h"
+#include "harness/testbed.h"
 
 /* Starts zeroed, and must not move. Close it whatever the outcome. */
 typedef struct gm_sparse_baselines {
@@ -14,7 +14,7 @@ typedef struct gm_sparse_baselines {
 } gm_sparse_baselines;
 
 /* Prepares `dense` and `dense_run`. */
-gemmill_status gm_sparse_baselines_open(gm_sparse_baselines *baselines, const gm_rig *rig,
+gemmill_status gm_sparse_baselines_open(gm_sparse_baselines *baselines, const gm_testbed *testbed,
                                         const gm_trial *sparse, gemmill_error *error);
 
 /* Prepares `cusparselt`, with that many copies of the weights, and measures its relative error. The

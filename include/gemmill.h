@@ -137,7 +137,7 @@ gemmill_status gemmill_open(const char *options, gemmill_context **context, gemm
 void gemmill_close(gemmill_context *context);
 
 /* If the calling thread's CUDA context or that of `stream` has fewer SMs than `context` plans for,
- * as a green context may, the lesser count. Otherwise 0. Planning heeds the thread's unasked; this
+ * as a green context may, the smaller count. Otherwise 0. Planning heeds the thread's unasked; this
  * serves a program that keeps a plan for each count. It may be called during a capture. */
 int gemmill_sm_limit(const gemmill_context *context, void *stream);
 

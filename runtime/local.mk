@@ -10,7 +10,7 @@ runtime_sources = \
 	runtime/parallel.c runtime/parallel.h \
 	runtime/plan.c runtime/plan.h \
 	runtime/prepare.c \
-	runtime/roster.c runtime/roster.h \
+	runtime/dispatch.c runtime/dispatch.h \
 	runtime/rtc.c runtime/rtc.h \
 	runtime/selection.c runtime/selection.h \
 	runtime/stages.c runtime/stages.h \

@@ -3,14 +3,14 @@
 #include <stdlib.h>
 
 #include "gen/operations.h"
-#include "runtime/roster.h"
+#include "runtime/dispatch.h"
 
-/* `choosing` is how many seconds the roster took. */
-static void list_parts(gemmill_plan *plan, const gm_roster *roster, const gm_loaded *loaded,
+/* `choosing` is how many seconds it took to select the kernels. */
+static void list_parts(gemmill_plan *plan, const gm_dispatch *dispatch, const gm_loaded *loaded,
                        double choosing) {
-    plan->part_count = roster->part_count;
-    for (int i = 0; i < roster->part_count; i++) {
-        const gm_roster_part *part = &roster->parts[i];
+    plan->part_count = dispatch->part_count;
+    for (int i = 0; i < dispatch->part_count; i++) {
+        const gm_dispatch_part *part = &dispatch->parts[i];
         const gm_loaded *own = &loaded[part->kernel];
         plan->parts[i] = (gm_plan_part){
             .m = part->m,
@@ -18,7 +18,7 @@ static void list_parts(gemmill_plan *plan, const gm_roster *roster, const gm_loa
             .fallback = part->fallback == GM_NO_KERNEL ? NULL : loaded[part->fallback].module,
             .chooser = part->chooser,
             .origin = own->origin,
-            .seconds = choosing / roster->kernel_count + own->seconds};
+            .seconds = choosing / dispatch->kernel_count + own->seconds};
     }
 }
 
@@ -26,25 +26,25 @@ static void list_parts(gemmill_plan *plan, const gm_roster *roster, const gm_loa
 static gemmill_status fill_parts(gemmill_plan *plan, const gm_selector *selector, int *max_cluster,
                                  gemmill_error *error) {
     const double start = gm_seconds();
-    gm_roster roster;
-    gemmill_status status = gm_roster_select(&roster, selector, &plan->problem, error);
+    gm_dispatch dispatch;
+    gemmill_status status = gm_dispatch_select(&dispatch, selector, &plan->problem, error);
     const double choosing = gm_seconds() - start;
     gm_loaded *loaded = NULL;
     if (status == GEMMILL_OK) {
         free(plan->parts);
-        plan->parts = calloc((size_t)roster.part_count, sizeof *plan->parts);
-        loaded = calloc((size_t)roster.kernel_count, sizeof *loaded);
+        plan->parts = calloc((size_t)dispatch.part_count, sizeof *plan->parts);
+        loaded = calloc((size_t)dispatch.kernel_count, sizeof *loaded);
         status = plan->parts && loaded
-                     ? gm_context_modules(plan->context, roster.kernels, roster.kernel_count,
+                     ? gm_context_modules(plan->context, dispatch.kernels, dispatch.kernel_count,
                                           selector->pins, (gm_observer){0}, loaded, error)
                      : gm_no_memory(error);
     }
-    for (int i = 0; status == GEMMILL_OK && i < roster.kernel_count; i++)
+    for (int i = 0; status == GEMMILL_OK && i < dispatch.kernel_count; i++)
         status = gm_module_admit(plan->context, loaded[i].module, max_cluster, error);
     if (status == GEMMILL_OK)
-        list_parts(plan, &roster, loaded, choosing);
+        list_parts(plan, &dispatch, loaded, choosing);
     free(loaded);
-    gm_roster_free(&roster);
+    gm_dispatch_free(&dispatch);
     return status;
 }
 

@@ -5,13 +5,13 @@
 #include "gen/core/composite.h"
 #include "gen/operations.h"
 #include "runtime/context.h"
+#include "runtime/dispatch.h"
 #include "runtime/parallel.h"
-#include "runtime/roster.h"
 
 /* A problem that has kernels of its own: one that was given, or a stage of one. */
 typedef struct member {
     gm_problem problem;
-    gm_roster roster;
+    gm_dispatch dispatch;
     gemmill_error error; /* its status is GEMMILL_OK on success */
 } member;
 
@@ -51,7 +51,7 @@ static void choose_kernels(int index, void *user) {
     const preparation *self = user;
     member *each = &self->members[index];
     each->error.status =
-        gm_roster_select(&each->roster, &self->selector, &each->problem, &each->error);
+        gm_dispatch_select(&each->dispatch, &self->selector, &each->problem, &each->error);
 }
 
 static gemmill_status add_kernel(preparation *self, const gm_cache *cache, const gm_kernel *kernel,
@@ -73,15 +73,15 @@ static gemmill_status list_kernels(preparation *self, const gm_cache *cache, gem
             *error = each->error;
             return gm_about(error->status, error, "%.400s", gm_problem_text(&each->problem).text);
         }
-        most += (size_t)each->roster.kernel_count;
+        most += (size_t)each->dispatch.kernel_count;
     }
     self->kernels = calloc(most, sizeof *self->kernels);
     self->keys = calloc(most, sizeof *self->keys);
     if (!self->kernels || !self->keys)
         return gm_no_memory(error);
     for (const member *each = self->members; each < end; each++)
-        for (int i = 0; i < each->roster.kernel_count; i++)
-            GM_TRY(add_kernel(self, cache, &each->roster.kernels[i], error));
+        for (int i = 0; i < each->dispatch.kernel_count; i++)
+            GM_TRY(add_kernel(self, cache, &each->dispatch.kernels[i], error));
     return GEMMILL_OK;
 }
 
@@ -117,7 +117,7 @@ gemmill_status gemmill_prepare(gemmill_context *context, const char *const *prob
     if (status != GEMMILL_OK && error)
         *error = attempt;
     for (int i = 0; i < self.member_count; i++)
-        gm_roster_free(&self.members[i].roster);
+        gm_dispatch_free(&self.members[i].dispatch);
     free(self.members);
     free(self.kernels);
     free(self.keys);

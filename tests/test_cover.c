@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "gen/core/search.h"
-#include "runtime/roster.h"
+#include "runtime/dispatch.h"
 
 static const char *const layers[] = {
     "op=gemm,m=1,n=4096,k=14336",
@@ -27,35 +27,36 @@ static int clear_table(void **state UNUSED) {
     return 0;
 }
 
-static gm_roster roster_of(const char *text, int64_t low, int64_t high, const char *config) {
+static gm_dispatch dispatch_of(const char *text, int64_t low, int64_t high, const char *config) {
     gm_problem problem = test_problem_of(text);
     problem.shape.axis[GM_M] = (gm_extent){low, high, true};
     const gm_gpu gpu = gm_gpu_default();
     gm_pins pins;
     assert_ok(gm_pins_parse(config, &pins, &test_error));
-    gm_roster roster;
-    assert_ok(gm_roster_select(&roster, &(gm_selector){&table, &gpu, &pins, count_warning, NULL},
-                               &problem, &test_error));
+    gm_dispatch dispatch;
+    assert_ok(gm_dispatch_select(&dispatch,
+                                 &(gm_selector){&table, &gpu, &pins, count_warning, NULL}, &problem,
+                                 &test_error));
     int64_t next = low;
-    for (const gm_roster_part *part = roster.parts; part < roster.parts + roster.part_count;
+    for (const gm_dispatch_part *part = dispatch.parts; part < dispatch.parts + dispatch.part_count;
          part++) {
-        const gm_extent served = roster.kernels[part->kernel].problem.shape.axis[GM_M];
+        const gm_extent served = dispatch.kernels[part->kernel].problem.shape.axis[GM_M];
         assert_true(part->m.ranged && part->m.low == next && part->m.high >= next);
         assert_true(served.low <= part->m.low && served.high >= part->m.high);
         next = part->m.high + 1;
     }
     assert_int_equal(next, high + 1);
-    return roster;
+    return dispatch;
 }
 
-static const gm_roster_part *part_for(const gm_roster *roster, int64_t m) {
-    const gm_roster_part *part = roster->parts;
+static const gm_dispatch_part *part_for(const gm_dispatch *dispatch, int64_t m) {
+    const gm_dispatch_part *part = dispatch->parts;
     while (part->m.high < m)
         part++;
     return part;
 }
 
-static void assert_same_kernel(const gm_roster *a, int in_a, const gm_roster *b, int in_b) {
+static void assert_same_kernel(const gm_dispatch *a, int in_a, const gm_dispatch *b, int in_b) {
     assert_int_equal(in_a == GM_NO_KERNEL, in_b == GM_NO_KERNEL);
     if (in_a == GM_NO_KERNEL)
         return;
@@ -66,16 +67,16 @@ static void assert_same_kernel(const gm_roster *a, int in_a, const gm_roster *b,
     assert_int_equal(variants[0], variants[1]);
 }
 
-static void assert_agrees_with(const gm_roster *whole, const char *text, int64_t low,
+static void assert_agrees_with(const gm_dispatch *whole, const char *text, int64_t low,
                                int64_t high) {
-    gm_roster other = roster_of(text, low, high, NULL);
+    gm_dispatch other = dispatch_of(text, low, high, NULL);
     for (int i = 0; i < 2 * other.part_count; i++) {
-        const gm_roster_part *part = &other.parts[i / 2];
-        const gm_roster_part *expected = part_for(whole, i % 2 ? part->m.high : part->m.low);
+        const gm_dispatch_part *part = &other.parts[i / 2];
+        const gm_dispatch_part *expected = part_for(whole, i % 2 ? part->m.high : part->m.low);
         assert_same_kernel(whole, expected->kernel, &other, part->kernel);
         assert_same_kernel(whole, expected->fallback, &other, part->fallback);
     }
-    gm_roster_free(&other);
+    gm_dispatch_free(&other);
 }
 
 static void assert_cells_make_up(const gm_problem *problem, gm_extent band) {
@@ -157,7 +158,7 @@ TEST(a_search_samples_a_range_from_its_top_to_its_first_cell) {
 TEST(an_m_gets_the_same_kernel_however_it_is_asked_for) {
     uint64_t seed = 5;
     for (size_t i = 0; i < GM_COUNT(layers); i++) {
-        gm_roster whole = roster_of(layers[i], 0, GM_MAX_EXTENT, NULL);
+        gm_dispatch whole = dispatch_of(layers[i], 0, GM_MAX_EXTENT, NULL);
         assert_in_range(whole.kernel_count, 2, 32);
         for (int round = 0; round < 6; round++) {
             int64_t low = test_random(&seed, 1, 20 << 2 * round);
@@ -166,7 +167,7 @@ TEST(an_m_gets_the_same_kernel_however_it_is_asked_for) {
             gemmill_band(low, &low, &high);
             assert_agrees_with(&whole, layers[i], low, high);
         }
-        gm_roster_free(&whole);
+        gm_dispatch_free(&whole);
     }
 }
 
@@ -185,22 +186,22 @@ static double predicted(const char *text, int64_t m, const gm_config *config) {
 }
 
 TEST(no_cell_is_predicted_to_be_far_behind_its_own_best_config) {
-    gm_roster roster = roster_of(layers[0], 1, GM_LARGE_EXTENT, NULL);
+    gm_dispatch dispatch = dispatch_of(layers[0], 1, GM_LARGE_EXTENT, NULL);
     for (int64_t m = GM_LARGE_EXTENT; m > 0; m = gm_cell_of(&(gm_problem){0}, m).low - 1) {
-        const gm_config *config = &roster.kernels[part_for(&roster, m)->kernel].config;
+        const gm_config *config = &dispatch.kernels[part_for(&dispatch, m)->kernel].config;
         assert_true(predicted(layers[0], m, config) < 1.25 * predicted(layers[0], m, NULL));
     }
-    gm_roster_free(&roster);
+    gm_dispatch_free(&dispatch);
 }
 
 TEST(a_cast_has_one_kernel_and_a_ranged_k_one_a_band) {
-    gm_roster cast = roster_of("op=cast,rows=1,cols=4096,format=fp8-row", 1, 16384, NULL);
+    gm_dispatch cast = dispatch_of("op=cast,rows=1,cols=4096,format=fp8-row", 1, 16384, NULL);
     assert_int_equal(cast.kernel_count, 1);
-    gm_roster gemm = roster_of("op=gemm,m=1,n=4096,k=1..8192,align=16", 1, 16384, NULL);
+    gm_dispatch gemm = dispatch_of("op=gemm,m=1,n=4096,k=1..8192,align=16", 1, 16384, NULL);
     for (int i = 0; i < gemm.part_count; i++)
         assert_int_equal(gm_band_of(gemm.parts[i].m.low).m.low, i ? gemm.parts[i].m.low : 0);
-    gm_roster_free(&cast);
-    gm_roster_free(&gemm);
+    gm_dispatch_free(&cast);
+    gm_dispatch_free(&gemm);
 }
 
 static const char tuned_layer[] = "op=gemm,m=1,n=4096,k=4096,a=bf16,b=bf16";
@@ -218,15 +219,15 @@ static void use_table(const char *const *intervals, const int *stages, size_t co
 }
 
 /* 0 if the cost model chose. */
-static int tuned_stages(const gm_roster *roster, int64_t m) {
-    const gm_roster_part *part = part_for(roster, m);
-    return part->chooser == GM_USER_TABLE ? roster->kernels[part->kernel].config.stages : 0;
+static int tuned_stages(const gm_dispatch *dispatch, int64_t m) {
+    const gm_dispatch_part *part = part_for(dispatch, m);
+    return part->chooser == GM_USER_TABLE ? dispatch->kernels[part->kernel].config.stages : 0;
 }
 
 TEST(an_entry_serves_just_its_interval_and_the_narrowest_wins) {
     use_table((const char *const[]){"17..64", "257..1024", "1025..20000", "300..301", "100"},
               (const int[]){2, 3, 4, 5, 6}, 5);
-    gm_roster whole = roster_of(tuned_layer, 1, GM_MAX_EXTENT, NULL);
+    gm_dispatch whole = dispatch_of(tuned_layer, 1, GM_MAX_EXTENT, NULL);
     static const int64_t expected[][2] = {{16, 0},   {17, 2},   {64, 2},    {65, 0},   {100, 0},
                                           {256, 0},  {299, 3},  {300, 5},   {301, 5},  {302, 3},
                                           {1024, 3}, {1025, 4}, {20000, 4}, {20001, 0}};
@@ -237,48 +238,48 @@ TEST(an_entry_serves_just_its_interval_and_the_narrowest_wins) {
         gemmill_band(expected[i][0], &low, &high);
         assert_agrees_with(&whole, tuned_layer, low, high);
     }
-    gm_roster pinned = roster_of(tuned_layer, 1, 512, "stages=3");
+    gm_dispatch pinned = dispatch_of(tuned_layer, 1, 512, "stages=3");
     assert_true(tuned_stages(&pinned, 300) == 3 && tuned_stages(&pinned, 64) == 0);
     assert_int_equal(warnings, 0);
-    gm_roster_free(&pinned);
-    gm_roster_free(&whole);
+    gm_dispatch_free(&pinned);
+    gm_dispatch_free(&whole);
 }
 
 TEST(an_invalid_entry_warns_once_and_not_at_all_once_it_is_replaced) {
     use_table((const char *const[]){"1..1024", "1..16", "17..32"}, (const int[]){999, 2, 3}, 3);
-    gm_roster replaced = roster_of(tuned_layer, 1, 32, NULL);
+    gm_dispatch replaced = dispatch_of(tuned_layer, 1, 32, NULL);
     assert_int_equal(warnings, 0);
-    gm_roster wider = roster_of(tuned_layer, 1, 1024, NULL);
+    gm_dispatch wider = dispatch_of(tuned_layer, 1, 1024, NULL);
     assert_true(warnings == 1 && tuned_stages(&wider, 33) == 0);
-    gm_roster_free(&replaced);
-    gm_roster_free(&wider);
+    gm_dispatch_free(&replaced);
+    gm_dispatch_free(&wider);
 }
 
 static const char split_layer[] = "op=gemm,m=1,n=64,k=8200,a=fp16,b=fp16,align=8";
 
-static bool needs_workspace(const gm_roster *roster, int kernel) {
-    return gm_kernel_workspace_parts(&roster->kernels[kernel]) > 0;
+static bool needs_workspace(const gm_dispatch *dispatch, int kernel) {
+    return gm_kernel_workspace_parts(&dispatch->kernels[kernel]) > 0;
 }
 
 TEST(just_the_kernels_that_need_a_workspace_have_a_fallback_that_does_not) {
-    gm_roster roster = roster_of(split_layer, 1, GM_LARGE_EXTENT, NULL);
+    gm_dispatch dispatch = dispatch_of(split_layer, 1, GM_LARGE_EXTENT, NULL);
     int fallbacks = 0;
-    for (const gm_roster_part *part = roster.parts; part < roster.parts + roster.part_count;
+    for (const gm_dispatch_part *part = dispatch.parts; part < dispatch.parts + dispatch.part_count;
          part++) {
-        assert_int_equal(part->fallback != GM_NO_KERNEL, needs_workspace(&roster, part->kernel));
-        assert_true(part->fallback == GM_NO_KERNEL || !needs_workspace(&roster, part->fallback));
+        assert_int_equal(part->fallback != GM_NO_KERNEL, needs_workspace(&dispatch, part->kernel));
+        assert_true(part->fallback == GM_NO_KERNEL || !needs_workspace(&dispatch, part->fallback));
         fallbacks += part->fallback != GM_NO_KERNEL;
     }
-    assert_true(fallbacks > 0 && roster.kernel_count <= 32);
-    gm_roster_free(&roster);
+    assert_true(fallbacks > 0 && dispatch.kernel_count <= 32);
+    gm_dispatch_free(&dispatch);
 }
 
 TEST(a_pinned_split_has_no_fallback) {
-    gm_roster roster = roster_of(split_layer, 1, 300, "split=2");
-    for (int i = 0; i < roster.part_count; i++)
-        assert_true(needs_workspace(&roster, roster.parts[i].kernel) &&
-                    roster.parts[i].fallback == GM_NO_KERNEL);
-    gm_roster_free(&roster);
+    gm_dispatch dispatch = dispatch_of(split_layer, 1, 300, "split=2");
+    for (int i = 0; i < dispatch.part_count; i++)
+        assert_true(needs_workspace(&dispatch, dispatch.parts[i].kernel) &&
+                    dispatch.parts[i].fallback == GM_NO_KERNEL);
+    gm_dispatch_free(&dispatch);
 }
 
 static int split_of_one_kernel(const char *m, const char *config) {
@@ -300,14 +301,15 @@ TEST(an_entry_splits_only_if_it_says_so_and_one_kernel_only_if_pinned) {
     static const char text[] = "gemmill-tuning 1\n" ENTRY("1..16", "") ENTRY("17..64", "split=7,");
     gm_text_add(&table.text, text, sizeof text - 1);
     assert_ok(gm_tuning_parse(&table, "table", &test_error));
-    gm_roster roster = roster_of(split_layer, 1, 64, NULL);
-    for (int i = 0; i < roster.part_count; i++) {
-        const gm_roster_part *part = &roster.parts[i];
+    gm_dispatch dispatch = dispatch_of(split_layer, 1, 64, NULL);
+    for (int i = 0; i < dispatch.part_count; i++) {
+        const gm_dispatch_part *part = &dispatch.parts[i];
         assert_int_equal(part->chooser, GM_USER_TABLE);
-        assert_int_equal(roster.kernels[part->kernel].config.split, i ? 7 : 1);
-        assert_true(i ? !needs_workspace(&roster, part->fallback) : part->fallback == GM_NO_KERNEL);
+        assert_int_equal(dispatch.kernels[part->kernel].config.split, i ? 7 : 1);
+        assert_true(i ? !needs_workspace(&dispatch, part->fallback)
+                      : part->fallback == GM_NO_KERNEL);
     }
-    gm_roster_free(&roster);
+    gm_dispatch_free(&dispatch);
     assert_int_equal(split_of_one_kernel("20", NULL), 1);
     assert_int_equal(split_of_one_kernel("100", NULL), 1);
     assert_int_equal(split_of_one_kernel("20", "split=7"), 7);

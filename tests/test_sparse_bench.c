@@ -169,22 +169,22 @@ static void assert_same_gemm(const gm_dataset *sparse, const gm_dataset *dense) 
 
 /* The peer's relative error, or -1 with the reason in test_error. */
 static double peer_error(const char *text) {
-    const gm_rig rig = {.context = open_emulator("sm_89")};
-    const gm_cusparselt peer = peer_on(rig.context);
+    const gm_testbed testbed = {.context = open_emulator("sm_89")};
+    const gm_cusparselt peer = peer_on(testbed.context);
     gm_problem problem;
     gm_trial trial;
     gm_sparse_baselines baselines = {0};
     double error = -1;
     assert_ok(gm_problem_parse(text, &problem, &test_error));
-    assert_ok(gm_trial_open(&trial, rig.context, &problem, gm_shape_largest(&problem.shape),
+    assert_ok(gm_trial_open(&trial, testbed.context, &problem, gm_shape_largest(&problem.shape),
                             GM_RANDOM_DATA, false, &test_error));
-    assert_ok(gm_sparse_baselines_open(&baselines, &rig, &trial, &test_error));
+    assert_ok(gm_sparse_baselines_open(&baselines, &testbed, &trial, &test_error));
     assert_same_gemm(&trial.dataset, &baselines.dense.dataset);
     const gemmill_status status =
         gm_sparse_baselines_add_peer(&baselines, &peer, 2, &error, &test_error);
     gm_sparse_baselines_close(&baselines);
     gm_trial_close(&trial);
-    gemmill_close(rig.context);
+    gemmill_close(testbed.context);
     assert_int_equal(stand_in.live_objects, 0);
     return status == GEMMILL_OK ? error : -1;
 }

@@ -155,7 +155,7 @@ static gemmill_status launch_twice(gm_device *device, void *function, const gm_s
 TEST(a_kernel_that_stores_twice_is_caught_in_place) {
     gemmill_context *context = open_emulator("sm_90a");
     test_job job = test_job_open(context, "op=gemm,m=9,n=40,k=64,add=1", NULL, GM_EXACT_DATA);
-    test_job_judge(&job);
+    test_job_verify(&job);
     gm_backend doubling = gm_emulator_backend;
     doubling.launch = launch_twice;
     context->backend = &doubling;

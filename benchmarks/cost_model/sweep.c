@@ -14,7 +14,7 @@
 #include "benchmarks/cost_model/stock.h"
 #include "gen/core/bound.h"
 #include "gen/operations.h"
-#include "harness/rig.h"
+#include "harness/testbed.h"
 #include "harness/timer.h"
 #include "harness/tune/pool.h"
 
@@ -34,7 +34,7 @@ typedef struct point {
 } point;
 
 typedef struct sweep {
-    gm_rig rig;
+    gm_testbed testbed;
     gm_pool pool;
     gm_batch batch;
     gm_stock stock;
@@ -72,7 +72,7 @@ static gemmill_status read_points(sweep *self, gemmill_error *error) {
         GM_TRY(gm_problem_parse(text.text, &problem, error));
         GM_TRY(gm_extent_parse("m", m.text, &extent, error));
         GM_TRY(gm_pins_parse(config.text, &pins, error));
-        if (gm_choose(&problem, &self->rig.context->gpu, &pins, &kernel, error) != GEMMILL_OK) {
+        if (gm_choose(&problem, &self->testbed.context->gpu, &pins, &kernel, error) != GEMMILL_OK) {
             fprintf(stderr, "sweep: skipped a point: %s\n", error->message);
             continue;
         }
@@ -89,14 +89,14 @@ static gemmill_status enqueue(void *stream, int index, void *user, gemmill_error
 
 /* The first replay of a graph also uploads it, so it does not count. */
 static gemmill_status record(sweep *self, point *each, int launches, gemmill_error *error) {
-    gemmill_context *context = self->rig.context;
+    gemmill_context *context = self->testbed.context;
     gm_loaded loaded;
     GM_TRY(gm_pool_await(&self->pool, each->build, error));
     GM_TRY(gm_context_modules(context, &each->build->kernel, 1, &(gm_pins){0}, (gm_observer){0},
                               &loaded, error));
     each->module = loaded.module;
-    GM_TRY(gm_graph_record_with(self->rig.as_called, context, enqueue, each, launches, &each->graph,
-                                error));
+    GM_TRY(gm_graph_record_with(self->testbed.as_called, context, enqueue, each, launches,
+                                &each->graph, error));
     return gm_graph_replay(context, each->graph, each->rounds, error);
 }
 
@@ -108,22 +108,22 @@ static void print_point(const gm_trial *trial, const char *config, double second
 }
 
 /* Prints a point whose config is "cublaslt": its fastest algorithm, with one scale a tensor. */
-static gemmill_status time_peer(const gm_rig *rig, const gm_trial *trial, int launches,
+static gemmill_status time_peer(const gm_testbed *testbed, const gm_trial *trial, int launches,
                                 gemmill_error *error) {
     gm_matmul matmul;
-    if (!rig->peer || trial->dataset.problem.sparse || trial->dataset.problem.groups.count ||
-        gm_matmul_open(&matmul, rig->peer, trial, true, NULL) != GEMMILL_OK)
+    if (!testbed->peer || trial->dataset.problem.sparse || trial->dataset.problem.groups.count ||
+        gm_matmul_open(&matmul, testbed->peer, trial, true, NULL) != GEMMILL_OK)
         return GEMMILL_OK;
     gemmill_status status = GEMMILL_OK;
     double best = INFINITY;
     for (; matmul.chosen < matmul.algorithm_count && status == GEMMILL_OK; matmul.chosen++) {
         void *graph;
         double rounds[ROUNDS] = {0};
-        status = gm_graph_record_with(rig->as_called, rig->context, gm_matmul_enqueue, &matmul,
-                                      launches, &graph, error);
+        status = gm_graph_record_with(testbed->as_called, testbed->context, gm_matmul_enqueue,
+                                      &matmul, launches, &graph, error);
         for (int round = 0; round <= ROUNDS && status == GEMMILL_OK; round++)
-            status = gm_graph_replay(rig->context, graph, &rounds[round % ROUNDS], error);
-        gm_graph_destroy(rig->context, graph);
+            status = gm_graph_replay(testbed->context, graph, &rounds[round % ROUNDS], error);
+        gm_graph_destroy(testbed->context, graph);
         best = fmin(best, gm_quantile(rounds, ROUNDS, 0.5));
     }
     gm_matmul_close(&matmul);
@@ -132,7 +132,7 @@ static gemmill_status time_peer(const gm_rig *rig, const gm_trial *trial, int la
 }
 
 static gemmill_status race(sweep *self, point *first, const point *end, gemmill_error *error) {
-    const gemmill_context *context = self->rig.context;
+    const gemmill_context *context = self->testbed.context;
     const gm_problem *problem = &first->build->kernel.problem;
     gm_size size = gm_shape_largest(&problem->shape);
     size.axis[GM_M] = first->m;
@@ -153,20 +153,20 @@ static gemmill_status race(sweep *self, point *first, const point *end, gemmill_
                     launches);
         gm_graph_destroy(context, each->graph);
     }
-    GM_TRY(time_peer(&self->rig, &trial, launches, error));
+    GM_TRY(time_peer(&self->testbed, &trial, launches, error));
     fflush(stdout);
     return GEMMILL_OK;
 }
 
 static gemmill_status run(sweep *self, bool as_called, gemmill_error *error) {
-    GM_TRY(gm_rig_open(&self->rig, 0, error));
-    GM_TRY(gm_rig_time_as_called(&self->rig, as_called, error));
-    self->stock.context = self->rig.context;
+    GM_TRY(gm_testbed_open(&self->testbed, 0, error));
+    GM_TRY(gm_testbed_time_as_called(&self->testbed, as_called, error));
+    self->stock.context = self->testbed.context;
     self->batch = (gm_batch){.builds = calloc(MAX_POINTS, sizeof(gm_build)), .fills_cache = true};
     if (!self->batch.builds)
         return gm_no_memory(error);
     GM_TRY(read_points(self, error));
-    GM_TRY(gm_pool_open(&self->pool, &self->rig.context->gpu, true, error));
+    GM_TRY(gm_pool_open(&self->pool, &self->testbed.context->gpu, true, error));
     gm_pool_add(&self->pool, &self->batch);
     const point *last = self->points + self->count;
     for (point *first = self->points, *end = first; first < last; first = end) {

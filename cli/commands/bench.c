@@ -84,16 +84,17 @@ static void add_stages(json_t *row, const gm_bench *bench, const gm_composite *c
     }
 }
 
-static gemmill_status time_size(gm_rig *rig, const gemmill_plan *plan, const gm_trial *trial,
-                                json_t *row, void *summary, gemmill_error *error) {
+static gemmill_status time_size(gm_testbed *testbed, const gemmill_plan *plan,
+                                const gm_trial *trial, json_t *row, void *summary,
+                                gemmill_error *error) {
     const gm_size size = trial->dataset.operands.size;
     const gm_shape shape = gm_shape_of(size);
     if (is_untimed(row, size))
         return GEMMILL_OK;
     gm_bench bench;
-    GM_TRY(gm_bench_plan(rig, plan, trial, &bench, error));
+    GM_TRY(gm_bench_plan(testbed, plan, trial, &bench, error));
     const gm_plan_part *part = gm_plan_part_for(plan, size.axis[GM_M]);
-    const gm_kernel kernel = {plan->problem, rig->context->gpu, part->module->config};
+    const gm_kernel kernel = {plan->problem, testbed->context->gpu, part->module->config};
     add_times(row, &bench, &kernel, size);
     if (plan->stages)
         add_stages(row, &bench, &plan->stages->composite);

@@ -15,7 +15,7 @@ static const gm_column columns[] = {
 
 /* An edited source runs in the emulator, or else in a worker, where it may hang or fault. */
 typedef struct checker {
-    gm_rig emulator;
+    gm_testbed emulator;
     gm_worker worker;
 } checker;
 
@@ -66,7 +66,7 @@ static gemmill_status check_variant(gm_job *job, const gm_variant *variant, cons
 static gemmill_status check_in_emulator(const gm_request *request) {
     checker self = {0};
     gemmill_error error;
-    if (gm_request_open_rig(&self.emulator, request, &error) != GEMMILL_OK)
+    if (gm_request_open_testbed(&self.emulator, request, &error) != GEMMILL_OK)
         return gm_complain(&error);
     gm_job job;
     gm_job_begin(&job, request, columns);
@@ -77,7 +77,7 @@ static gemmill_status check_in_emulator(const gm_request *request) {
         else
             gm_variant_fail(&job, &each, &each.error);
     }
-    gm_rig_close(&self.emulator);
+    gm_testbed_close(&self.emulator);
     return job.status;
 }
 

@@ -11,7 +11,7 @@
 #include "gen/core/bound.h"
 #include "gen/families.h"
 #include "gen/gemm/lowering.h"
-#include "runtime/roster.h"
+#include "runtime/dispatch.h"
 
 static const gm_column columns[] = {
     GM_LEADING_COLUMNS,
@@ -143,18 +143,18 @@ static gemmill_status explain(gm_job *job, const gm_problem *problem, void *user
                               gemmill_error *error) {
     (void)user;
     const gm_selector selector = gm_request_selector(job->request);
-    gm_roster roster;
-    gemmill_status status = gm_roster_select(&roster, &selector, problem, error);
-    for (int i = 0; i < roster.part_count && status == GEMMILL_OK; i++) {
-        const gm_roster_part *part = &roster.parts[i];
-        gm_selection selection = gm_roster_selection(&roster, part);
+    gm_dispatch dispatch;
+    gemmill_status status = gm_dispatch_select(&dispatch, &selector, problem, error);
+    for (int i = 0; i < dispatch.part_count && status == GEMMILL_OK; i++) {
+        const gm_dispatch_part *part = &dispatch.parts[i];
+        gm_selection selection = gm_dispatch_selection(&dispatch, part);
         selection.kernel.problem.shape.axis[GM_M] = part->m;
         const gm_kernel *kernel = &selection.kernel;
         gm_text why = {0};
         status = add_reasons(job->request, &selection, &why, error);
         if (status == GEMMILL_OK && part->fallback != GM_NO_KERNEL) {
             gm_text_printf(&why, "It needs a workspace. A launch that gives none takes %s.\n",
-                           gm_config_text(&roster.kernels[part->fallback].config).text);
+                           gm_config_text(&dispatch.kernels[part->fallback].config).text);
             status = gm_text_status(&why, error);
         }
         if (status == GEMMILL_OK && job->request->style == GM_TABLE) {
@@ -169,7 +169,7 @@ static gemmill_status explain(gm_job *job, const gm_problem *problem, void *user
         }
         gm_text_free(&why);
     }
-    gm_roster_free(&roster);
+    gm_dispatch_free(&dispatch);
     return status;
 }
 

@@ -249,7 +249,7 @@ static void fold(gm_composer *self, const char *name, gm_layer_matrix *matrix) {
     matrix->scales = call->buffers[GM_B_SCALE];
 }
 
-static void shape_chore(gm_call *call, const gm_buffer *input) {
+static void shape_auxiliary(gm_call *call, const gm_buffer *input) {
     call->problem = (gm_problem){&gm_cast_op, gm_shape_of(matrix_size(input->rows, input->columns)),
                                  .cast = {.wide = input->element, .format = bf16()}};
 }
@@ -266,7 +266,7 @@ static void make_row_major(gm_composer *self, const char *operand, const char *n
     matrix->codes = new_wide(self, matrix->rows, matrix->columns);
     call->buffers[GM_QT] = matrix->codes;
     call->buffers[GM_QT].written = true;
-    shape_chore(call, &call->buffers[GM_X]);
+    shape_auxiliary(call, &call->buffers[GM_X]);
 }
 
 gm_buffer gm_add_gemm(gm_composer *self, const char *name, gm_layer_matrix a, gm_layer_matrix b) {
@@ -314,5 +314,5 @@ void gm_add_rescale(gm_composer *self) {
     gm_call *call = add_call(self, "update ", "scales", GM_CONVERTS, GM_BY_RESCALE);
     call->buffers[GM_TENSOR_SCALE] = *states;
     call->buffers[GM_TENSOR_SCALE].written = true;
-    shape_chore(call, states);
+    shape_auxiliary(call, states);
 }

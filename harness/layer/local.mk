@@ -1,5 +1,5 @@
 libharness_a_SOURCES += \
-	harness/layer/chores.c harness/layer/chores.h \
+	harness/layer/auxiliary.c harness/layer/auxiliary.h \
 	harness/layer/data.c \
 	harness/layer/verify.c harness/layer/verify.h \
 	harness/layer/profile.c harness/layer/profile.h \

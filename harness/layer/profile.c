@@ -63,18 +63,16 @@ static int counted_steps(const gm_launch *launch) {
 
 static gemmill_status list_kernels(gm_profile *self, gm_side side, gemmill_error *error) {
     gm_layer_run *run = self->runs[side];
-    for (gm_station *station = run->stations; station < run->stations + run->program.call_count;
-         station++) {
-        if (station->call->pass == GM_AHEAD)
+    for (gm_layer_node *node = run->nodes; node < run->nodes + run->program.call_count; node++) {
+        if (node->call->pass == GM_AHEAD)
             continue;
         gm_effort efforts[GM_MAX_STEPS];
-        const int count = gm_call_efforts(station->call, efforts);
-        if (station->plan && count != counted_steps(&station->plan->parts[0].module->launch))
+        const int count = gm_call_efforts(node->call, efforts);
+        if (node->plan && count != counted_steps(&node->plan->parts[0].module->launch))
             return gm_fail(error, "%s does not launch the %d kernels that the estimator counts",
-                           station->call->name, count);
+                           node->call->name, count);
         for (int i = 0; i < count; i++)
-            self->kernels[self->kernel_count++] =
-                (gm_profiled_kernel){side, station, efforts[i], NAN};
+            self->kernels[self->kernel_count++] = (gm_profiled_kernel){side, node, efforts[i], NAN};
     }
     return GEMMILL_OK;
 }
@@ -84,17 +82,17 @@ static gemmill_status list_kernels(gm_profile *self, gm_side side, gemmill_error
 static gemmill_status settle(gm_layer_run *run, gemmill_error *error) {
     bool changed = run->program.states.element != NULL;
     GM_TRY(gm_layer_run_once(run, error));
-    for (gm_station *station = run->stations; station < run->stations + run->program.call_count;
-         station++) {
-        if (station->matmul.algorithm_count > 1)
-            GM_TRY(gm_matmul_choose_fastest(&station->matmul, NULL, error));
-        changed |= station->matmul.chosen > 0;
+    for (gm_layer_node *node = run->nodes; node < run->nodes + run->program.call_count; node++) {
+        if (node->matmul.algorithm_count > 1)
+            GM_TRY(gm_matmul_choose_fastest(&node->matmul, NULL, error));
+        changed |= node->matmul.chosen > 0;
     }
     return changed ? gm_layer_run_once(run, error) : GEMMILL_OK;
 }
 
-gemmill_status gm_profile_open(gm_profile *profile, const gm_rig *rig, const gm_layer *layer,
-                               const bool wanted[GM_SIDES], gemmill_error *error) {
+gemmill_status gm_profile_open(gm_profile *profile, const gm_testbed *testbed,
+                               const gm_layer *layer, const bool wanted[GM_SIDES],
+                               gemmill_error *error) {
     *profile =
         (gm_profile){.layer = *layer, .step_seconds = {NAN, NAN}, .step_spreads = {NAN, NAN}};
     for (gm_side side = 0; side < GM_SIDES; side++) {
@@ -103,15 +101,15 @@ gemmill_status gm_profile_open(gm_profile *profile, const gm_rig *rig, const gm_
         profile->runs[side] = calloc(1, sizeof(gm_layer_run));
         if (!profile->runs[side])
             return gm_no_memory(error);
-        GM_TRY(gm_program_build(layer, side, &rig->context->gpu, rig->peer != NULL,
+        GM_TRY(gm_program_build(layer, side, &testbed->context->gpu, testbed->peer != NULL,
                                 &profile->runs[side]->program, error));
     }
-    set_copies(profile, &rig->context->gpu);
-    GM_TRY(check_room(profile, rig->context, error));
+    set_copies(profile, &testbed->context->gpu);
+    GM_TRY(check_room(profile, testbed->context, error));
     for (gm_side side = 0; side < GM_SIDES; side++) {
         if (!profile->runs[side])
             continue;
-        GM_TRY(gm_layer_run_open(profile->runs[side], rig, layer, error));
+        GM_TRY(gm_layer_run_open(profile->runs[side], testbed, layer, error));
         GM_TRY(list_kernels(profile, side, error));
         GM_TRY(settle(profile->runs[side], error));
     }
@@ -129,15 +127,14 @@ void gm_profile_close(gm_profile *profile) {
 
 gemmill_status gm_profile_time_kernels(gm_profile *profile, bool only_gemms, gemmill_error *error) {
     for (int i = 0; i < profile->kernel_count;) {
-        gm_station *station = profile->kernels[i].station;
+        gm_layer_node *node = profile->kernels[i].node;
         double seconds[GM_MAX_STEPS] = {0};
         bool disturbed = false;
-        const bool timed = !only_gemms || station->call->category == GM_MULTIPLIES;
+        const bool timed = !only_gemms || node->call->category == GM_MULTIPLIES;
         if (timed)
-            GM_TRY(gm_station_time(station, seconds, &disturbed, error));
+            GM_TRY(gm_layer_node_time(node, seconds, &disturbed, error));
         profile->disturbed |= disturbed;
-        for (int step = 0; i < profile->kernel_count && profile->kernels[i].station == station;
-             step++)
+        for (int step = 0; i < profile->kernel_count && profile->kernels[i].node == node; step++)
             profile->kernels[i++].seconds = timed ? seconds[step] : NAN;
     }
     return GEMMILL_OK;
@@ -173,8 +170,8 @@ double gm_profile_seconds(const gm_profile *profile, const gm_gpu_spec *spec, gm
     for (const gm_profiled_kernel *each = profile->kernels;
          each < profile->kernels + profile->kernel_count; each++)
         if (each->side == side && each->effort.category == category)
-            seconds += spec ? gm_own_kernel_seconds(each->station->call, &each->effort, spec)
-                            : each->seconds;
+            seconds +=
+                spec ? gm_own_kernel_seconds(each->node->call, &each->effort, spec) : each->seconds;
     return seconds;
 }
 
@@ -198,9 +195,10 @@ void gm_profile_fit_shares(const gm_profile *profile, gm_gpu_spec *spec) {
     }
 }
 
-gemmill_status gm_measure_ceilings(const gm_rig *rig, gm_gpu_spec *spec, gemmill_error *error) {
-    if (!rig->peer)
-        return gm_fail(error, "the bf16 ceiling is cuBLASLt's: %s", rig->no_peer.message);
+gemmill_status gm_measure_ceilings(const gm_testbed *testbed, gm_gpu_spec *spec,
+                                   gemmill_error *error) {
+    if (!testbed->peer)
+        return gm_fail(error, "the bf16 ceiling is cuBLASLt's: %s", testbed->no_peer.message);
     const bool has_fp8 = gm_gpu_architecture(&spec->gpu)->fp8 != GM_CLASS_NONE;
     gm_layer layer;
     GM_TRY(gm_layer_parse(has_fp8 ? "m=8192,n=8192,k=8192,mode=fwd"
@@ -208,7 +206,7 @@ gemmill_status gm_measure_ceilings(const gm_rig *rig, gm_gpu_spec *spec, gemmill
                           &layer, error));
     gm_profile profile;
     gemmill_status status =
-        gm_profile_open(&profile, rig, &layer, (const bool[]){true, true}, error);
+        gm_profile_open(&profile, testbed, &layer, (const bool[]){true, true}, error);
     if (status == GEMMILL_OK)
         status = gm_profile_time_kernels(&profile, false, error);
     if (status == GEMMILL_OK)

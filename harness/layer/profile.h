@@ -8,7 +8,7 @@
 
 typedef struct gm_profiled_kernel {
     gm_side side;
-    gm_station *station;
+    gm_layer_node *node;
     gm_effort effort;
     double seconds; /* NaN until it is timed */
 } gm_profiled_kernel;
@@ -24,8 +24,9 @@ typedef struct gm_profile {
 } gm_profile;
 
 /* Runs the wanted sides, and fails if a result is wrong. Close it whatever the outcome. */
-gemmill_status gm_profile_open(gm_profile *profile, const gm_rig *rig, const gm_layer *layer,
-                               const bool wanted[GM_SIDES], gemmill_error *error);
+gemmill_status gm_profile_open(gm_profile *profile, const gm_testbed *testbed,
+                               const gm_layer *layer, const bool wanted[GM_SIDES],
+                               gemmill_error *error);
 void gm_profile_close(gm_profile *profile);
 
 gemmill_status gm_profile_time_kernels(gm_profile *profile, bool only_gemms, gemmill_error *error);
@@ -42,6 +43,7 @@ double gm_profile_seconds(const gm_profile *profile, const gm_gpu_spec *spec, gm
 void gm_profile_fit_shares(const gm_profile *profile, gm_gpu_spec *spec);
 
 /* The same, from a large layer. */
-gemmill_status gm_measure_ceilings(const gm_rig *rig, gm_gpu_spec *spec, gemmill_error *error);
+gemmill_status gm_measure_ceilings(const gm_testbed *testbed, gm_gpu_spec *spec,
+                                   gemmill_error *error);
 
 #endif

@@ -35,10 +35,10 @@ static gemmill_status upload_states(const gm_layer_run *run, gemmill_error *erro
                                          states, gm_buffer_bytes(buffer), error);
 }
 
-static gemmill_status open_station(gm_layer_run *run, const gm_rig *rig, const gm_call *call,
-                                   gm_station *station, gemmill_error *error) {
-    station->call = call;
-    gm_trial *trial = &station->trial;
+static gemmill_status open_node(gm_layer_run *run, const gm_testbed *testbed, const gm_call *call,
+                                gm_layer_node *node, gemmill_error *error) {
+    node->call = call;
+    gm_trial *trial = &node->trial;
     *trial = (gm_trial){.context = run->context,
                         .dataset.problem = call->problem,
                         .copies = run->copies,
@@ -50,22 +50,22 @@ static gemmill_status open_station(gm_layer_run *run, const gm_rig *rig, const g
         trial->block_at[id] = call->buffers[id].address;
     }
     if (call->runner == GM_BY_PLAN)
-        return gm_plan_create(run->context, &call->problem, NULL, &station->plan, error);
+        return gm_plan_create(run->context, &call->problem, NULL, &node->plan, error);
     if (call->runner == GM_BY_PEER)
-        return gm_matmul_open(&station->matmul, rig->peer, trial, false, error);
-    station->chore =
-        call->runner == GM_BY_TRANSPOSE ? &run->chores.transpose : &run->chores.rescale;
-    return gm_chores_open(&run->chores, run->context, error);
+        return gm_matmul_open(&node->matmul, testbed->peer, trial, false, error);
+    node->auxiliary =
+        call->runner == GM_BY_TRANSPOSE ? &run->auxiliary.transpose : &run->auxiliary.rescale;
+    return gm_auxiliary_open(&run->auxiliary, run->context, error);
 }
 
 static gemmill_status blame(const gm_call *call, gemmill_status status, gemmill_error *error) {
     return gm_about(status, error, "%s", call->name);
 }
 
-gemmill_status gm_layer_run_open(gm_layer_run *run, const gm_rig *rig, const gm_layer *layer,
-                                 gemmill_error *error) {
+gemmill_status gm_layer_run_open(gm_layer_run *run, const gm_testbed *testbed,
+                                 const gm_layer *layer, gemmill_error *error) {
     const gm_program *program = &run->program;
-    run->context = rig->context;
+    run->context = testbed->context;
     GM_TRY(run->context->backend->allocate(
         run->context->device, (size_t)program->bytes * (size_t)run->copies, &run->memory, error));
     for (gm_port port = 0; port < GM_PORT_Y; port++)
@@ -75,7 +75,7 @@ gemmill_status gm_layer_run_open(gm_layer_run *run, const gm_rig *rig, const gm_
         GM_TRY(upload_states(run, error));
     for (int i = 0; i < program->call_count; i++)
         GM_TRY(blame(&program->calls[i],
-                     open_station(run, rig, &program->calls[i], &run->stations[i], error), error));
+                     open_node(run, testbed, &program->calls[i], &run->nodes[i], error), error));
     return GEMMILL_OK;
 }
 
@@ -83,60 +83,59 @@ void gm_layer_run_close(gm_layer_run *run) {
     if (!run->context)
         return;
     for (int i = 0; i < run->program.call_count; i++) {
-        gemmill_plan_destroy(run->stations[i].plan);
-        gm_matmul_close(&run->stations[i].matmul);
+        gemmill_plan_destroy(run->nodes[i].plan);
+        gm_matmul_close(&run->nodes[i].matmul);
     }
-    gm_chores_close(&run->chores, run->context);
+    gm_auxiliary_close(&run->auxiliary, run->context);
     run->context->backend->release(run->context->device, run->memory);
     run->context = NULL;
 }
 
-/* A station, with a plan that may be a part of its own. */
+/* A node, with a plan that may be a part of its own. */
 typedef struct launcher {
-    const gm_station *station;
+    const gm_layer_node *node;
     const gemmill_plan *plan;
 } launcher;
 
 static gemmill_status enqueue_call(void *stream, int index, void *user, gemmill_error *error) {
     const launcher *self = user;
-    const gm_station *station = self->station;
-    if (station->matmul.peer)
-        return gm_matmul_enqueue(stream, index, (void *)&station->matmul, error);
-    const gm_operands operands = gm_trial_operands(&station->trial, index);
-    return station->chore
-               ? gm_module_launch(station->trial.context, station->chore, &operands, stream, error)
+    const gm_layer_node *node = self->node;
+    if (node->matmul.peer)
+        return gm_matmul_enqueue(stream, index, (void *)&node->matmul, error);
+    const gm_operands operands = gm_trial_operands(&node->trial, index);
+    return node->auxiliary
+               ? gm_module_launch(node->trial.context, node->auxiliary, &operands, stream, error)
                : gm_plan_launch_on(self->plan, &operands, stream, error);
 }
 
 gemmill_status gm_layer_step_enqueue(void *stream, int index, void *user, gemmill_error *error) {
     const gm_layer_run *run = user;
-    for (const gm_station *each = run->stations; each < run->stations + run->program.call_count;
+    for (const gm_layer_node *each = run->nodes; each < run->nodes + run->program.call_count;
          each++)
         if (each->call->pass != GM_AHEAD)
             GM_TRY(enqueue_call(stream, index, &(launcher){each, each->plan}, error));
     return GEMMILL_OK;
 }
 
-static gemmill_status run_station(const gm_station *station, gemmill_error *error) {
-    const gemmill_context *context = station->trial.context;
-    const gm_operands operands = gm_trial_operands(&station->trial, 0);
+static gemmill_status run_node(const gm_layer_node *node, gemmill_error *error) {
+    const gemmill_context *context = node->trial.context;
+    const gm_operands operands = gm_trial_operands(&node->trial, 0);
     for (const gm_buffer *buffer = operands.buffers; buffer < operands.buffers + GM_BUFFERS;
          buffer++)
-        if (buffer->written && gm_buffer_bytes(buffer) > 0 &&
-            station->call->runner != GM_BY_RESCALE)
+        if (buffer->written && gm_buffer_bytes(buffer) > 0 && node->call->runner != GM_BY_RESCALE)
             GM_TRY(context->backend->fill(context->device, buffer->address, GM_POISON,
                                           gm_buffer_bytes(buffer), error));
     if (context->backend == &gm_emulator_backend)
         gm_emulator_confine(context->device, &operands);
-    GM_TRY(enqueue_call(NULL, 0, &(launcher){station, station->plan}, error));
+    GM_TRY(enqueue_call(NULL, 0, &(launcher){node, node->plan}, error));
     return context->backend->synchronize(context->device, error);
 }
 
 gemmill_status gm_layer_run_once(const gm_layer_run *run, gemmill_error *error) {
-    for (const gm_station *each = run->stations; each < run->stations + run->program.call_count;
+    for (const gm_layer_node *each = run->nodes; each < run->nodes + run->program.call_count;
          each++)
-        GM_TRY(blame(each->call, run_station(each, error), error));
-    return gm_trial_repeat_first_copy(&run->stations[0].trial, error);
+        GM_TRY(blame(each->call, run_node(each, error), error));
+    return gm_trial_repeat_first_copy(&run->nodes[0].trial, error);
 }
 
 /* The reduction of a split K is timed with its GEMM, which is the last kernel that is counted. */
@@ -150,11 +149,11 @@ static gm_module steps_from(const gm_module *module, int first) {
     return rest;
 }
 
-static gemmill_status time_kernels(const gm_station *station, double *seconds, bool *disturbed,
+static gemmill_status time_kernels(const gm_layer_node *node, double *seconds, bool *disturbed,
                                    gemmill_error *error) {
-    const gm_module *module = station->plan ? station->plan->parts[0].module : NULL;
+    const gm_module *module = node->plan ? node->plan->parts[0].module : NULL;
     gm_effort efforts[GM_MAX_STEPS];
-    const int count = gm_call_efforts(station->call, efforts);
+    const int count = gm_call_efforts(node->call, efforts);
     struct {
         gm_module module;
         gm_plan_part part;
@@ -166,31 +165,30 @@ static gemmill_status time_kernels(const gm_station *station, double *seconds, b
     for (int i = 0; i < count; i++) {
         if (module) {
             parts[i].module = i + 1 < count ? gm_module_step(module, i) : steps_from(module, i);
-            parts[i].plan = *station->plan;
-            parts[i].part =
-                (gm_plan_part){.m = station->plan->parts->m, .module = &parts[i].module};
+            parts[i].plan = *node->plan;
+            parts[i].part = (gm_plan_part){.m = node->plan->parts->m, .module = &parts[i].module};
             parts[i].plan.parts = &parts[i].part;
         }
-        parts[i].launcher = (launcher){station, &parts[i].plan};
+        parts[i].launcher = (launcher){node, &parts[i].plan};
         contenders[(i + 1) % count] =
             (gm_contender){.enqueue = enqueue_call, .user = &parts[i].launcher};
     }
     gm_timing timing = kernel_timing;
-    timing.period = station->trial.copies;
-    GM_TRY(gm_time(station->trial.context, timing, contenders, count, disturbed, error));
+    timing.period = node->trial.copies;
+    GM_TRY(gm_time(node->trial.context, timing, contenders, count, disturbed, error));
     for (int i = 0; i < count; i++)
         seconds[i] = contenders[(i + 1) % count].seconds;
     return GEMMILL_OK;
 }
 
-gemmill_status gm_station_time(gm_station *station, double seconds[GM_MAX_STEPS], bool *disturbed,
-                               gemmill_error *error) {
-    const gm_trial view = station->trial;
-    gemmill_status status = gm_trial_rotate_view(&view, &station->trial, error);
+gemmill_status gm_layer_node_time(gm_layer_node *node, double seconds[GM_MAX_STEPS],
+                                  bool *disturbed, gemmill_error *error) {
+    const gm_trial view = node->trial;
+    gemmill_status status = gm_trial_rotate_view(&view, &node->trial, error);
     if (status == GEMMILL_OK)
-        status = time_kernels(station, seconds, disturbed, error);
-    if (station->trial.arena != view.arena)
-        gm_trial_close(&station->trial);
-    station->trial = view;
-    return blame(station->call, status, error);
+        status = time_kernels(node, seconds, disturbed, error);
+    if (node->trial.arena != view.arena)
+        gm_trial_close(&node->trial);
+    node->trial = view;
+    return blame(node->call, status, error);
 }

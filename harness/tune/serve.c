@@ -14,7 +14,7 @@
 
 /* Starts zeroed, and must not move. */
 typedef struct workbench {
-    gm_rig rig;
+    gm_testbed testbed;
     gm_label subject; /* the problem and shape that the trials are for */
     gm_trial random;  /* open if it has a context, as is the next */
     gm_trial exact;
@@ -54,7 +54,7 @@ static bool open_trial(workbench *self, gm_trial *trial, const gm_problem *probl
                        gemmill_error *error) {
     const bool timed = trial == &self->random;
     if (!trial->context &&
-        gm_trial_open(trial, self->rig.context, problem, size,
+        gm_trial_open(trial, self->testbed.context, problem, size,
                       timed ? GM_RANDOM_DATA : GM_EXACT_DATA, timed, error) != GEMMILL_OK)
         trial->context = NULL;
     return trial->context;
@@ -71,7 +71,7 @@ static gemmill_status route(workbench *self, const gm_order *order, gemmill_erro
     for (int sample = 0; sample < SAMPLES; sample++)
         gm_routing_write(routing, &problem->groups, sample_size(problem, &order->shape, sample),
                          entries[sample]);
-    const gemmill_context *context = self->rig.context;
+    const gemmill_context *context = self->testbed.context;
     if (!self->routings)
         GM_TRY(context->backend->allocate(context->device, sizeof entries, &self->routings, error));
     return context->backend->upload(context->device, self->routings, entries, sizeof entries,
@@ -82,13 +82,13 @@ static gemmill_status route(workbench *self, const gm_order *order, gemmill_erro
 static gm_verdict prepare(workbench *bench, const gm_worker_call *call, const gm_problem *problem,
                           gemmill_error *error) {
     const gm_order *order = &call->order;
-    if (!bench->rig.context) {
-        if (gm_rig_open(&bench->rig, call->device, error) != GEMMILL_OK)
+    if (!bench->testbed.context) {
+        if (gm_testbed_open(&bench->testbed, call->device, error) != GEMMILL_OK)
             return GM_NO_GPU;
-        gm_context_share(bench->rig.context,
+        gm_context_share(bench->testbed.context,
                          (gm_sharing){.sms = call->sms, .dependent_launch = true});
     }
-    if (gm_rig_time_as_called(&bench->rig, order->as_called, error) != GEMMILL_OK)
+    if (gm_testbed_time_as_called(&bench->testbed, order->as_called, error) != GEMMILL_OK)
         return GM_NO_GPU;
     const gm_size size = sample_size(problem, &order->shape, 0);
     const gm_shape top = gm_shape_of(size);
@@ -106,16 +106,16 @@ static gm_verdict prepare(workbench *bench, const gm_worker_call *call, const gm
 }
 
 /* A loaded kernel, as a plan of its own. */
-typedef struct entrant {
+typedef struct candidate {
     gm_module module;
     gm_plan_part part;
     gemmill_plan plan;
     const gm_trial *trial;
     const gm_shape *shape;
     uint64_t routings;
-} entrant;
+} candidate;
 
-static gemmill_status load(gemmill_context *context, const gm_build *build, entrant *self,
+static gemmill_status load(gemmill_context *context, const gm_build *build, candidate *self,
                            gemmill_error *error) {
     gm_kernel kernel = build->kernel;
     kernel.gpu = context->gpu;
@@ -132,7 +132,7 @@ static gemmill_status load(gemmill_context *context, const gm_build *build, entr
 
 /* Launches take the samples in turn. A smaller one works on the start of the trial's buffers. */
 static gemmill_status enqueue(void *stream, int index, void *user, gemmill_error *error) {
-    const entrant *self = user;
+    const candidate *self = user;
     const gm_operands whole = gm_trial_operands(self->trial, index);
     const gm_size size = sample_size(&self->plan.problem, self->shape, index % SAMPLES);
     gm_operands operands = gm_operands_describe(&self->plan.problem, size);
@@ -151,21 +151,21 @@ static gemmill_status enqueue(void *stream, int index, void *user, gemmill_error
 }
 
 /* In so many launches each copy of the inputs has its turn, and each sample as many as the next. */
-static int period_of(const entrant *self) {
+static int period_of(const candidate *self) {
     const gm_size top = sample_size(&self->plan.problem, self->shape, 0);
     const gm_size bottom = sample_size(&self->plan.problem, self->shape, SAMPLES - 1);
     return (int)gm_round_up(self->trial->copies, memcmp(&top, &bottom, sizeof top) ? SAMPLES : 1);
 }
 
 /* Takes the least time: the host is busy compiling, and can only delay a replay. */
-static gemmill_status screen(const gm_rig *rig, entrant *self, double best, double least,
+static gemmill_status screen(const gm_testbed *testbed, candidate *self, double best, double least,
                              gm_outcome *outcome) {
     const gemmill_context *context = self->plan.context;
     const int period = period_of(self);
     const double wanted = fmin(screen_seconds / (best > 0 ? best : 2 * least), MAX_SCREEN_LAUNCHES);
     const int launches = period * (int)gm_max(1, llround(wanted / period));
     void *graph;
-    GM_TRY(gm_graph_record_with(rig->as_called, context, enqueue, self, launches, &graph,
+    GM_TRY(gm_graph_record_with(testbed->as_called, context, enqueue, self, launches, &graph,
                                 &outcome->error));
     gemmill_status status = GEMMILL_OK;
     double fastest = INFINITY;
@@ -182,16 +182,16 @@ static gemmill_status screen(const gm_rig *rig, entrant *self, double best, doub
     return status;
 }
 
-static gemmill_status race(workbench *self, const gm_order *order, entrant *entrants, int count,
+static gemmill_status race(workbench *self, const gm_order *order, candidate *candidates, int count,
                            gm_outcome *outcome) {
     gm_contender contenders[GM_MAX_FIELD] = {0};
     for (int i = 0; i < count; i++)
-        contenders[i] = (gm_contender){.enqueue = enqueue, .user = &entrants[i]};
-    const gm_timing timing = {.period = period_of(entrants),
+        contenders[i] = (gm_contender){.enqueue = enqueue, .user = &candidates[i]};
+    const gm_timing timing = {.period = period_of(candidates),
                               .rounds = order->rounds,
                               .graph_seconds = order->graph_seconds,
-                              .neighbour = self->rig.as_called};
-    GM_TRY(gm_time(self->rig.context, timing, contenders, count, &outcome->bench.disturbed,
+                              .neighbour = self->testbed.as_called};
+    GM_TRY(gm_time(self->testbed.context, timing, contenders, count, &outcome->bench.disturbed,
                    &outcome->error));
     for (int i = 0; i < count; i++)
         outcome->seconds[i] = contenders[i].seconds;
@@ -199,12 +199,12 @@ static gemmill_status race(workbench *self, const gm_order *order, entrant *entr
     outcome->bench.routing = self->random.dataset.routing;
     outcome->bench.load = gm_dataset_load(&self->random.dataset);
     outcome->bench.spread = contenders[0].spread;
-    outcome->bench.megahertz = gm_clock_megahertz(&self->rig.clock);
+    outcome->bench.megahertz = gm_clock_megahertz(&self->testbed.clock);
     return GEMMILL_OK;
 }
 
 /* One launch, so that a hang is found soon. It has no part in any time. */
-static gemmill_status try_out(entrant *self, gemmill_error *error) {
+static gemmill_status try_out(candidate *self, gemmill_error *error) {
     const gemmill_context *context = self->plan.context;
     void *graph;
     double seconds;
@@ -219,10 +219,10 @@ static void warn_of_launch(double patience) {
     gm_socket_send(GM_WORKER_SOCKET, &(gm_notice){GM_LAUNCHING, patience}, sizeof(gm_notice));
 }
 
-static gemmill_status carry_out(workbench *self, const gm_order *order, entrant *entrants,
+static gemmill_status carry_out(workbench *self, const gm_order *order, candidate *candidates,
                                 int count, gm_outcome *outcome) {
     gemmill_error *error = &outcome->error;
-    const gemmill_plan *plan = &entrants->plan;
+    const gemmill_plan *plan = &candidates->plan;
     const double least =
         gm_roofline_of(&plan->problem, sample_size(&plan->problem, &order->shape, 0),
                        &plan->context->gpu)
@@ -232,43 +232,43 @@ static gemmill_status carry_out(workbench *self, const gm_order *order, entrant 
     if (order->work == GM_ONCE) {
         warn_of_launch(3600); /* a profiler may replay the launch for as long as it likes */
         return order->checks ? gm_check_trial(plan, &self->random, NULL, &outcome->check, error)
-                             : gm_trial_run(&self->random, enqueue, entrants, error);
+                             : gm_trial_run(&self->random, enqueue, candidates, error);
     }
     warn_of_launch(patience);
     if (order->work == GM_SCREEN)
-        return screen(&self->rig, entrants, order->best_seconds, least, outcome);
+        return screen(&self->testbed, candidates, order->best_seconds, least, outcome);
     if (count == 1)
-        GM_TRY(try_out(entrants, error));
+        GM_TRY(try_out(candidates, error));
     warn_of_launch(20 * patience);
     if (order->work == GM_RACE)
-        return race(self, order, entrants, count, outcome);
+        return race(self, order, candidates, count, outcome);
     if (order->work == GM_BENCH)
-        return gm_bench_plan(&self->rig, plan, &self->random, &outcome->bench, error);
+        return gm_bench_plan(&self->testbed, plan, &self->random, &outcome->bench, error);
     GM_TRY(gm_check_trial(plan, &self->exact, NULL, &outcome->check, error));
     GM_TRY(gm_check_routings(plan, &self->exact, &outcome->check, error));
-    return gm_check_trial(plan, &self->random, self->rig.peer, &outcome->check, error);
+    return gm_check_trial(plan, &self->random, self->testbed.peer, &outcome->check, error);
 }
 
 /* Loads the kernels, carries out the order, and unloads them. */
 static gm_verdict load_and_run(workbench *bench, const gm_order *order, const gm_build *builds,
                                int count, gm_outcome *outcome) {
-    gemmill_context *context = bench->rig.context;
+    gemmill_context *context = bench->testbed.context;
     warn_of_launch(loading_seconds);
-    entrant *entrants = calloc((size_t)count, sizeof *entrants);
-    gemmill_status status = entrants ? GEMMILL_OK : gm_no_memory(&outcome->error);
+    candidate *candidates = calloc((size_t)count, sizeof *candidates);
+    gemmill_status status = candidates ? GEMMILL_OK : gm_no_memory(&outcome->error);
     for (int i = 0; i < count && status == GEMMILL_OK; i++) {
-        entrants[i] =
-            (entrant){.trial = &bench->random, .shape = &order->shape, .routings = bench->routings};
-        status = load(context, &builds[i], &entrants[i], &outcome->error);
+        candidates[i] = (candidate){
+            .trial = &bench->random, .shape = &order->shape, .routings = bench->routings};
+        status = load(context, &builds[i], &candidates[i], &outcome->error);
     }
     if (status == GEMMILL_OK && count > 0)
-        status = carry_out(bench, order, entrants, count, outcome);
+        status = carry_out(bench, order, candidates, count, outcome);
     const bool faulted =
         status != GEMMILL_OK && context->backend->synchronize(context->device, NULL) != GEMMILL_OK;
-    for (int i = 0; i < count && entrants && !faulted; i++)
-        if (entrants[i].module.handle)
-            context->backend->unload(context->device, entrants[i].module.handle);
-    free(entrants);
+    for (int i = 0; i < count && candidates && !faulted; i++)
+        if (candidates[i].module.handle)
+            context->backend->unload(context->device, candidates[i].module.handle);
+    free(candidates);
     if (status == GEMMILL_OK || faulted)
         return faulted ? GM_FAULTED : GM_PASSED;
     if (!outcome->check.wrong)
@@ -322,7 +322,7 @@ bool gm_worker_serve(void) {
     }
     close_trials(&bench);
     if (bench.routings)
-        bench.rig.context->backend->release(bench.rig.context->device, bench.routings);
-    gm_rig_close(&bench.rig);
+        bench.testbed.context->backend->release(bench.testbed.context->device, bench.routings);
+    gm_testbed_close(&bench.testbed);
     return sound;
 }

@@ -22,7 +22,7 @@ static test_job open_cast(gemmill_context *context, const char *keys) {
 
 static void run_with(test_job *cast, const int32_t offsets[GROUPS]) {
     memcpy(cast->trial.dataset.data[GM_OFFSETS], offsets, GROUPS * sizeof *offsets);
-    test_job_judge(cast);
+    test_job_verify(cast);
 }
 
 TEST(any_offsets_give_padded_ends_within_bounds) {
@@ -107,7 +107,7 @@ TEST(a_columnwise_result_feeds_a_gemm_along_k) {
         for (gm_buffer_id id = GM_A; id <= GM_B_SCALE; id++)
             hand_over(&cast, id == GM_A || id == GM_B ? GM_QT : GM_QT_SCALE, &gemm, id);
         hand_over(&cast, GM_QT_OFFSETS, &gemm, GM_OFFSETS);
-        test_job_judge(&gemm);
+        test_job_verify(&gemm);
         for (int group = 0; group < GROUPS; group++)
             compare_group(&cast, &gemm, group, group ? offsets[group - 1] : 0, offsets[group]);
         test_job_close(&gemm);
@@ -120,7 +120,7 @@ static gemmill_status spoil_block(test_job *pack, int64_t row, int64_t block) {
     void *const *data = pack->trial.dataset.data;
     ((uint8_t *)data[GM_Q])[row * buffer_of(pack, GM_Q)->row_stride + 16 * block] = 0x71;
     ((uint8_t *)data[GM_Q_SCALE])[row * buffer_of(pack, GM_Q_SCALE)->row_stride + block] = 0xFF;
-    test_job_judge(pack);
+    test_job_verify(pack);
     const uint64_t verdict = gm_trial_operands(&pack->trial, 0).buffers[GM_VERDICT].address;
     return gemmill_read_verdict(pack->plan, gm_device_pointer(verdict), &test_error);
 }

@@ -12,21 +12,21 @@
 
 enum { MOST_CONFIGS = 8, MOST_SIZES = MOST_CONFIGS * GM_MAX_BAND_CELLS * (3 + GM_AXES) };
 
-/* Plans of one problem, and the sizes at which any of them is to be judged. */
-typedef struct rivals {
+/* Plans of one problem, and the sizes at which any of them is to be verified. */
+typedef struct plan_set {
     gemmill_plan *plans[MOST_CONFIGS];
     gm_size sizes[MOST_SIZES];
     int plan_count, size_count;
-} rivals;
+} plan_set;
 
-static void add_size(rivals *self, gm_size size) {
+static void add_size(plan_set *self, gm_size size) {
     for (int i = 0; i < self->size_count; i++)
         if (memcmp(&self->sizes[i], &size, sizeof size) == 0)
             return;
     self->sizes[self->size_count++] = size;
 }
 
-static void add_sizes(rivals *self, const gm_shape *shape) {
+static void add_sizes(plan_set *self, const gm_shape *shape) {
     gm_size middle;
     for (int axis = 0; axis < GM_AXES; axis++) {
         gm_size corner = gm_shape_largest(shape);
@@ -39,7 +39,7 @@ static void add_sizes(rivals *self, const gm_shape *shape) {
     add_size(self, gm_shape_largest(shape));
 }
 
-static void add_plan(rivals *self, gemmill_context *context, const gm_problem *problem,
+static void add_plan(plan_set *self, gemmill_context *context, const gm_problem *problem,
                      const char *config) {
     assert_true(self->plan_count < MOST_CONFIGS);
     gemmill_plan *plan;
@@ -74,7 +74,7 @@ static int common_divisor(int a, int b) {
 }
 
 /* One sample reaches every tile of every plan. */
-static gemmill_status judge_products(const rivals *self, gm_trial *trial) {
+static gemmill_status verify_gemms(const plan_set *self, gm_trial *trial) {
     int tile[2] = {0, 0};
     for (int i = 0; i < self->plan_count; i++)
         for (int side = GM_M; side <= GM_N; side++)
@@ -93,7 +93,7 @@ static gemmill_status judge_products(const rivals *self, gm_trial *trial) {
     return status;
 }
 
-static gemmill_status judge_each(const rivals *self, gm_trial *trial) {
+static gemmill_status verify_each(const plan_set *self, gm_trial *trial) {
     gm_check check;
     for (int i = 0; i < self->plan_count; i++)
         if (gm_check_trial_fully(self->plans[i], trial, NULL, &check, &test_error) != GEMMILL_OK ||
@@ -117,7 +117,7 @@ static void check_kinds(gemmill_context *context, const char *text, const char *
     const gm_problem problem = test_problem_of(text);
     if (!fits(context, &problem))
         skip();
-    rivals self = {0};
+    plan_set self = {0};
     do {
         gm_label config = {""};
         gm_append(config.text, sizeof config.text, "%.*s", (int)strcspn(configs, " "), configs);
@@ -132,7 +132,7 @@ static void check_kinds(gemmill_context *context, const char *text, const char *
             const bool shares_sample = problem.operation == &gm_gemm_op && !problem.fusion.add &&
                                        !problem.fusion.out_format && !problem.groups.count;
             const gemmill_status status =
-                (shares_sample ? judge_products : judge_each)(&self, &trial);
+                (shares_sample ? verify_gemms : verify_each)(&self, &trial);
             gm_trial_close(&trial);
             assert_ok(status);
         }
@@ -176,10 +176,10 @@ static void plant_special_values(const gm_dataset *dataset, gm_buffer_id id,
 
 void test_check_special_values(gemmill_context *context, const char *problem, const char *config) {
     test_job job = test_job_open(context, problem, config, GM_RANDOM_DATA);
-    test_job_judge(&job);
+    test_job_verify(&job);
     const gm_dataset *dataset = &job.trial.dataset;
     plant_special_values(dataset, GM_A, dataset->problem.a);
     plant_special_values(dataset, GM_B, dataset->problem.b);
-    test_job_judge(&job);
+    test_job_verify(&job);
     test_job_close(&job);
 }

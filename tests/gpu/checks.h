@@ -4,7 +4,7 @@
 
 #include "tests/scaled/checks.h"
 
-/* These judge each kernel of the plan at the corners and the middle of its ranges: on exact and on
+/* These verify each kernel of the plan at the corners and the middle of its ranges: on exact and on
  * random data as gemmill check does, or on one kind alone. Blanks part several configs, which share
  * the data and the reference. */
 test_check test_check_both, test_check_exact, test_check_random, test_check_positive;

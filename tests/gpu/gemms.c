@@ -186,7 +186,7 @@ static const row hopper_only[] = {
      test_check_both},
 };
 
-/* Each has enough tiles that both teams of a block get some. */
+/* Each has enough tiles that both warpgroups of a block get some. */
 #define PING_PONG "schedule=ping-pong,"
 static const row ping_pong[] = {
     {"config", "m=4100,n=2312,k=656,accum=fast,bias=1",

@@ -134,7 +134,7 @@ gemmill_status test_compare_batches(gemmill_context *context, const char *proble
     comparison self = {test_job_open(context, gm_problem_text(&fixed).text, config, GM_RANDOM_DATA),
                        .most = fixed.shape.axis[GM_M].high,
                        .seed = gm_hash(GM_HASH_START, problem, strlen(problem))};
-    test_job_judge(&self.largest);
+    test_job_verify(&self.largest);
     const size_t rows = LARGEST_BATCHES * (size_t)self.most;
     self.row_bytes = (size_t)(fixed.shape.axis[GM_N].high * fixed.out->bytes);
     self.found = gm_poisoned_block(rows * self.row_bytes);

@@ -294,8 +294,9 @@ static const gm_operation *operation_of(kind wanted, size_t lap) {
     return wanted >= CAST ? &gm_cast_op : &gm_gemm_op;
 }
 
-/* Of the operations of expert layers, only the tokens may be a range. A whole layer is judged in a
- * norm, which needs many values: among a few, one that rounds the other way would pass for a fault.
+/* Of the operations of expert layers, only the tokens may be a range. A whole layer is verified in
+ * a norm, which needs many values: among a few, one that rounds the other way would pass for a
+ * fault.
  */
 static bool suits_shape(const gm_operation *operation, kind wanted, const gm_shape *shape) {
     const gm_extent m = shape->axis[GM_M], n = shape->axis[GM_N], k = shape->axis[GM_K];

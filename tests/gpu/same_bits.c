@@ -20,11 +20,11 @@ static const char filler_problem[] = "op=gemm,m=1025..4096,n=2048,k=512,a=bf16,b
 static const char filler_config[] = "family=portable,tile=64x64x32,schedule=non-persistent";
 
 /* Verdicts are more telling on exact data, so what prepares weights gets that. */
-static test_job open_judged(gemmill_context *context, const char *problem, const char *config) {
+static test_job open_verified(gemmill_context *context, const char *problem, const char *config) {
     const gm_problem parsed = test_problem_of(problem);
     test_job job = test_job_open(context, problem, config,
                                  gm_prepares_weights(&parsed) ? GM_EXACT_DATA : GM_RANDOM_DATA);
-    test_job_judge(&job);
+    test_job_verify(&job);
     return job;
 }
 
@@ -125,7 +125,7 @@ static void repeat_in_a_graph(gemmill_context *context, slots *results) {
 }
 
 void test_check_repeats(gemmill_context *context, const char *problem, const char *config) {
-    test_job job = open_judged(context, problem, config);
+    test_job job = open_verified(context, problem, config);
     slots results = open_slots(&job);
     repeat_on_streams(context, &results);
     repeat_in_a_graph(context, &results);
@@ -201,7 +201,7 @@ static uint64_t hash_results(const gm_dataset *dataset) {
 }
 
 void test_check_far_rows(gemmill_context *context, const char *problem, const char *config) {
-    test_job job = open_judged(context, problem, config);
+    test_job job = open_verified(context, problem, config);
     const uint64_t right = hash_results(&job.trial.dataset);
     /* Processes that share a cache take turns, or they would fill the GPU. */
     const int turn = open(context->builder.cache.folder, O_RDONLY | O_CLOEXEC);

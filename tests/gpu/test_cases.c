@@ -6,7 +6,7 @@
 
 #include "gen/core/templates.h"
 #include "gen/operations.h"
-#include "runtime/roster.h"
+#include "runtime/dispatch.h"
 #include "tests/gpu/cases.h"
 #include "tests/gpu/random.h"
 #include "tests/support/buffers.h"
@@ -33,16 +33,16 @@ static void note_templates(const gm_kernel *kernel, unsigned use) {
 }
 
 /* Repeats run only the largest size, so only the kernel for that counts. */
-static void check_roster(const gm_problem *problem, const char *config, const gm_gpu *gpu,
-                         unsigned use) {
+static void check_dispatch(const gm_problem *problem, const char *config, const gm_gpu *gpu,
+                           unsigned use) {
     gm_pins pins;
-    gm_roster roster;
+    gm_dispatch dispatch;
     assert_ok(gm_pins_parse(config, &pins, &test_error));
     const gm_selector selector = {.gpu = gpu, .pins = &pins};
-    const gemmill_status status = gm_roster_select(&roster, &selector, problem, &test_error);
+    const gemmill_status status = gm_dispatch_select(&dispatch, &selector, problem, &test_error);
     if (status == GEMMILL_OK && use)
-        note_templates(&roster.kernels[roster.parts[roster.part_count - 1].kernel], use);
-    gm_roster_free(&roster);
+        note_templates(&dispatch.kernels[dispatch.parts[dispatch.part_count - 1].kernel], use);
+    gm_dispatch_free(&dispatch);
     if (status != GEMMILL_OK)
         assert_ok(gm_fail(&test_error, "%s %s: %s", gm_problem_text(problem).text, config,
                           test_error.message));
@@ -51,14 +51,14 @@ static void check_roster(const gm_problem *problem, const char *config, const gm
 static void assert_has_kernels(const gm_problem *problem, const char *config, const gm_gpu *gpu,
                                unsigned use) {
     if (!problem->operation->stages) {
-        check_roster(problem, config, gpu, use);
+        check_dispatch(problem, config, gpu, use);
         return;
     }
     gm_composite composite;
     gm_composite_of(problem, &composite);
     for (int i = 0; i < composite.count; i++) {
         const gm_problem *stage = &composite.stages[i].problem;
-        check_roster(stage, gm_has_configs_as_stage(stage) ? config : "", gpu, use);
+        check_dispatch(stage, gm_has_configs_as_stage(stage) ? config : "", gpu, use);
     }
 }
 
@@ -138,7 +138,7 @@ static bool contains(const char *text, const char *const *parts) {
 /* After the two tests above. Which of a family's own templates the random problems reach depends on
  * its cost model, so they need not reach all of those. */
 TEST(every_template_is_sanitized_repeated_and_drawn_at_random) {
-    static const char *const not_for_h100[] = {"macros", "export/", "chores", "gfx942",
+    static const char *const not_for_h100[] = {"macros", "export/", "auxiliary", "gfx942",
                                                "mfma",   "fnuz",    NULL};
     static const char *const of_a_family[] = {"hopper/", "portable/", NULL};
     int lacking = 0;

@@ -72,7 +72,7 @@ static uint64_t collect(const job *self) {
     return gm_hash(GM_HASH_START, dataset->blocks[GM_D], dataset->block_bytes[GM_D]);
 }
 
-static gemmill_status judge(const job *self) {
+static gemmill_status verify(const job *self) {
     collect(self);
     gm_sample sample;
     assert_ok(gm_sample_create(&sample, &self->trial.dataset, (int[]){64, 8}, &test_error));
@@ -81,8 +81,8 @@ static gemmill_status judge(const job *self) {
     return status;
 }
 
-static void judge_and_close(job *self) {
-    assert_ok(judge(self));
+static void verify_and_close(job *self) {
+    assert_ok(verify(self));
     gm_trial_close(&self->trial);
 }
 
@@ -95,9 +95,9 @@ TEST(a_captured_graph_outlives_its_plan) {
         open_job(&one, plan, (gm_size){{job_m[i], N, K}});
         assert_ok(gm_graph_record(test_gpu, gm_plan_run_enqueue, &one.run, 3, &graph, &test_error));
         gemmill_plan_destroy(plan);
-        assert_error(judge(&one), GEMMILL_FAILED, "was not written");
+        assert_error(verify(&one), GEMMILL_FAILED, "was not written");
         assert_ok(gm_graph_replay(test_gpu, graph, &seconds, &test_error));
-        judge_and_close(&one);
+        verify_and_close(&one);
         gm_graph_destroy(test_gpu, graph);
     }
 }
@@ -108,12 +108,12 @@ TEST(a_launch_with_no_workspace_takes_the_fallback) {
     job one;
     open_job(&one, plan, (gm_size){{20, 72, 16400}});
     launch(&one);
-    assert_ok(judge(&one));
+    assert_ok(verify(&one));
     poison(&one);
     gm_operands operands = gm_trial_operands(&one.trial, 0);
     operands.buffers[GM_WORKSPACE] = (gm_buffer){0};
     assert_ok(gm_plan_launch_on(plan, &operands, NULL, &test_error));
-    judge_and_close(&one);
+    verify_and_close(&one);
     gemmill_plan_destroy(plan);
 }
 
@@ -129,7 +129,7 @@ TEST(each_call_may_have_a_new_stream) {
         assert_int_equal(driver()->cuStreamDestroy(each->stream), 0);
     }
     for (int i = 0; i < JOBS; i++)
-        judge_and_close(&jobs[i]);
+        verify_and_close(&jobs[i]);
     gemmill_plan_destroy(plan);
 }
 
@@ -158,7 +158,7 @@ TEST(threads_with_no_context_share_a_plan) {
         test_error = jobs[i].error;
         assert_ok(jobs[i].status);
         assert_null(jobs[i].context_after);
-        judge_and_close(&jobs[i]);
+        verify_and_close(&jobs[i]);
         if (jobs[i].stream)
             driver()->cuStreamDestroy(jobs[i].stream);
     }
@@ -184,7 +184,7 @@ static void launch_in_a_chain(const gemmill_plan *plan) {
         poison(&second);
         launch(&first);
         if (i == 0)
-            assert_ok(judge(&first));
+            assert_ok(verify(&first));
         assert_ok(gemmill_launch(plan, NULL, 0, chained, 3, first.stream, &test_error));
         if (i == 0)
             after_waiting = collect(&second);
@@ -233,7 +233,7 @@ TEST(launches_take_no_device_memory) {
     }
     assert_int_equal(after, before);
     for (int i = 0; i < JOBS; i++)
-        judge_and_close(&jobs[i]);
+        verify_and_close(&jobs[i]);
     gemmill_plan_destroy(plan);
 }
 
@@ -250,7 +250,7 @@ TEST(a_second_gpu_serves_while_the_first_is_current) {
     other->backend->leave(other->device, entry);
     launch(&one);
     assert_ok(other->backend->enter(other->device, &entry, &test_error));
-    judge_and_close(&one);
+    verify_and_close(&one);
     other->backend->leave(other->device, entry);
     gemmill_plan_destroy(plan);
     gemmill_close(other);
@@ -286,7 +286,7 @@ static void launch_behind_a_late_input(const gemmill_plan *plan, void *stream, v
         launch(&one);
         make_current(owner);
         test_await_stream(stream);
-        assert_ok(judge(&one));
+        assert_ok(verify(&one));
     } else {
         print_message("# this context has no per-thread stream\n");
         assert_ptr_equal(stream, gm_device_pointer(PER_THREAD_STREAM));
@@ -302,7 +302,7 @@ static void replay_a_capture(const gemmill_plan *plan) {
     open_job(&one, plan, gm_shape_largest(&plan->problem.shape));
     assert_ok(gm_graph_record(test_gpu, gm_plan_run_enqueue, &one.run, 2, &graph, &test_error));
     assert_ok(gm_graph_replay(test_gpu, graph, &seconds, &test_error));
-    judge_and_close(&one);
+    verify_and_close(&one);
     gm_graph_destroy(test_gpu, graph);
 }
 
@@ -372,7 +372,7 @@ static int checked_grid(gemmill_context *context) {
                                   "schedule=persistent", &plan, &test_error));
     open_job(&one, plan, gm_shape_largest(&plan->problem.shape));
     launch(&one);
-    judge_and_close(&one);
+    verify_and_close(&one);
     const gm_step *step = plan->parts->module->launch.steps;
     const int blocks = step->max_clusters * step->cluster_blocks;
     gemmill_plan_destroy(plan);

@@ -1,4 +1,4 @@
-/* The CUDA back end against the stand-in, for the cards and faults that no test machine has. */
+/* The CUDA back end against the stand-in, for the GPUs and faults that no test machine has. */
 #include "tests/hip/fixture.h"
 
 #include <math.h>
@@ -8,13 +8,13 @@
 static const char problem[] = "op=gemm,m=16,n=64,k=128,a=bf16,b=bf16";
 
 /* Each with what gemmill should make of it. */
-typedef struct card {
+typedef struct fake_gpu {
     fixture_gpu gpu;
     const char *name, *arch;
     double terabytes_per_second;
-} card;
+} fake_gpu;
 
-static const card cards[] = {
+static const fake_gpu gpus[] = {
     {{"NVIDIA H100 80GB HBM3", 9, 0, 132, 227, 2619, 5120}, "h100", "sm_90a", 3.352},
     {{"NVIDIA H100 PCIe", 9, 0, 114, 227, 1593, 5120}, "h100-pcie", "sm_90a", 2.039},
     {{"NVIDIA GH200 480GB", 9, 0, 132, 227, 2619, 6144}, "gh200", "sm_90a", 4.023},
@@ -47,8 +47,8 @@ static gm_gpu describe(const fixture_gpu *present) {
     return gpu;
 }
 
-TEST(a_card_has_its_own_name_and_figures_and_the_nearest_architecture) {
-    for (const card *each = cards; each < cards + GM_COUNT(cards); each++) {
+TEST(a_gpu_has_its_own_name_and_figures_and_the_nearest_architecture) {
+    for (const fake_gpu *each = gpus; each < gpus + GM_COUNT(gpus); each++) {
         const gm_gpu gpu = describe(&each->gpu);
         assert_string_equal(gpu.name, each->name);
         assert_string_equal(gpu.arch, each->arch);
@@ -78,16 +78,16 @@ TEST(a_slice_has_the_clusters_that_its_driver_counts) {
     driver->gpc_units = 0;
 }
 
-TEST(a_card_that_runs_none_of_our_kernels_is_named) {
+TEST(a_gpu_that_runs_none_of_our_kernels_is_named) {
     gemmill_context *context;
     fixture_install(&(fixture_gpu){"Tesla T4", 7, 5, 40, 64, 5001, 256});
     assert_error(gemmill_open(NULL, &context, &test_error), GEMMILL_FAILED, "Tesla T4 (sm_75)");
 }
 
-/* The stand-in refuses an early start, a tensor map or too much shared memory as the card would. */
-TEST(every_card_launches_and_times) {
+/* The stand-in refuses an early start, a tensor map or too much shared memory as the GPU would. */
+TEST(every_gpu_launches_and_times) {
     need_compiler(&gm_cuda_backend);
-    for (const card *each = cards; each < cards + GM_COUNT(cards); each++) {
+    for (const fake_gpu *each = gpus; each < gpus + GM_COUNT(gpus); each++) {
         fixture_install(&each->gpu);
         assert_ok(fixture_time(problem, &test_error));
         assert_int_equal(*driver->current_device(), -1);
@@ -120,11 +120,11 @@ int main(void) {
     fixture_load("libcuda.so.1");
 #define CASE(name) cmocka_unit_test_teardown(name, fixture_verify)
     const struct CMUnitTest tests[] = {
-        CASE(a_card_has_its_own_name_and_figures_and_the_nearest_architecture),
+        CASE(a_gpu_has_its_own_name_and_figures_and_the_nearest_architecture),
         CASE(the_bandwidth_of_the_hosts_memory_is_not_the_drivers),
         CASE(a_slice_has_the_clusters_that_its_driver_counts),
-        CASE(a_card_that_runs_none_of_our_kernels_is_named),
-        CASE(every_card_launches_and_times),
+        CASE(a_gpu_that_runs_none_of_our_kernels_is_named),
+        CASE(every_gpu_launches_and_times),
         CASE(a_kernel_too_new_for_the_driver_is_refused_with_both_versions),
         CASE(any_call_may_fail),
     };

@@ -13,7 +13,7 @@
 
 typedef struct scene {
     gm_cublaslt peer;
-    gm_rig rig;
+    gm_testbed testbed;
     gm_profile profile;
 } scene;
 
@@ -21,12 +21,12 @@ typedef struct scene {
 static scene *open_scene_of(const char *text) {
     scene *self = calloc(1, sizeof *self);
     assert_non_null(self);
-    self->rig = (gm_rig){.context = open_emulator("sm_89"), .peer = &self->peer};
-    self->rig.context->gpu.l2_mib = 1;
-    self->peer = test_peer_on(self->rig.context);
+    self->testbed = (gm_testbed){.context = open_emulator("sm_89"), .peer = &self->peer};
+    self->testbed.context->gpu.l2_mib = 1;
+    self->peer = test_peer_on(self->testbed.context);
     gm_layer layer;
     assert_ok(gm_layer_parse(text, &layer, &test_error));
-    assert_ok(gm_profile_open(&self->profile, &self->rig, &layer, (const bool[]){true, true},
+    assert_ok(gm_profile_open(&self->profile, &self->testbed, &layer, (const bool[]){true, true},
                               &test_error));
     return self;
 }
@@ -38,7 +38,7 @@ static scene *open_scene(void) {
 static void close_scene(scene *self) {
     assert_int_equal(test_peer.fp8_layouts, 0);
     gm_profile_close(&self->profile);
-    gemmill_close(self->rig.context);
+    gemmill_close(self->testbed.context);
     free(self);
 }
 
@@ -105,7 +105,7 @@ TEST(no_step_finds_its_weights_in_the_l2) {
     scene *self = open_scene_of("m=1,n=128,k=256,inference=1");
     for (gm_side side = 0; side < GM_SIDES; side++) {
         const gm_layer_run *run = self->profile.runs[side];
-        const gm_trial *gemm = &run->stations[run->program.call_count - 1].trial;
+        const gm_trial *gemm = &run->nodes[run->program.call_count - 1].trial;
         const gm_buffer first = gm_trial_operands(gemm, 0).buffers[GM_B];
         const gm_buffer last = gm_trial_operands(gemm, run->copies - 1).buffers[GM_B];
         const uint64_t bytes = gm_buffer_bytes(&first);
@@ -119,7 +119,7 @@ TEST(no_step_finds_its_weights_in_the_l2) {
 /* As a gate's inputs are, x is half of a wider matrix. */
 TEST(a_kernel_s_copies_count_only_the_columns_that_it_reads) {
     scene *self = open_scene();
-    gm_trial view = self->profile.runs[GM_REF]->stations[0].trial;
+    gm_trial view = self->profile.runs[GM_REF]->nodes[0].trial;
     gm_buffer *buffers = view.dataset.operands.buffers;
     memset(buffers, 0, sizeof view.dataset.operands.buffers);
     buffers[GM_X] = gm_matrix_buffer(&gm_elements[GM_BF16], 64, 256, GM_MAX_ALIGN);
@@ -145,14 +145,14 @@ TEST(fitted_shares_are_those_that_gave_the_times) {
                                 &test_error));
     for (gm_profiled_kernel *each = profile->kernels;
          each < profile->kernels + profile->kernel_count; each++)
-        each->seconds = gm_own_kernel_seconds(each->station->call, &each->effort, &truth);
+        each->seconds = gm_own_kernel_seconds(each->node->call, &each->effort, &truth);
     gm_profile_fit_shares(profile, &fitted);
     for (gm_figure figure = GM_BF16_SHARE; figure <= GM_BANDWIDTH_SHARE; figure++)
         assert_true(fabs(fitted.given[figure] - truth.given[figure]) < 1e-3);
     close_scene(self);
 }
 
-static void compile_chores(const char *arch) {
+static void compile_auxiliary(const char *arch) {
     gm_gpu gpu;
     gm_builder builder;
     gm_text source;
@@ -163,7 +163,7 @@ static void compile_chores(const char *arch) {
         gm_builder_close(&builder);
         skip();
     }
-    assert_ok(gm_chores_source(&builder.templates, &gpu, &source, &test_error));
+    assert_ok(gm_auxiliary_source(&builder.templates, &gpu, &source, &test_error));
     assert_ok(gm_builder_compile_source(&builder, source.data, arch, &binary, &test_error));
     assert_int_equal(binary.spill_bytes, 0);
     gm_text_free(&binary.image);
@@ -172,11 +172,11 @@ static void compile_chores(const char *arch) {
 }
 
 TEST(the_small_kernels_compile_for_nvidia) {
-    compile_chores("sm_90a");
+    compile_auxiliary("sm_90a");
 }
 
 TEST(the_small_kernels_compile_for_amd) {
-    compile_chores("gfx942");
+    compile_auxiliary("gfx942");
 }
 
 int main(void) {

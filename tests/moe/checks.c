@@ -29,7 +29,7 @@ static gemmill_status enqueue_last(void *stream, int index, void *user, gemmill_
 void test_check_token_invariance(gemmill_context *context, const char *problem,
                                  const char *config) {
     test_job job = test_job_open(context, problem, config, GM_RANDOM_DATA);
-    test_job_judge(&job);
+    test_job_verify(&job);
     const gm_buffer *y = &job.trial.dataset.operands.buffers[GM_Y];
     const char *found = job.trial.dataset.data[GM_Y];
     const size_t bytes = gm_buffer_bytes(y);
@@ -54,7 +54,7 @@ static void set_value(const gm_dataset *dataset, int64_t token, int64_t column, 
 void test_check_special_tokens(gemmill_context *context, const char *problem, const char *config) {
     enum { ZEROS, WITH_NAN, WITH_INFINITY, ORDINARY };
     test_job job = test_job_open(context, problem, config, GM_RANDOM_DATA);
-    test_job_judge(&job);
+    test_job_verify(&job);
     const gm_dataset *dataset = &job.trial.dataset;
     const gm_buffer *y = &dataset->operands.buffers[GM_Y];
     const size_t start = (size_t)(ORDINARY * y->row_stride * y->element->bytes);

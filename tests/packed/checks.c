@@ -5,12 +5,12 @@
 #include "reference/operand.h"
 #include "tests/support/job.h"
 
-static test_job open_judged(gemmill_context *context, const char *operation, const char *keys,
-                            gm_data_kind kind) {
+static test_job open_verified(gemmill_context *context, const char *operation, const char *keys,
+                              gm_data_kind kind) {
     gm_label text = {""};
     gm_append(text.text, sizeof text.text, "op=%s,%s", operation, keys);
     test_job job = test_job_open(context, text.text, NULL, kind);
-    test_job_judge(&job);
+    test_job_verify(&job);
     return job;
 }
 
@@ -54,13 +54,13 @@ static void compare_forms(const test_job *pack, const test_job *unpack) {
 }
 
 void test_check_round_trip(gemmill_context *context, const char *keys, const char *config UNUSED) {
-    test_job pack = open_judged(context, "pack", keys, GM_EXACT_DATA);
-    test_job unpack = open_judged(context, "unpack", keys, GM_EXACT_DATA);
+    test_job pack = open_verified(context, "pack", keys, GM_EXACT_DATA);
+    test_job unpack = open_verified(context, "unpack", keys, GM_EXACT_DATA);
     test_job_close(&pack);
     test_job_close(&unpack);
 
-    pack = open_judged(context, "pack", keys, GM_RANDOM_DATA);
-    unpack = open_judged(context, "unpack", keys, GM_RANDOM_DATA);
+    pack = open_verified(context, "pack", keys, GM_RANDOM_DATA);
+    unpack = open_verified(context, "unpack", keys, GM_RANDOM_DATA);
     const gm_dataset *packed = &pack.trial.dataset;
     if (packed->data[GM_VERDICT])
         assert_ok(read_verdict(&pack));
@@ -68,7 +68,7 @@ void test_check_round_trip(gemmill_context *context, const char *keys, const cha
     for (size_t i = 0; i < GM_COUNT(weights) && packed->data[weights[i]]; i++)
         memcpy(unpack.trial.dataset.data[weights[i]], packed->data[weights[i]],
                gm_buffer_bytes(&packed->operands.buffers[weights[i]]));
-    test_job_judge(&unpack);
+    test_job_verify(&unpack);
     compare_forms(&pack, &unpack);
     test_job_close(&pack);
     test_job_close(&unpack);
@@ -85,7 +85,7 @@ static gemmill_status pack_row(test_job *pack, const uint8_t scales[3], int midd
              .data[GM_Q_SCALE])[gm_operand_scale_index(&q, 2, block * GM_CHUNK_CODES)] =
             scales[block];
     }
-    test_job_judge(pack);
+    test_job_verify(pack);
     const gemmill_status status = read_verdict(pack);
     const float *row_scales = pack->trial.dataset.data[GM_B_TENSOR_SCALE];
     assert_true(!isnan(row_scales[2]) == (status == GEMMILL_OK));
@@ -93,7 +93,7 @@ static gemmill_status pack_row(test_job *pack, const uint8_t scales[3], int midd
 }
 
 void test_check_span(gemmill_context *context, const char *keys, const char *config UNUSED) {
-    test_job pack = open_judged(context, "pack", keys, GM_RANDOM_DATA);
+    test_job pack = open_verified(context, "pack", keys, GM_RANDOM_DATA);
     assert_ok(pack_row(&pack, (uint8_t[]){120, 119, 130}, 0x10));
     assert_error(pack_row(&pack, (uint8_t[]){120, 118, 130}, 0x10), GEMMILL_INVALID,
                  "row 2, column 32");

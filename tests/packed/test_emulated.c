@@ -127,7 +127,7 @@ TEST(a_zero_point_above_15_makes_its_group_nan) {
     const gm_dataset *dataset = &job.trial.dataset;
     memcpy(dataset->data[GM_Q_ZERO], (uint8_t[]){15, 16}, 2);
     memset(dataset->data[GM_Q_SCALE], 0, 4);
-    test_job_judge(&job);
+    test_job_verify(&job);
     const gm_operand b = gm_operand_of(&dataset->problem, &dataset->operands, dataset->data, GM_B);
     assert_true(gm_operand_scale(&b, 0, 0) == 0 && isnan(gm_operand_scale(&b, 0, 32)));
     test_job_close(&job);

@@ -71,7 +71,7 @@ TEST(a_batch_invariant_result_has_the_same_bits_with_every_config) {
         jobs[i] = test_job_open(
             context, "op=gemm,m=70,n=24,k=384,groups=3,out=fp32,bias=1,batch-invariant=1",
             configs[i], GM_RANDOM_DATA);
-        test_job_judge(&jobs[i]);
+        test_job_verify(&jobs[i]);
     }
     assert_memory_equal(jobs[0].trial.dataset.blocks[GM_D], jobs[1].trial.dataset.blocks[GM_D],
                         jobs[0].trial.dataset.block_bytes[GM_D]);

@@ -55,7 +55,7 @@ TEST(layernorm_takes_a_row_that_is_far_from_zero) {
     gemmill_close(context);
 }
 
-TEST(the_judge_sees_a_wrong_gradient_of_the_weight) {
+TEST(the_check_sees_a_wrong_gradient_of_the_weight) {
     gemmill_context *context = open_emulator("sm_90a");
     const gm_problem problem =
         problem_of("backward=1,rows=9,cols=40,prologue=rmsnorm,weight=1,format=bf16");
@@ -112,7 +112,7 @@ int main(void) {
         cmocka_unit_test(every_branch_of_the_templates_is_right),
         cmocka_unit_test(a_row_group_gathers_over_many_rows),
         cmocka_unit_test(layernorm_takes_a_row_that_is_far_from_zero),
-        cmocka_unit_test(the_judge_sees_a_wrong_gradient_of_the_weight),
+        cmocka_unit_test(the_check_sees_a_wrong_gradient_of_the_weight),
         cmocka_unit_test(training_does_not_spill_on_hopper),
         cmocka_unit_test(training_does_not_spill_on_gfx942),
     };

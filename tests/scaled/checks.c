@@ -46,7 +46,7 @@ void test_check_nans(gemmill_context *context, const char *problem, const char *
     test_job self = test_job_open(context, problem, config, GM_EXACT_DATA);
     plant_nans(&self, GM_A);
     plant_nans(&self, GM_B);
-    test_job_judge(&self);
+    test_job_verify(&self);
     const gm_operand a = operand_of(&self, GM_A);
     const gm_operand b = operand_of(&self, GM_B);
     for (int64_t row = 0; row < a.codes.rows; row++)
@@ -97,7 +97,7 @@ static void check_extremes_of(test_job *self, gm_buffer_id id, gm_buffer_id othe
         if (partner.format->scaling == GM_MICROSCALED)
             set_row_scales(self, other, row, 127);
     }
-    test_job_judge(self);
+    test_job_verify(self);
     const bool of_a = id == GM_A;
     for (int64_t row = 0; row < (int64_t)GM_COUNT(bytes); row++)
         assert_true(value_at(self, GM_D, of_a ? row : 0, of_a ? 0 : row) ==
@@ -143,7 +143,7 @@ static test_job run_on_matrix(gemmill_context *context, const gm_problem *gemm,
 static test_job cast_operand(gemmill_context *context, const gm_problem *gemm,
                              const gm_format *format, gm_axis rows) {
     test_job cast = run_on_matrix(context, gemm, "op=cast,format", format, rows);
-    test_job_judge(&cast);
+    test_job_verify(&cast);
     return cast;
 }
 
@@ -160,7 +160,7 @@ static void hand_over_weights(gemmill_context *context, const test_job *cast,
     test_job pack = run_on_matrix(context, problem, "op=pack,mx=folded,b", problem->b, GM_N);
     hand_over(cast, GM_Q, &pack, GM_Q);
     hand_over(cast, GM_Q_SCALE, &pack, GM_Q_SCALE);
-    test_job_judge(&pack);
+    test_job_verify(&pack);
     hand_over(&pack, GM_B, gemm, GM_B);
     hand_over(&pack, GM_B_SCALE, gemm, GM_B_SCALE);
     test_job_close(&pack);
@@ -194,7 +194,7 @@ void test_check_after_casts(gemmill_context *context, const char *problem, const
     }
     test_job b = cast_operand(context, wanted, wanted->b, GM_N);
     hand_over_weights(context, &b, &gemm);
-    test_job_judge(&gemm);
+    test_job_verify(&gemm);
     /* Rounding moves an element by about a quarter of its last bit, on average. */
     const double allowed = ldexp(0.35, -wanted->a->element->mantissa_bits) +
                            ldexp(0.35, -wanted->b->element->mantissa_bits);
@@ -220,7 +220,7 @@ static gemmill_status launch_on_other_dirt(void *stream, int index, void *user,
 void test_check_workspace(gemmill_context *context, const char *problem, const char *config) {
     test_job self = test_job_open(context, problem, config, GM_RANDOM_DATA);
     const gm_dataset *dataset = &self.trial.dataset;
-    test_job_judge(&self);
+    test_job_verify(&self);
     const uint64_t bits = gm_hash(GM_HASH_START, dataset->blocks[GM_D], dataset->block_bytes[GM_D]);
     gm_plan_run run = {self.plan, &self.trial};
     assert_ok(gm_trial_run(&self.trial, launch_on_other_dirt, &run, &test_error));

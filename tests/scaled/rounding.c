@@ -72,7 +72,7 @@ void test_check_rounding(gemmill_context *context, const char *problem, const ch
     spread_scales(dataset, &b);
     if (gm_is_int4(b.format))
         plant_huge_row(dataset, &b);
-    test_job_judge(&self);
+    test_job_verify(&self);
 
     const gm_element *type = dataset->problem.a->element;
     const gm_buffer *d = &dataset->operands.buffers[GM_D];

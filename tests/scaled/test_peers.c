@@ -83,7 +83,7 @@ static unsigned baselines_of(const char *problem) {
     second_kernels = 0;
     context->gpu.l2_mib = 1;
     const gm_cublaslt peer = test_peer_on(context);
-    gm_rig rig = {.context = context, .peer = &peer};
+    gm_testbed testbed = {.context = context, .peer = &peer};
     gemmill_plan *plan;
     gm_trial trial;
     gm_bench bench;
@@ -92,9 +92,9 @@ static unsigned baselines_of(const char *problem) {
     assert_ok(gemmill_plan_create(context, problem, NULL, &plan, &test_error));
     assert_ok(gm_trial_open(&trial, context, &plan->problem, gm_shape_largest(&plan->problem.shape),
                             GM_RANDOM_DATA, true, &test_error));
-    assert_ok(gm_bench_plan(&rig, plan, &trial, &bench, &test_error));
+    assert_ok(gm_bench_plan(&testbed, plan, &trial, &bench, &test_error));
     assert_int_equal(bench.refusal.status, GEMMILL_OK);
-    gm_bare_read_close(&rig.bare_read);
+    gm_bare_read_close(&testbed.bare_read);
     gm_trial_close(&trial);
     gemmill_plan_destroy(plan);
     gemmill_close(context);

@@ -23,7 +23,7 @@ static inline test_job test_job_open(gemmill_context *context, const char *probl
 }
 
 /* Runs on the dataset's inputs as they are now, and wants a right result. */
-static inline void test_job_judge(test_job *job) {
+static inline void test_job_verify(test_job *job) {
     gm_check check;
     assert_ok(gm_trial_upload(&job->trial, &test_error));
     if (gm_check_trial(job->plan, &job->trial, NULL, &check, &test_error) != GEMMILL_OK)

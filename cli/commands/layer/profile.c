@@ -10,7 +10,7 @@
 
 typedef struct profiler {
     /* Opened at the first valid shape, so that an invalid one is named even with no GPU. */
-    gm_rig rig;
+    gm_testbed testbed;
     json_t *events; /* with --trace */
 } profiler;
 
@@ -43,7 +43,7 @@ static void print_summary(const profiler *self, const gm_request *request,
     if (profile->disturbed)
         fputs("The GPU's speed kept changing; is something else using it?\n", stderr);
     if (estimate)
-        print_speedup(profile, self->rig.peer != NULL, estimate->speedup);
+        print_speedup(profile, self->testbed.peer != NULL, estimate->speedup);
 }
 
 /* In microseconds. It keeps rounding from making neighbours overlap. */
@@ -94,14 +94,14 @@ static gemmill_status write_trace(json_t *events, const char *path, gemmill_erro
 
 static gemmill_status open_gpu(profiler *self, const gm_request *request, const gm_layer *layer,
                                gemmill_error *error) {
-    const gemmill_status status = gm_request_open_rig(&self->rig, request, error);
+    const gemmill_status status = gm_request_open_testbed(&self->testbed, request, error);
     if (status == GEMMILL_FAILED && !request->emulate)
         gm_append(error->message, sizeof error->message,
                   ". Without a GPU, 'gemmill roofline %s --recipe %s' estimates the speedup, and "
                   "--emulate checks a small size",
                   layer->kind->name, layer->recipe->name);
     GM_TRY(status);
-    if (!self->rig.peer && !request->emulate && !gm_layer_only_casts(layer))
+    if (!self->testbed.peer && !request->emulate && !gm_layer_only_casts(layer))
         gm_print_warning(
             "gemmill's own kernels do the bf16 GEMMs, and pay to transpose their operands", NULL);
     return GEMMILL_OK;
@@ -116,7 +116,7 @@ static gemmill_status run(profiler *self, gm_job *job, const gm_layer *layer,
     gm_append(title.text, sizeof title.text, ", %s", gm_shape_text(&shape).text);
     fprintf(stderr, "%s\n", title.text);
     const gemmill_status status =
-        gm_profile_open(profile, &self->rig, layer, request->layer.sides, error);
+        gm_profile_open(profile, &self->testbed, layer, request->layer.sides, error);
     if (profile->score.wrong) {
         gm_print_profile(job, profile, &request->layer.spec, NULL);
         gm_job_fail_row(job, gm_job_row(job, &shape, NULL), &shape, "wrong", error);
@@ -144,7 +144,7 @@ static gemmill_status profile_shape(gm_job *job, const gm_problem *problem, void
     gemmill_estimate estimate = {0};
     if (estimates)
         GM_TRY(gm_estimate(&layer, &request->layer.spec, &estimate, error));
-    if (!self->rig.context) {
+    if (!self->testbed.context) {
         job->hopeless = open_gpu(self, request, &layer, error) != GEMMILL_OK;
         if (job->hopeless)
             return error->status;
@@ -155,7 +155,7 @@ static gemmill_status profile_shape(gm_job *job, const gm_problem *problem, void
     const gemmill_status status =
         run(self, job, &layer, estimates ? &estimate : NULL, &profile, error);
     gm_profile_close(&profile);
-    gemmill_context *context = self->rig.context;
+    gemmill_context *context = self->testbed.context;
     if (status == GEMMILL_FAILED)
         job->hopeless = context->backend->synchronize(context->device, NULL) != GEMMILL_OK;
     return status;
@@ -170,7 +170,7 @@ gemmill_status gm_run_profile(const gm_request *request) {
     if (trace && !self.events)
         gm_json_fail();
     gemmill_status status = gm_job_run(request, gm_profile_columns, profile_shape, &self);
-    gm_rig_close(&self.rig);
+    gm_testbed_close(&self.testbed);
     if (json_array_size(self.events) > 0 && write_trace(self.events, trace, &error) != GEMMILL_OK)
         status = (gemmill_status)gm_max(status, gm_complain(&error));
     json_decref(self.events);

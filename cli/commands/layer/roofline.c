@@ -29,25 +29,25 @@ static const gm_column columns[] = {
 
 typedef struct roofline {
     gm_gpu_spec spec;
-    gm_rig rig;      /* if anything is measured */
-    gm_heat_map map; /* with --plot */
+    gm_testbed testbed; /* if anything is measured */
+    gm_heat_map map;    /* with --plot */
     gm_mean speedup;
     size_t gains;
 } roofline;
 
 /* Replaces the GEMMs' times by those of the real layer's. gemmill's estimator counts their
  * pre-passes among the casts, and torchao's knows of none. */
-static gemmill_status measure_gemms(const gm_rig *rig, const gm_layer *layer,
+static gemmill_status measure_gemms(const gm_testbed *testbed, const gm_layer *layer,
                                     gemmill_estimate *estimate, gemmill_error *error) {
     gm_profile profile;
     gemmill_status status =
-        gm_profile_open(&profile, rig, layer, (const bool[]){true, true}, error);
+        gm_profile_open(&profile, testbed, layer, (const bool[]){true, true}, error);
     if (status == GEMMILL_OK)
         status = gm_profile_time_kernels(&profile, true, error);
     double seconds[GM_SIDES] = {0};
     for (const gm_profiled_kernel *each = profile.kernels;
          each < profile.kernels + profile.kernel_count; each++)
-        if (each->station->call->category == GM_MULTIPLIES &&
+        if (each->node->call->category == GM_MULTIPLIES &&
             (each->effort.element || layer->estimator == GM_TORCHAO))
             seconds[each->side] += each->seconds;
     gm_profile_close(&profile);
@@ -68,7 +68,7 @@ static gemmill_status estimate_shape(gm_job *job, const gm_problem *problem, voi
     if (estimate.warning && self->speedup.count == 0)
         gm_print_warning(estimate.warning, NULL);
     if (job->request->layer.measures_gemms)
-        GM_TRY(measure_gemms(&self->rig, &layer, &estimate, error));
+        GM_TRY(measure_gemms(&self->testbed, &layer, &estimate, error));
     json_t *row = gm_job_row(job, &problem->shape, NULL);
     json_object_del(row, "config");
     gm_row_real(row, "bf16_gemm_s", estimate.bf16_gemm_s);
@@ -138,14 +138,15 @@ static gemmill_status draw(roofline *self, const gm_request *request, gemmill_er
 }
 
 static gemmill_status open_gpu(roofline *self, const gm_request *request, gemmill_error *error) {
-    const gemmill_status status = gm_request_open_rig(&self->rig, request, error);
+    const gemmill_status status = gm_request_open_testbed(&self->testbed, request, error);
     if (status == GEMMILL_FAILED)
         gm_append(
             error->message, sizeof error->message,
             ". Only measuring needs a GPU: without --gemm-time and --ceilings, roofline does not");
     GM_TRY(status);
-    return request->layer.measures_ceilings ? gm_measure_ceilings(&self->rig, &self->spec, error)
-                                            : GEMMILL_OK;
+    return request->layer.measures_ceilings
+               ? gm_measure_ceilings(&self->testbed, &self->spec, error)
+               : GEMMILL_OK;
 }
 
 gemmill_status gm_run_roofline(const gm_request *request) {
@@ -153,7 +154,7 @@ gemmill_status gm_run_roofline(const gm_request *request) {
     gemmill_error error;
     if ((request->layer.measures_gemms || request->layer.measures_ceilings) &&
         open_gpu(&self, request, &error) != GEMMILL_OK) {
-        gm_rig_close(&self.rig);
+        gm_testbed_close(&self.testbed);
         return gm_complain(&error);
     }
     print_heading(&request->layer.layer, &self.spec);
@@ -164,6 +165,6 @@ gemmill_status gm_run_roofline(const gm_request *request) {
     if (request->plot && draw(&self, request, &error) != GEMMILL_OK)
         status = (gemmill_status)gm_max(status, gm_complain(&error));
     free(self.map.cells);
-    gm_rig_close(&self.rig);
+    gm_testbed_close(&self.testbed);
     return status;
 }

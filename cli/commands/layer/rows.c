@@ -54,35 +54,35 @@ static double roofline_seconds(const gm_profiled_kernel *kernel, const gm_gpu *g
     if (!effort->element)
         return moving;
     const double peak =
-        gm_gpu_peak(gpu, effort->element) * (kernel->station->call->problem.sparse ? 2 : 1);
+        gm_gpu_peak(gpu, effort->element) * (kernel->node->call->problem.sparse ? 2 : 1);
     return fmax(moving, effort->operations / peak);
 }
 
 json_t *gm_kernel_row(const gm_profiled_kernel *kernel, const gm_gpu_spec *spec) {
-    const gm_station *station = kernel->station;
+    const gm_layer_node *node = kernel->node;
     const gm_effort *effort = &kernel->effort;
     const double bytes = effort->read + effort->written;
     gm_label name = {""};
-    gm_append(name.text, sizeof name.text, "%s%s%s", station->call->name, effort->stage ? ": " : "",
+    gm_append(name.text, sizeof name.text, "%s%s%s", node->call->name, effort->stage ? ": " : "",
               effort->stage ? effort->stage : "");
     json_t *row = json_object();
     gm_row_text(row, "side", gm_side_names[kernel->side]);
-    gm_row_text(row, "pass", pass_names[station->call->pass]);
+    gm_row_text(row, "pass", pass_names[node->call->pass]);
     gm_row_text(row, "kernel", name.text);
     gm_row_text(row, "kind", category_names[effort->category]);
     gm_row_integer(row, "bytes", (int64_t)bytes);
     gm_row_real(row, "us", 1e6 * kernel->seconds);
-    gm_row_real(row, "estimated_us", 1e6 * gm_own_kernel_seconds(station->call, effort, spec));
+    gm_row_real(row, "estimated_us", 1e6 * gm_own_kernel_seconds(node->call, effort, spec));
     gm_row_real(row, "gbps", 1e-9 * bytes / kernel->seconds);
     if (effort->element)
         gm_row_real(row, "tflops", 1e-12 * effort->operations / kernel->seconds);
     gm_row_real(row, "roofline_share", roofline_seconds(kernel, &spec->gpu) / kernel->seconds);
-    if (!station->chore)
-        gm_row_text(row, "problem", gm_problem_text(&station->call->problem).text);
-    if (station->plan) {
-        gm_row_text(row, "config", station->plan->parts[0].module->config_text.text);
-        gm_row_text(row, "chosen_by", gm_chooser_names[station->plan->parts[0].chooser]);
-    } else if (station->matmul.peer) {
+    if (!node->auxiliary)
+        gm_row_text(row, "problem", gm_problem_text(&node->call->problem).text);
+    if (node->plan) {
+        gm_row_text(row, "config", node->plan->parts[0].module->config_text.text);
+        gm_row_text(row, "chosen_by", gm_chooser_names[node->plan->parts[0].chooser]);
+    } else if (node->matmul.peer) {
         gm_row_text(row, "config", "cuBLASLt");
     }
     return row;

@@ -149,22 +149,22 @@ class ExpertsMethod(Loader, FusedMoEMethodBase):  # type: ignore[misc]
             names = {"cut w13": "gate_up_proj", "cut w2": "down_proj"}
         elif not self.moe.is_act_and_mul:
             del names["w3"]
-        pieces, biases = [], []
+        partitions, biases = [], []
         for shard, name in names.items():
             tensors, path = self.received[expert, shard], f"{self.prefix}.{expert}.{name}"
-            pieces.append(self._read(path, tensors, layer.params_dtype))
+            partitions.append(self._read(path, tensors, layer.params_dtype))
             if self.moe.has_bias:
                 if "bias" not in tensors:
                     raise ValueError(f"the tensor {path}.bias is missing")
                 biases.append(tensors["bias"].to(self.device, layer.params_dtype))
-        *first, down = [each.weight for each in pieces]
+        *first, down = [each.weight for each in partitions]
         if not is_cut:
             rank = self.moe.tp_rank
             start, stop = _share(down.shape[1], column_unit(down), rank, self.moe.tp_size)
             first, down = [cut_rows(q, start, stop) for q in first], cut_columns(down, start, stop)
             if biases:  # The ranks' results are summed, so only one adds down's.
                 biases = [*(each[start:stop] for each in biases[:-1]), biases[-1] * (rank == 0)]
-        return [*first, down], biases, pieces[-1].activations
+        return [*first, down], biases, partitions[-1].activations
 
     def _take_stacks(self, layer: Any) -> tuple[Quantized, Quantized, dict[str, Any]]:
         matrices, biases, activations = zip(

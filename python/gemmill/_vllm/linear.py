@@ -17,7 +17,7 @@ from .._torch.quantized import Quantized
 from .._torch.schemes.method import Method
 from .._torch.weights import encode
 from .method import TENSOR_NAMES, Loader, parameter
-from .shards import Piece, column_unit, cut_columns, cut_rows, join, runs
+from .shards import Partition, column_unit, cut_columns, cut_rows, join, runs
 from .startup import Call
 
 # Which part of a fused layer a tensor is for. None is all of it.
@@ -76,10 +76,10 @@ class LinearMethod(Loader, LinearMethodBase):  # type: ignore[misc]
         taken = int((sources >= first).sum())
         return columns == self.input_size and bool(rows <= taken * layer.tp_size)
 
-    def _take_rows(self, layer: Any) -> list[Piece]:
+    def _take_rows(self, layer: Any) -> list[Partition]:
         """This rank's. Only the layer's loader knows which they are, so it loads their numbers."""
         sources = parameter(torch.full(self.shape[:1], -1), output_dim=0)
-        wholes: list[Piece] = []
+        wholes: list[Partition] = []
         for shard, tensors in self.received.items():
             name = self._name_of(shard)
             whole = self._read(name, tensors, layer.params_dtype)
@@ -88,25 +88,25 @@ class LinearMethod(Loader, LinearMethodBase):  # type: ignore[misc]
             wholes.append(whole)
         if (sources < 0).any():
             raise ValueError("the checkpoint lacks some of its weights")
-        pieces = []
+        partitions = []
         for start, stop in runs(sources):
             whole = wholes[start // _APART]
             rows = cut_rows(whole.weight, start % _APART, stop % _APART)
-            pieces.append(whole._replace(weight=rows))
-        return pieces
+            partitions.append(whole._replace(weight=rows))
+        return partitions
 
-    def _take_shard(self, layer: Any) -> list[Piece]:
+    def _take_shard(self, layer: Any) -> list[Partition]:
         """Where the shard begins within a group of scales, it takes the whole group."""
-        pieces = self._take_rows(layer)
+        partitions = self._take_rows(layer)
         if isinstance(layer, RowParallelLinear):
-            [piece], start = pieces, layer.tp_rank * self.shape[1]
-            self.padding = start % column_unit(piece.weight)
-            columns = cut_columns(piece.weight, start - self.padding, start + self.shape[1])
-            pieces = [piece._replace(weight=columns)]
-        return join(pieces)
+            [partition], start = partitions, layer.tp_rank * self.shape[1]
+            self.padding = start % column_unit(partition.weight)
+            columns = cut_columns(partition.weight, start - self.padding, start + self.shape[1])
+            partitions = [partition._replace(weight=columns)]
+        return join(partitions)
 
-    def _make_part(self, piece: Piece, dtype: torch.dtype) -> Linear:
-        weight, activations, input_scale = piece
+    def _make_part(self, partition: Partition, dtype: torch.dtype) -> Linear:
+        weight, activations, input_scale = partition
         if self.prefix.endswith(_READ_BACK):
             input_scale = None
         chosen = activations or usual_activations(weight.format, False, dtype)
@@ -117,15 +117,15 @@ class LinearMethod(Loader, LinearMethodBase):  # type: ignore[misc]
 
     def _build(self, layer: Any) -> tuple[str, Call | None]:
         if self.reader is None:
-            pieces = [Piece(encode(layer.weight.data, self.format))]
+            partitions = [Partition(encode(layer.weight.data, self.format))]
         else:
-            pieces = self._take_shard(layer)
-            if len(pieces) == 1 and pieces[0].weight.scale is None:  # Its maker left it out.
-                layer.weight = parameter(pieces[0].weight.codes)
+            partitions = self._take_shard(layer)
+            if len(partitions) == 1 and partitions[0].weight.scale is None:  # Its maker left it out.
+                layer.weight = parameter(partitions[0].weight.codes)
                 layer.quant_method = UnquantizedLinearMethod()
                 layer.quant_method.process_weights_after_loading(layer)
                 return "not quantized", None
-        self.parts = [self._make_part(each, layer.params_dtype) for each in pieces]
+        self.parts = [self._make_part(each, layer.params_dtype) for each in partitions]
         return repr(self.parts), partial(self._rehearse, layer)
 
     def _rehearse(self, layer: Any, tokens: int) -> None:

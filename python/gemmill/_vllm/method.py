@@ -21,7 +21,7 @@ from .._torch.formats import is_tensorwise
 from .._torch.quantized import as_quantized
 from .._torch.schemes.method import Method
 from . import startup
-from .shards import Piece
+from .shards import Partition
 
 # With the dimension along which each has the weight's rows. Some models reorder those.
 TENSOR_NAMES = {
@@ -78,7 +78,7 @@ class Loader:
         layer.register_parameter(name, new)
         self._parameters.append(name)
 
-    def _read(self, name: str, tensors: dict[str, Tensor], dtype: torch.dtype) -> Piece:
+    def _read(self, name: str, tensors: dict[str, Tensor], dtype: torch.dtype) -> Partition:
         """One layer of the checkpoint, whole, on the device. It may not be quantized."""
         assert self.reader is not None
         copies = {f"{name}.{part}": t.to(self.device, copy=True) for part, t in tensors.items()}
@@ -88,10 +88,10 @@ class Loader:
         if found is None:
             if stored["weight"].element_size() == 1:
                 raise ValueError(f"{name}.weight is quantized, but has no scale that gemmill reads")
-            return Piece(as_quantized("weight", stored["weight"].to(dtype)))
+            return Partition(as_quantized("weight", stored["weight"].to(dtype)))
         activations = choose_activations(found.activations, found.weight.format, dtype)
         is_static = is_tensorwise(activations or "") and "input_scale" in stored
-        return Piece(found.weight, activations, stored["input_scale"] if is_static else None)
+        return Partition(found.weight, activations, stored["input_scale"] if is_static else None)
 
     def _check_loaded(self, layer: nn.Module) -> None:
         """A copy straight into the meta device is lost, and vLLM goes on with any bytes."""

@@ -15,7 +15,7 @@ from .._torch.quantized import Quantized
 from .._torch.schemes.experts import stack_matrices, with_row_scales, with_zero_points
 
 
-class Piece(NamedTuple):
+class Partition(NamedTuple):
     """Some rows of a layer's weight, and how they take their input."""
 
     weight: Quantized
@@ -75,21 +75,21 @@ def _one_below_another(weights: Sequence[Quantized]) -> Quantized:
     return replace(q, shape=q.shape[1:], stacked=False)
 
 
-def join(pieces: Sequence[Piece]) -> list[Piece]:
-    """One piece if a single GEMM can multiply by them all, and otherwise a copy of each."""
-    weights = [each.weight for each in pieces]
+def join(partitions: Sequence[Partition]) -> list[Partition]:
+    """One partition if a single GEMM can multiply by them all, and otherwise a copy of each."""
+    weights = [each.weight for each in partitions]
     for refine in with_row_scales, with_zero_points:
         if not _scales_join(weights):
             weights = [*map(refine, weights)]
     scale_types = {None if q.scale is None else q.scale.dtype for q in weights}
     if (
         _scales_join(weights)
-        and len(scale_types) == len({each.activations for each in pieces}) == 1
+        and len(scale_types) == len({each.activations for each in partitions}) == 1
         and _are_equal([q.scale_2 for q in weights])
-        and _are_equal([each.input_scale for each in pieces])
+        and _are_equal([each.input_scale for each in partitions])
     ):
-        return [pieces[0]._replace(weight=_one_below_another(weights))]
-    return [each._replace(weight=_one_below_another([each.weight])) for each in pieces]
+        return [partitions[0]._replace(weight=_one_below_another(weights))]
+    return [each._replace(weight=_one_below_another([each.weight])) for each in partitions]
 
 
 def runs(index: Tensor) -> list[tuple[int, int]]:

@@ -2,7 +2,7 @@
 
 import torch
 from common import Case, gemmill, normal, values_of
-from gemmill._vllm.shards import Piece, column_unit, cut_columns, cut_rows, join, runs
+from gemmill._vllm.shards import Partition, column_unit, cut_columns, cut_rows, join, runs
 
 FORMATS = ("fp8-tensor", "fp8-row", "fp8-128x128", "mxfp4", "nvfp4", "int4-row", "int4-g128-zp")
 
@@ -19,7 +19,7 @@ class Shards(Case):
                     columns = values_of(cut_columns(q, start, stop))
                     self.assert_same_bits(columns, values[:, start:stop])
 
-    def test_pieces_join_unless_a_scale_would_change(self):
+    def test_partitions_join_unless_a_scale_would_change(self):
         wholes = normal(256, 384), 3 * normal(256, 384)
         cases = {
             ("fp8-tensor", "fp8-tensor", 128): ["fp8-row"],
@@ -32,15 +32,15 @@ class Shards(Case):
         for (*formats, rows), wanted in cases.items():
             with self.subTest(formats=formats, rows=rows):
                 given = [cut_rows(q, 0, rows) for q in map(gemmill.cast, wholes, formats)]
-                joined = [each.weight for each in join([*map(Piece, given)])]
+                joined = [each.weight for each in join([*map(Partition, given)])]
                 self.assertEqual([q.format for q in joined], wanted)
                 self.assert_same_bits(*(torch.cat([*map(values_of, qs)]) for qs in (joined, given)))
 
-    def test_pieces_with_other_input_scales_stay_apart(self):
+    def test_partitions_with_other_input_scales_stay_apart(self):
         q = gemmill.cast(normal(256, 384), "fp8-tensor")
         for scales, count in ((0.5, 0.5), 1), ((0.5, 0.25), 2):
-            pieces = [Piece(q, "fp8-tensor", torch.tensor(each)) for each in scales]
-            self.assertEqual(len(join(pieces)), count)
+            partitions = [Partition(q, "fp8-tensor", torch.tensor(each)) for each in scales]
+            self.assertEqual(len(join(partitions)), count)
 
     def test_runs(self):
         self.assertEqual(runs(torch.tensor([4, 5, 6, 9, 0, 1])), [(4, 7), (9, 10), (0, 2)])

@@ -1,4 +1,4 @@
-#include "harness/rig.h"
+#include "harness/testbed.h"
 
 #include "harness/emulator/emulator.h"
 #include "runtime/driver.h"
@@ -37,49 +37,50 @@ int gm_clock_megahertz(const gm_clock *clock) {
                : 0;
 }
 
-gemmill_status gm_rig_open(gm_rig *rig, int device, gemmill_error *error) {
-    *rig = (gm_rig){0};
+gemmill_status gm_testbed_open(gm_testbed *testbed, int device, gemmill_error *error) {
+    *testbed = (gm_testbed){0};
     char options[32] = "";
     gm_append(options, sizeof options, "device=%d", device);
     gemmill_context *context;
     GM_TRY(gemmill_open(options, &context, error));
-    const gemmill_status status = context->backend->enter(context->device, &rig->entry, error);
+    const gemmill_status status = context->backend->enter(context->device, &testbed->entry, error);
     if (status != GEMMILL_OK) {
         gemmill_close(context);
         return status;
     }
-    rig->context = context;
+    testbed->context = context;
     if (context->backend != &gm_cuda_backend)
-        gm_set_error(&rig->no_peer, GEMMILL_FAILED, "cuBLASLt runs only on NVIDIA's GPUs");
-    else if (gm_cublaslt_open(&rig->cublaslt, context, &rig->no_peer) == GEMMILL_OK)
-        rig->peer = &rig->cublaslt;
-    open_clock(&rig->clock, context);
+        gm_set_error(&testbed->no_peer, GEMMILL_FAILED, "cuBLASLt runs only on NVIDIA's GPUs");
+    else if (gm_cublaslt_open(&testbed->cublaslt, context, &testbed->no_peer) == GEMMILL_OK)
+        testbed->peer = &testbed->cublaslt;
+    open_clock(&testbed->clock, context);
     return GEMMILL_OK;
 }
 
-gemmill_status gm_rig_emulate(gm_rig *rig, const gm_gpu *gpu, gemmill_error *error) {
-    *rig = (gm_rig){0};
-    return gm_emulator_open(gpu, &rig->context, error);
+gemmill_status gm_testbed_emulate(gm_testbed *testbed, const gm_gpu *gpu, gemmill_error *error) {
+    *testbed = (gm_testbed){0};
+    return gm_emulator_open(gpu, &testbed->context, error);
 }
 
-gemmill_status gm_rig_time_as_called(gm_rig *rig, bool as_called, gemmill_error *error) {
-    if (as_called && !rig->neighbour.module.handle)
-        GM_TRY(gm_neighbour_open(&rig->neighbour, rig->context, error));
-    rig->as_called = as_called ? &rig->neighbour : NULL;
+gemmill_status gm_testbed_time_as_called(gm_testbed *testbed, bool as_called,
+                                         gemmill_error *error) {
+    if (as_called && !testbed->neighbour.module.handle)
+        GM_TRY(gm_neighbour_open(&testbed->neighbour, testbed->context, error));
+    testbed->as_called = as_called ? &testbed->neighbour : NULL;
     return GEMMILL_OK;
 }
 
-void gm_rig_close(gm_rig *rig) {
-    if (!rig->context)
+void gm_testbed_close(gm_testbed *testbed) {
+    if (!testbed->context)
         return;
-    gm_neighbour_close(&rig->neighbour);
-    gm_bare_read_close(&rig->bare_read);
-    gm_bare_move_close(&rig->bare_move);
-    if (rig->clock.device)
-        rig->clock.nvmlShutdown();
-    gm_cusparselt_close(&rig->cusparselt);
-    gm_cublaslt_close(&rig->cublaslt);
-    rig->context->backend->leave(rig->context->device, rig->entry);
-    gemmill_close(rig->context);
-    rig->context = NULL;
+    gm_neighbour_close(&testbed->neighbour);
+    gm_bare_read_close(&testbed->bare_read);
+    gm_bare_move_close(&testbed->bare_move);
+    if (testbed->clock.device)
+        testbed->clock.nvmlShutdown();
+    gm_cusparselt_close(&testbed->cusparselt);
+    gm_cublaslt_close(&testbed->cublaslt);
+    testbed->context->backend->leave(testbed->context->device, testbed->entry);
+    gemmill_close(testbed->context);
+    testbed->context = NULL;
 }

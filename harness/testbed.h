@@ -1,6 +1,6 @@
 /* A GPU made ready for checking and timing on this thread, with whichever peers are installed. */
-#ifndef GM_RIG_H
-#define GM_RIG_H
+#ifndef GM_TESTBED_H
+#define GM_TESTBED_H
 
 #include "harness/neighbour.h"
 #include "harness/peers/bare_move.h"
@@ -25,7 +25,7 @@ typedef struct gm_clock {
 int gm_clock_megahertz(const gm_clock *clock);
 
 /* Must not move once open. */
-typedef struct gm_rig {
+typedef struct gm_testbed {
     gemmill_context *context;
     gm_entry entry;
     gm_cublaslt cublaslt;
@@ -37,17 +37,17 @@ typedef struct gm_rig {
     gm_cusparselt cusparselt;      /* the same */
     gm_neighbour neighbour;        /* the same */
     const gm_neighbour *as_called; /* that, while timings have it; else NULL */
-} gm_rig;
+} gm_testbed;
 
-gemmill_status gm_rig_open(gm_rig *rig, int device, gemmill_error *error);
+gemmill_status gm_testbed_open(gm_testbed *testbed, int device, gemmill_error *error);
 
 /* A model of `gpu`, for checking only. It has no peers. */
-gemmill_status gm_rig_emulate(gm_rig *rig, const gm_gpu *gpu, gemmill_error *error);
+gemmill_status gm_testbed_emulate(gm_testbed *testbed, const gm_gpu *gpu, gemmill_error *error);
 
-/* Chooses whether benchmarks on the rig are timed as called, or back to back as at first. */
-gemmill_status gm_rig_time_as_called(gm_rig *rig, bool as_called, gemmill_error *error);
+/* Chooses whether benchmarks on the testbed are timed as called, or back to back as at first. */
+gemmill_status gm_testbed_time_as_called(gm_testbed *testbed, bool as_called, gemmill_error *error);
 
-/* Also safe on a rig that is zeroed or failed to open. */
-void gm_rig_close(gm_rig *rig);
+/* Also safe on a testbed that is zeroed or failed to open. */
+void gm_testbed_close(gm_testbed *testbed);
 
 #endif

@@ -1,4 +1,4 @@
-#include "runtime/roster.h"
+#include "runtime/dispatch.h"
 
 #include <stdlib.h>
 
@@ -12,7 +12,7 @@ typedef struct offer {
 
 /* The state of a walk up the problem's M. */
 typedef struct walk {
-    gm_roster *roster;
+    gm_dispatch *dispatch;
     const gm_selector *selector;
     const gm_problem *problem;
     offer *offers; /* the entries that hold some of the range, best first */
@@ -70,13 +70,13 @@ static gemmill_status cover_band(walk *self, int64_t m, gemmill_error *error) {
 }
 
 /* Finds or adds a kernel with that source. One that is found has its range widened. */
-static gemmill_status add_kernel(gm_roster *roster, const gm_kernel *kernel, int *index,
+static gemmill_status add_kernel(gm_dispatch *dispatch, const gm_kernel *kernel, int *index,
                                  gemmill_error *error) {
     uint64_t variant;
     GM_TRY(gm_kernel_variant(kernel, &variant, error));
-    for (*index = 0; *index < roster->kernel_count; ++*index) {
-        gm_kernel *known = &roster->kernels[*index];
-        if (roster->variants[*index] != variant ||
+    for (*index = 0; *index < dispatch->kernel_count; ++*index) {
+        gm_kernel *known = &dispatch->kernels[*index];
+        if (dispatch->variants[*index] != variant ||
             !gm_config_equal(&known->config, &kernel->config))
             continue;
         gm_extent *m = &known->problem.shape.axis[GM_M];
@@ -84,38 +84,39 @@ static gemmill_status add_kernel(gm_roster *roster, const gm_kernel *kernel, int
         m->high = gm_max(m->high, kernel->problem.shape.axis[GM_M].high);
         return GEMMILL_OK;
     }
-    const size_t count = (size_t)roster->kernel_count + 1;
-    gm_kernel *kernels = reallocarray(roster->kernels, count, sizeof *kernels);
-    roster->kernels = kernels ? kernels : roster->kernels;
-    uint64_t *variants = reallocarray(roster->variants, count, sizeof *variants);
-    roster->variants = variants ? variants : roster->variants;
+    const size_t count = (size_t)dispatch->kernel_count + 1;
+    gm_kernel *kernels = reallocarray(dispatch->kernels, count, sizeof *kernels);
+    dispatch->kernels = kernels ? kernels : dispatch->kernels;
+    uint64_t *variants = reallocarray(dispatch->variants, count, sizeof *variants);
+    dispatch->variants = variants ? variants : dispatch->variants;
     if (!kernels || !variants)
         return gm_no_memory(error);
     kernels[*index] = *kernel;
     variants[*index] = variant;
-    roster->kernel_count++;
+    dispatch->kernel_count++;
     return GEMMILL_OK;
 }
 
-static gemmill_status add_part(gm_roster *roster, gm_roster_part part, gemmill_error *error) {
-    gm_roster_part *last = roster->part_count > 0 ? &roster->parts[roster->part_count - 1] : NULL;
+static gemmill_status add_part(gm_dispatch *dispatch, gm_dispatch_part part, gemmill_error *error) {
+    gm_dispatch_part *last =
+        dispatch->part_count > 0 ? &dispatch->parts[dispatch->part_count - 1] : NULL;
     if (last && last->kernel == part.kernel && last->fallback == part.fallback &&
         last->entry == part.entry) {
         last->m.high = part.m.high;
         return GEMMILL_OK;
     }
-    gm_roster_part *parts =
-        reallocarray(roster->parts, (size_t)roster->part_count + 1, sizeof *parts);
+    gm_dispatch_part *parts =
+        reallocarray(dispatch->parts, (size_t)dispatch->part_count + 1, sizeof *parts);
     if (!parts)
         return gm_no_memory(error);
-    roster->parts = parts;
-    parts[roster->part_count++] = part;
+    dispatch->parts = parts;
+    parts[dispatch->part_count++] = part;
     return GEMMILL_OK;
 }
 
 /* What a launch with no workspace would take if there were no table. Cuts the part where that
  * changes. */
-static gemmill_status add_fallback(walk *self, gm_roster_part *part, gemmill_error *error) {
+static gemmill_status add_fallback(walk *self, gm_dispatch_part *part, gemmill_error *error) {
     const gemmill_status status = cover_band(self, part->m.low, error);
     if (status != GEMMILL_OK) /* the pins may suit the entry's family alone */
         return status == GEMMILL_INVALID ? GEMMILL_OK : status;
@@ -126,12 +127,12 @@ static gemmill_status add_fallback(walk *self, gm_roster_part *part, gemmill_err
     part->m.high = gm_min(part->m.high, untuned->m.high);
     return fallback == GM_NO_KERNEL
                ? GEMMILL_OK
-               : add_kernel(self->roster, &band->kernels[fallback], &part->fallback, error);
+               : add_kernel(self->dispatch, &band->kernels[fallback], &part->fallback, error);
 }
 
 /* Adds the part that begins at `low`, or lengthens the last. */
 static gemmill_status step(walk *self, int64_t low, gemmill_error *error) {
-    gm_roster_part part = {.m = self->problem->shape.axis[GM_M], .fallback = GM_NO_KERNEL};
+    gm_dispatch_part part = {.m = self->problem->shape.axis[GM_M], .fallback = GM_NO_KERNEL};
     part.m.low = low;
     const gm_selection *tuned = tuned_at(self, &part.m);
     gm_selection selection;
@@ -145,34 +146,34 @@ static gemmill_status step(walk *self, int64_t low, gemmill_error *error) {
     }
     part.chooser = selection.chooser;
     part.entry = selection.entry;
-    GM_TRY(add_kernel(self->roster, &selection.kernel, &part.kernel, error));
+    GM_TRY(add_kernel(self->dispatch, &selection.kernel, &part.kernel, error));
     if (gm_kernel_workspace_parts(&selection.kernel) > 0)
         GM_TRY(add_fallback(self, &part, error));
-    return add_part(self->roster, part, error);
+    return add_part(self->dispatch, part, error);
 }
 
-gemmill_status gm_roster_select(gm_roster *roster, const gm_selector *selector,
-                                const gm_problem *problem, gemmill_error *error) {
-    *roster = (gm_roster){0};
-    walk self = {.roster = roster, .selector = selector, .problem = problem};
+gemmill_status gm_dispatch_select(gm_dispatch *dispatch, const gm_selector *selector,
+                                  const gm_problem *problem, gemmill_error *error) {
+    *dispatch = (gm_dispatch){0};
+    walk self = {.dispatch = dispatch, .selector = selector, .problem = problem};
     const gm_extent m = problem->shape.axis[GM_M];
     gemmill_status status = list_offers(&self, error);
     for (int64_t low = m.low; status == GEMMILL_OK && low <= m.high;) {
         status = step(&self, low, error);
         if (status == GEMMILL_OK)
-            low = roster->parts[roster->part_count - 1].m.high + 1;
+            low = dispatch->parts[dispatch->part_count - 1].m.high + 1;
     }
     free(self.offers);
     return status;
 }
 
-gm_selection gm_roster_selection(const gm_roster *roster, const gm_roster_part *part) {
-    return (gm_selection){roster->kernels[part->kernel], part->chooser, part->entry};
+gm_selection gm_dispatch_selection(const gm_dispatch *dispatch, const gm_dispatch_part *part) {
+    return (gm_selection){dispatch->kernels[part->kernel], part->chooser, part->entry};
 }
 
-void gm_roster_free(gm_roster *roster) {
-    free(roster->kernels);
-    free(roster->variants);
-    free(roster->parts);
-    *roster = (gm_roster){0};
+void gm_dispatch_free(gm_dispatch *dispatch) {
+    free(dispatch->kernels);
+    free(dispatch->variants);
+    free(dispatch->parts);
+    *dispatch = (gm_dispatch){0};
 }

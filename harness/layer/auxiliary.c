@@ -1,4 +1,4 @@
-#include "harness/layer/chores.h"
+#include "harness/layer/auxiliary.h"
 
 #include "gen/core/source.h"
 #include "gen/roofline/program.h"
@@ -20,32 +20,33 @@ static gm_launch launch_of_both(void) {
     return launch;
 }
 
-gemmill_status gm_chores_source(const gm_templates *templates, const gm_gpu *gpu, gm_text *source,
-                                gemmill_error *error) {
+gemmill_status gm_auxiliary_source(const gm_templates *templates, const gm_gpu *gpu,
+                                   gm_text *source, gemmill_error *error) {
     const gm_launch launch = launch_of_both();
     gm_composition composition = {0};
     gm_use_target(&composition, gpu, &gm_elements[GM_FP32]);
     gm_define_params(&composition, &launch);
     gm_define_number(&composition, "HISTORY", GM_AMAX_HISTORY);
-    GM_USE(&composition, "prelude/params", "layer/chores");
+    GM_USE(&composition, "prelude/params", "layer/auxiliary");
     *source = (gm_text){0};
     return gm_expand(templates, &composition, source, error);
 }
 
-gemmill_status gm_chores_open(gm_chores *chores, gemmill_context *context, gemmill_error *error) {
-    if (chores->transpose.handle)
+gemmill_status gm_auxiliary_open(gm_auxiliary *auxiliary, gemmill_context *context,
+                                 gemmill_error *error) {
+    if (auxiliary->transpose.handle)
         return GEMMILL_OK;
     gm_text source;
-    GM_TRY(gm_chores_source(&context->builder.templates, &context->gpu, &source, error));
+    GM_TRY(gm_auxiliary_source(&context->builder.templates, &context->gpu, &source, error));
     gm_module both = {.launch = launch_of_both()};
     const gemmill_status status = gm_loose_module_load(&both, context, source.data, error);
     gm_text_free(&source);
     GM_TRY(status);
-    chores->transpose = gm_module_step(&both, TRANSPOSE);
-    chores->rescale = gm_module_step(&both, RESCALE);
+    auxiliary->transpose = gm_module_step(&both, TRANSPOSE);
+    auxiliary->rescale = gm_module_step(&both, RESCALE);
     return GEMMILL_OK;
 }
 
-void gm_chores_close(gm_chores *chores, const gemmill_context *context) {
-    gm_loose_module_unload(&chores->transpose, context);
+void gm_auxiliary_close(gm_auxiliary *auxiliary, const gemmill_context *context) {
+    gm_loose_module_unload(&auxiliary->transpose, context);
 }
