@@ -120,7 +120,7 @@ class LinearMethod(Loader, LinearMethodBase):  # type: ignore[misc]
             partitions = [Partition(encode(layer.weight.data, self.format))]
         else:
             partitions = self._take_shard(layer)
-            if len(partitions) == 1 and partitions[0].weight.scale is None:  # Its maker left it out.
+            if len(partitions) == 1 and partitions[0].weight.scale is None:  # left unquantized
                 layer.weight = parameter(partitions[0].weight.codes)
                 layer.quant_method = UnquantizedLinearMethod()
                 layer.quant_method.process_weights_after_loading(layer)
