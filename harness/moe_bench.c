@@ -60,7 +60,7 @@ gemmill_status gm_moe_baselines(gm_comparison *comparison, gemmill_error *error)
 const gm_column *gm_moe_columns(const gm_problem *problem) {
     (void)problem;
     static const gm_column columns[] = {
-        {.key = "tflops", .heading = "TFLOPS", .width = 6},
+        {.key = "tflops", .heading = "TFLOP/s", .width = 7},
         GM_BANDWIDTH_COLUMNS,
         {.key = "read_us"},
         {.key = "read_ratio", .heading = "of read", .width = 7, .unit = "%"},

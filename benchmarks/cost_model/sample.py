@@ -2,7 +2,7 @@
 """Prints points for sweep to time: random layers, each at a few M of one range.
 
 The configs are the cost model's first guesses, those of its best tiles, and some that it thinks
-less of. The layers of the preset serving are left out, so that they can judge the model.
+less of. The layers of the preset serving are left out, so that they can test the model.
 """
 
 import argparse

@@ -19,7 +19,7 @@ typedef struct row {
     test_check *check;
 } row;
 
-/* One for each main loop and first step. */
+/* One for each main loop and pre-pass. */
 static const char *const kinds[] = {"a=fp8-row,b=fp8-row",
                                     "b=fp8-128x128",
                                     "b=mxfp4",
@@ -93,7 +93,7 @@ static const row every_family[] = {
     {"special", SMALL "a=fp8-row-e5m2,b=fp8-tensor-e5m2", "", test_check_special_values},
     {"special", SMALL "a=bf16,b=bf16,out=fp32", "", test_check_special_values},
     {"special", SMALL "a=fp16,b=fp16,sparse=1", "", test_check_special_values},
-    /* The first step: more than 2^31 elements in the workspace, and more than 65535 blocks. */
+    /* The pre-pass: more than 2^31 elements in the workspace, and more than 65535 blocks. */
     {"large", "m=131201,n=1,k=16416,a=mxfp4,b=mxfp4,mx=folded", "", test_check_exact},
     {"large", "m=4194369,n=1,k=32,a=mxfp8,b=mxfp8,scale-layout=blocked", "", test_check_exact},
     {"tile", RAGGED "b=fp8-128x128,bias=1", "", test_check_both},

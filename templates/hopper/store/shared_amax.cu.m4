@@ -2,6 +2,7 @@
 
 // The same warps of both hold the same rows of D. Each sends the other its rows' amaxes. Two slots take turns, so
 // that one is always free: a warp's arrival on its partner's barrier also says that it has read the other slot.
+// That needs no fence, because the caller uses what was loaded before it arrives again.
 DEVICE Shared amax_barrier(u32 warp, u32 slot) { return SHARED(amax_barriers) + 8 * (2 * warp + slot); }
 
 DEVICE void init_amax_barriers() {
