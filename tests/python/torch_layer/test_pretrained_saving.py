@@ -55,6 +55,18 @@ class Saving(ModelCase):
                 self.assertEqual([each for each in report.values() if each], [])
                 self.assert_same_weights(theirs, rounded(original, format))
 
+    def test_a_model_that_shares_the_config_does_not_get_the_scheme(self):
+        for kind in ("llama", "t5", "llava"):
+            with self.subTest(kind):
+                model = lively(kind).to(DEVICE)
+                other = type(model)(model.config).bfloat16()
+                folder = saved(gemmill.convert(model, "fp8-row"))
+                self.assertIsNone(scheme_of(saved(other)))
+                model.config.save_pretrained(folder)
+                self.assertEqual(scheme_of(folder), "float-quantized")
+                held = [vars(each).get("config") for each in model.modules()]
+                self.assertFalse([each for each in held if each is other.config])
+
     def test_models_from_convert_and_layers_that_were_left(self):
         for kind, format, options in [
             ("llama4", "int4-g32", {}),

@@ -43,6 +43,13 @@ def _state_dict(model: nn.Module, layers: Iterable[nn.Module], *, omit: bool) ->
         return model.state_dict()
 
 
+def _unshare_config(model: Any) -> None:
+    """Other models that were built from this config must not be saved with its scheme."""
+    shared, own = model.config, copy.copy(model.config)
+    for module in model.modules():
+        vars(module).update({name: own for name, each in vars(module).items() if each is shared})
+
+
 class Saver(HfQuantizer):  # type: ignore[misc]
     """A model that is saved whole refers to this by name."""
 
@@ -59,6 +66,7 @@ class Saver(HfQuantizer):  # type: ignore[misc]
         """It also gives the model's config the scheme, since that is saved next."""
         modules = model.named_modules(remove_duplicate=False)
         layers = {path: each for path, each in modules if isinstance(each, Linear | Experts)}
+        _unshare_config(model)
         for part in filter(is_pretrained, model.modules()):  # An earlier save may have left one.
             vars(part.config).pop("quantization_config", None)
         naming, export = _original_naming(model), None
