@@ -3,7 +3,7 @@
 import ctypes
 import struct
 import threading
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Container, Hashable, Sequence
 from ctypes import c_int64, c_size_t, c_void_p
 from itertools import starmap
 from typing import Any, NamedTuple, TypeVar
@@ -279,6 +279,7 @@ class Launched(NamedTuple):
 class _Watcher(threading.local):
     launches: list[Launched] | None = None  # while it is a list, this thread's are added to it
     stand_in: Callable[[Request], list[Tensor]] | None = None  # it takes the place of launches
+    blanks: Container[torch.UntypedStorage] = ()  # the zeros that it has returned
 
 
 watcher = _Watcher()

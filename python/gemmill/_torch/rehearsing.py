@@ -1,10 +1,12 @@
 """Finding out which plans some calls need, with no compiling and no launches."""
 
+import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
-from torch import Tensor
+from torch import Tensor, UntypedStorage
 
 from .._library import spell
 from . import device
@@ -48,8 +50,12 @@ def _blank_results(request: Request) -> list[Tensor]:
 
 @contextmanager
 def rehearsal() -> Iterator[Needs]:
-    """Within it, this thread's ops return zeros, and note the plan that each would have used."""
+    """Within it, this thread's ops return zeros, and note the plan that each would have used.
+
+    It is an error to keep any of those zeros, which would later pass for results.
+    """
     needs: Needs = {}
+    blanks: WeakKeyDictionary[UntypedStorage, object] = WeakKeyDictionary()  # with their ops
 
     def stand_in(request: Request) -> list[Tensor]:
         first = request.operands[0]
@@ -58,11 +64,21 @@ def rehearsal() -> Iterator[Needs]:
             raise RuntimeError("warm_up cannot run while a graph is being captured; call it before")
         need = Need(index, device.sm_limit(index), spell(planned_keys(request)))
         needs.setdefault(need, []).append(request._replace(operands=[]))
-        return _blank_results(request)
+        results = _blank_results(request)
+        blanks.update({each.untyped_storage(): request.keys["op"] for each in results})
+        return results
 
-    before = watcher.launches, watcher.stand_in
-    watcher.launches, watcher.stand_in = [], stand_in  # While it is watched, no call is replayed.
+    before = watcher.launches, watcher.stand_in, watcher.blanks
+    watcher.launches = []  # While it is watched, no call is replayed.
+    watcher.stand_in, watcher.blanks = stand_in, blanks
     try:
         yield needs
     finally:
-        watcher.launches, watcher.stand_in = before
+        watcher.launches, watcher.stand_in, watcher.blanks = before
+    if blanks:
+        gc.collect()
+    if op := next(blanks.values(), None):
+        raise RuntimeError(
+            f"the function kept the result of a {op}, which is only zeros during warm_up; make "
+            "weights and whatever else it keeps before warm_up"
+        )

@@ -9,7 +9,7 @@ from torch import Tensor
 from .._library import call
 from .casts import cast
 from .formats import DTYPES, FORMATS, WIDE, check_pair, find_format, is_4_bit, is_mx, wide_name
-from .launch import Launch, Operand, Request
+from .launch import Launch, Operand, Request, watcher
 from .quantized import Quantized, as_quantized, as_stacked, require_unquantized, stack_size
 from .unpacking import packing_keys, unpack
 
@@ -22,6 +22,8 @@ def _run(
     """Each result with its tag, and any verdict against the weights."""
     if len(shape) != 2:
         raise ValueError(f"weight has {len(shape)} dimensions, but must be a matrix")
+    if any(each.matrix.untyped_storage() in watcher.blanks for each in operands):
+        raise RuntimeError("a cast gives only zeros during warm_up; make the weights before it")
     launch = Launch(Request({**keys, "rows": shape[0], "cols": shape[1]}, list(operands)))
     tensors = launch([operand.matrix.data_ptr() for operand in operands])
     written = [info for info in launch.buffers.values() if info.written]

@@ -133,6 +133,25 @@ class WarmUp(Case):
             gemmill.warm_up(lambda count: gemmill.cast(x[: 4 * count], "fp8-row"), (2, 40), True)
         self.assertEqual([call.kwargs["rows"] for call in tune.call_args_list], [(8, 160)])
 
+    def test_no_function_keeps_its_zeros(self):
+        x, weight = normal(9, 64), normal(32, 64)
+        for make, said in [
+            (lambda: gemmill.cast(weight, "fp8-row"), "kept the result of a cast"),
+            (lambda: gemmill.linear(x, weight)[1:], "kept the result of a gemm"),
+            (lambda: gemmill.Linear(gemmill.cast(weight, "mxfp4")), "make the weights before"),
+            (lambda: gemmill.fold(gemmill.cast(weight, "mxfp8")), "make the weights before"),
+        ]:
+            kept = []
+            with self.subTest(said), self.assertRaisesRegex(RuntimeError, said):
+                gemmill.warm_up(lambda _, kept=kept, make=make: kept.append(make()), 9)
+
+    def test_zeros_in_a_dead_cycle_are_not_kept(self):
+        def function(tokens):
+            cycle = [gemmill.cast(normal(tokens, 24), "int8-row")]
+            cycle.append(cycle)
+
+        self.assertEqual(len(list_needs(function, 9, 9)), 1)
+
     def test_no_graph_captures_its_zeros(self):
         x = normal(9, 24)
 
