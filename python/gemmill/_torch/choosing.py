@@ -108,7 +108,11 @@ def choose_layers(
         layer for name, layer in linear.items() if layer in heads or weight_role(f"{name}.weight")
     }
     spared -= _matching("include", include, named) | excluded
+    is_converted = any(isinstance(each, StoredWeight) for each in model.modules())
+    again = "model is converted already; for another format, start from the original"
     if not named:
+        if is_converted:
+            raise ValueError(again)
         reason = unreachable(model)
         raise ValueError("model has no nn.Linear" + (f": {reason}" if reason else ""))
     left = spared | excluded
@@ -117,10 +121,8 @@ def choose_layers(
         {name: layer for name, layer in named.items() if layer in spared},
     )
     if spared and not choice.chosen:
-        warnings.warn(
-            f"no layer was converted: {some([*choice.spared])} must be named in include",
-            stacklevel=3,
-        )
+        cause = again if is_converted else f"{some([*choice.spared])} must be named in include"
+        warnings.warn(f"no layer was converted: {cause}", stacklevel=3)
     _warn_of_wide_layers(model, choice.spared, heads)
     return choice
 
@@ -129,7 +131,11 @@ def _warn_of_wide_layers(
     model: nn.Module, spared: Mapping[str, nn.Module], heads: set[nn.Module]
 ) -> None:
     """A router has few outputs, so these may be ordinary layers with such a name."""
-    shapes = {layer: weight_of(layer).shape for layer in spared.values() if layer not in heads}
+    shapes = {
+        layer: weight_of(layer).shape
+        for name, layer in spared.items()
+        if layer not in heads and weight_role(f"{name}.weight") != b"adapter"
+    }
     wide = {layer: n * k for layer, (n, k) in shapes.items() if n >= k}
     share = sum(wide.values()) / max(count_weights(model), 1)
     if share >= NOTABLE_SHARE:

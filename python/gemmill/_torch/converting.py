@@ -136,8 +136,12 @@ def _parent(model: nn.Module, name: str) -> nn.Module:
     return model.get_submodule(name.rpartition(".")[0])
 
 
-def _obstacle(layer: nn.Module, format: str, sparse: bool, mx: str) -> str | None:
+def _obstacle(
+    layer: nn.Module, parent: nn.Module, format: str, sparse: bool, mx: str
+) -> str | None:
     """Why a layer stays as it is, though others take that format."""
+    if type(parent).__name__ == "ParamWrapper":
+        return "peft adds its adapters to their parameters; merge the adapters first"
     if is_conv1d(layer) and not (FORMATS[format].scale or sparse):
         return f"a Conv1D's state in {format} could not be told from its transpose"
     layout = describe_experts(layer)
@@ -173,7 +177,7 @@ def choose_for_format(
     choice = choose_layers(model, exclude, include)
     left: dict[str, list[str]] = {}
     for name, layer in choice.chosen.items():
-        if obstacle := _obstacle(layer, format, sparse, mx):
+        if obstacle := _obstacle(layer, _parent(model, name), format, sparse, mx):
             left.setdefault(obstacle, []).append(name)
     for obstacle, names in left.items():
         share = sum(count_weights(choice.chosen.pop(name)) for name in names) / count_weights(model)

@@ -173,6 +173,12 @@ class Experts(nn.Module):
         self, state: dict[str, Tensor], prefix: str, metadata: Any, *rest: Any
     ) -> None:
         """It runs before those of the two weights, and _after_loading after them."""
+        # peft loads with strict=False, and would go on without these.
+        if any(name.startswith(prefix) and "lora_" in name[len(prefix) :] for name in state):
+            raise ValueError(
+                f"there is an adapter for {prefix[:-1]}, but quantized experts take none; merge it "
+                'into the original model, or convert with exclude=["*.experts"]'
+            )
         in_place = not metadata.get("assign_to_params_buffers")
         self._replaced = {each: each.packed for each in (self.gate_up, self.down) if in_place}
         super()._load_from_state_dict(state, prefix, metadata, *rest)

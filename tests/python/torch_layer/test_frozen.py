@@ -5,7 +5,7 @@ import tempfile
 
 import torch
 from common import BACKEND, DEVICE, IS_THOROUGH, Case, gemmill, needs, normal, thorough
-from models import TOKENS, quietly, tiny
+from models import TOKENS, logits, quietly, saved, tiny
 from test_experts import E, expected, gpt_oss, routed, values, weights
 from torch import nn
 
@@ -136,3 +136,37 @@ class Lora(Case):
         plain = tiny("qwen3-moe", num_hidden_layers=2, mlp_only_layers=[0]).to(DEVICE)
         model = gemmill.convert(copy.deepcopy(plain), "int4-g32-zp")
         self.assert_as_dequantized(model, plain, r".*\.0\.self_attn\.q_proj")
+
+    def test_a_classifier_s_whole_head_trains_and_fits_the_original(self):
+        import peft
+        import transformers
+
+        for kind, target in ("roberta-classifier", "query"), ("distilbert", "q_lin"):
+            with self.subTest(kind):
+                auto = transformers.AutoModelForSequenceClassification
+                plain = auto.from_config(tiny(kind).config).to(DEVICE, torch.bfloat16)
+                model = gemmill.convert(copy.deepcopy(plain), "int4-g32")
+                config = peft.LoraConfig(task_type="SEQ_CLS", target_modules=[target])
+                adapted = (peft.get_peft_model(each, copy.copy(config)) for each in (model, plain))
+                ours, theirs = (
+                    {name: p.shape for name, p in each.named_parameters() if p.requires_grad}
+                    for each in adapted
+                )
+                self.assertEqual(ours, theirs)
+
+    def test_adapters_on_experts_are_never_dropped(self):
+        import peft
+
+        plain = tiny("qwen3-moe").to(DEVICE)
+        config = peft.LoraConfig(r=4, target_modules="all-linear", init_lora_weights=False)
+        adapted = peft.get_peft_model(copy.deepcopy(plain), config)
+        expected, folder = logits(adapted), saved(adapted)
+        with self.assertWarnsRegex(UserWarning, "experts.*merge the adapters first"):
+            gemmill.convert(adapted, "int8-row")
+        self.assert_near(logits(adapted), expected, 0.1)
+
+        model = gemmill.convert(copy.deepcopy(plain), "int8-row")
+        with self.assertRaisesRegex(ValueError, "adapter for .*experts, but"), quietly():
+            peft.PeftModel.from_pretrained(model, folder)
+        model = gemmill.convert(plain, "int8-row", exclude=["*.experts"])
+        self.assert_near(logits(peft.PeftModel.from_pretrained(model, folder)), expected, 0.1)

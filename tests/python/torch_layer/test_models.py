@@ -164,15 +164,24 @@ class Transformers(Case):
                 warnings.simplefilter("error")
                 self.assertEqual(converted_names(gemmill.convert(model, "fp8-row")), cast)
 
-    def test_both_leave_the_last_layer_of_a_head(self):
+    def test_both_leave_a_head(self):
         for kind, head in [
+            ("roberta-classifier", "classifier.dense"),
             ("roberta-classifier", "classifier.out_proj"),
+            ("bart-classifier", "classification_head.dense"),
             ("bart-classifier", "classification_head.out_proj"),
             ("modernbert", "decoder"),
         ]:
             model = tiny(kind).to(DEVICE)
             self.assertNotIn(f"{head}.weight", Result(saved(model)).cast)
             self.assertIs(type(gemmill.convert(model, "fp8-row").get_submodule(head)), nn.Linear)
+
+    def test_a_second_conversion_says_that_it_is_one(self):
+        model = gemmill.convert(tiny("llama").to(DEVICE), "fp8-row")
+        with self.assertWarnsRegex(UserWarning, "no layer was converted: .*converted already"):
+            gemmill.convert(model, "int4-g32")
+        with self.assertRaisesRegex(ValueError, "converted already"):
+            gemmill.convert(model.model, "int4-g32")
 
     def test_a_loaded_folder_equals_a_converted_model(self):
         for format in ("fp8-row", "mxfp4"):
