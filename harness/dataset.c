@@ -74,6 +74,7 @@ gemmill_status gm_dataset_create(gm_dataset *dataset, const gm_problem *problem,
                                  gm_data_kind kind, gemmill_error *error) {
     const gm_operands dense = gm_operands_describe(problem, size);
     *dataset = (gm_dataset){.problem = *problem, .kind = kind, .operands.size = size};
+    GM_TRY(gm_require_harness_row(problem, error));
     dataset->routing = kind == GM_EXACT_DATA ? GM_RAGGED_ROUTING : GM_UNIFORM_ROUTING;
     for (int id = 0; id < GM_BUFFERS; id++) {
         const gm_buffer buffer = describe(problem, &dense, kind, (gm_buffer_id)id);

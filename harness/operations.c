@@ -21,10 +21,15 @@ static const gm_harness_row rows[] = {
     {&gm_combine_op, gm_combine_fill, NULL, gm_combine_expect, MOVES_BYTES},
 };
 
-/* NULL for an operation that has no row, which tests/test_verify.c rules out. */
 const gm_harness_row *gm_harness_row_of(const gm_problem *problem) {
     for (size_t i = 0; i < GM_COUNT(rows); i++)
         if (rows[i].operation == problem->operation)
             return &rows[i];
     return NULL;
+}
+
+gemmill_status gm_require_harness_row(const gm_problem *problem, gemmill_error *error) {
+    return gm_harness_row_of(problem)
+               ? GEMMILL_OK
+               : gm_fail(error, "%s has no row in harness/operations.c", problem->operation->name);
 }

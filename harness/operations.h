@@ -38,7 +38,9 @@ typedef struct gm_harness_row {
     gm_bench_columns *columns;
 } gm_harness_row;
 
+/* NULL for a new operation that has none yet, which the second function refuses. */
 const gm_harness_row *gm_harness_row_of(const gm_problem *problem);
+gemmill_status gm_require_harness_row(const gm_problem *problem, gemmill_error *error);
 
 /* Compares the results, guards and padding included, with what the row expects, bit for bit. */
 gemmill_status gm_verify_bits(const gm_dataset *dataset, gm_check *check, gemmill_error *error);

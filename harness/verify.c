@@ -5,7 +5,6 @@
 #include <stdlib.h>
 
 #include "harness/out_format.h"
-#include "reference/activation.h"
 #include "reference/element.h"
 
 /* A sample is made finer than the tiles while it costs fewer multiplications than this. */
@@ -88,31 +87,6 @@ static gemmill_status place_all_probes(gm_sample *sample, const gm_dataset *data
     return GEMMILL_OK;
 }
 
-/* On exact data an activation's inputs have no error, so that only its own is allowed for. */
-static gm_expected activated_exactly(const gm_reference *reference, int64_t row, int64_t column) {
-    reference = gm_reference_of_row(reference, &row);
-    const gm_problem *problem = reference->problem;
-    gm_problem linear = *problem;
-    linear.fusion = (gm_fusion){0};
-    gm_reference plain = *reference;
-    plain.problem = &linear;
-    const int64_t gate = gm_weight_row(reference, column, false);
-    const int64_t up = gm_weight_row(reference, column, true);
-    gm_expected x = {gm_reference_element(&plain, row, gate).value, 0};
-    x = gm_is_gated(&problem->fusion)
-            ? gm_gate(&problem->fusion, x,
-                      (gm_expected){gm_reference_element(&plain, row, up).value, 0})
-            : gm_activate(problem->fusion.activation, x);
-    x = gm_apply_expression(reference, x, row, column);
-    const gm_buffer *c = &reference->operands->buffers[GM_C];
-    if (c->element)
-        x.value += gm_decode(c->element, gm_load_code(c->element, reference->data[GM_C],
-                                                      row * c->row_stride + column));
-    x.bound += ldexp(fabs(x.value) + x.bound, -24);
-    x.bound += gm_rounding_error(problem->out, fabs(x.value) + x.bound);
-    return x;
-}
-
 gemmill_status gm_sample_create(gm_sample *sample, const gm_dataset *dataset, const int tile[2],
                                 gemmill_error *error) {
     *sample = (gm_sample){0};
@@ -128,13 +102,12 @@ gemmill_status gm_sample_create(gm_sample *sample, const gm_dataset *dataset, co
         return status;
     }
     const gm_fusion *fusion = &dataset->problem.fusion;
-    const bool tight = dataset->kind == GM_EXACT_DATA &&
-                       (fusion->activation || fusion->expression.hash || fusion->out_format);
+    reference.exact_sums = dataset->kind == GM_EXACT_DATA &&
+                           (fusion->activation || fusion->expression.hash || fusion->out_format);
 #pragma omp parallel for schedule(static, 64)
     for (int64_t i = 0; i < sample->count; i++) {
         gm_probe *probe = &sample->probes[i];
-        probe->expected = (tight ? activated_exactly : gm_reference_element)(&reference, probe->row,
-                                                                             probe->column);
+        probe->expected = gm_reference_element(&reference, probe->row, probe->column);
     }
     gm_reference_close(&reference);
     return GEMMILL_OK;

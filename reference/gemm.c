@@ -312,8 +312,9 @@ static gm_expected add_c(const gm_reference *reference, gm_expected x, int64_t r
     return x;
 }
 
-gm_expected gm_apply_expression(const gm_reference *reference, gm_expected x, int64_t row,
-                                int64_t column) {
+/* A finite value with an infinite bound admits any result, a NaN too. */
+static gm_expected apply_expression(const gm_reference *reference, gm_expected x, int64_t row,
+                                    int64_t column) {
     const gm_fusion *fusion = &reference->problem->fusion;
     if (!fusion->expression.hash)
         return x;
@@ -330,16 +331,25 @@ gm_expected gm_apply_expression(const gm_reference *reference, gm_expected x, in
     return x;
 }
 
+/* The row of B behind a column of D. For a gated activation, `up` picks the second of its two. */
+static int64_t weight_row(const gm_reference *reference, int64_t column, bool up) {
+    return reference->problem->fusion.interleaved
+               ? 2 * column + up
+               : column + up * (reference->operands->size.axis[GM_N] / 2);
+}
+
 gm_expected gm_reference_element(const gm_reference *reference, int64_t row, int64_t column) {
+    const bool exact_sums = reference->exact_sums;
     reference = gm_reference_of_row(reference, &row);
     const gm_fusion *fusion = &reference->problem->fusion;
-    gm_expected x = linear_element(reference, row, gm_weight_row(reference, column, false));
+    gm_expected x = linear_element(reference, row, weight_row(reference, column, false));
+    gm_expected up = {0};
     if (gm_is_gated(fusion))
-        x = gm_gate(fusion, x,
-                    linear_element(reference, row, gm_weight_row(reference, column, true)));
-    else
-        x = gm_activate(fusion->activation, x);
-    x = gm_apply_expression(reference, x, row, column);
+        up = linear_element(reference, row, weight_row(reference, column, true));
+    if (exact_sums)
+        x.bound = up.bound = 0;
+    x = gm_is_gated(fusion) ? gm_gate(fusion, x, up) : gm_activate(fusion->activation, x);
+    x = apply_expression(reference, x, row, column);
     if (fusion->add)
         x = add_c(reference, x, row, column);
     x.bound += gm_rounding_error(reference->problem->out, fabs(x.value) + x.bound);

@@ -18,6 +18,9 @@ typedef struct gm_reference {
     double *a_slack;                    /* by row: the most that a pre-pass may move an element */
     gm_host_expression *expression;     /* if the problem has one */
     struct gm_reference_groups *groups; /* the same */
+    /* The caller sets this if its data make every sum exact. Bounds then allow only for the
+     * epilogue's own errors. */
+    bool exact_sums;
 } gm_reference;
 
 typedef struct gm_expected {
@@ -34,18 +37,6 @@ void gm_reference_close(gm_reference *reference);
 /* The reference of the group that has that row of D, which some group must. The row then counts
  * within the group. Without groups, nothing changes. */
 const gm_reference *gm_reference_of_row(const gm_reference *reference, int64_t *row);
-
-/* The row of B behind a column of D. For a gated activation, `up` picks the second of its two. */
-static inline int64_t gm_weight_row(const gm_reference *reference, int64_t column, bool up) {
-    return reference->problem->fusion.interleaved
-               ? 2 * column + up
-               : column + up * (reference->operands->size.axis[GM_N] / 2);
-}
-
-/* What the problem's expression, if it has one, makes of `x` at that element of D. A finite value
- * with an infinite bound admits any result, a NaN too. */
-gm_expected gm_apply_expression(const gm_reference *reference, gm_expected x, int64_t row,
-                                int64_t column);
 
 /* Of D, before any cast to an out-format. Some group must have the row. */
 gm_expected gm_reference_element(const gm_reference *reference, int64_t row, int64_t column);

@@ -191,9 +191,22 @@ TEST(every_operation_has_a_whole_row) {
     }
 }
 
+TEST(an_operation_with_no_row_is_refused) {
+    gm_operation added = gm_prune_op;
+    added.name = "added";
+    gm_problem problem;
+    assert_ok(gm_problem_parse("op=prune,rows=8,cols=8,b=bf16", &problem, &test_error));
+    problem.operation = &added;
+    gm_dataset dataset;
+    assert_error(gm_dataset_create(&dataset, &problem, gm_shape_largest(&problem.shape),
+                                   GM_EXACT_DATA, &test_error),
+                 GEMMILL_FAILED, "added has no row");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_operation_has_a_whole_row),
+        cmocka_unit_test(an_operation_with_no_row_is_refused),
         cmocka_unit_test(an_infinity_has_no_tolerance),
         cmocka_unit_test(a_right_result_passes),
         cmocka_unit_test(a_dropped_k_block_is_caught),

@@ -232,7 +232,8 @@ static gemmill_status check_skewed(const gm_request *request, gemmill_error *err
 
 gemmill_status gm_run_bench(const gm_request *request) {
     gemmill_error error;
-    if (check_skewed(request, &error) != GEMMILL_OK)
+    if (check_skewed(request, &error) != GEMMILL_OK ||
+        gm_require_harness_row(&request->problem, &error) != GEMMILL_OK)
         return gm_complain(&error);
     const gm_column *const parts[] = {
         leading_columns, gm_harness_row_of(&request->problem)->columns(&request->problem),
