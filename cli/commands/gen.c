@@ -6,6 +6,7 @@
 #include "cli/output.h"
 #include "cli/variants.h"
 #include "gen/core/file.h"
+#include "gen/core/operation.h"
 #include "gen/core/source.h"
 
 static const gm_column columns[] = {
@@ -96,7 +97,8 @@ gemmill_status gm_run_gen(const gm_request *request) {
     if ((request->from_list || request->configs.count > 0) && !request->output &&
         request->style == GM_TABLE) {
         gm_set_error(&error, GEMMILL_INVALID,
-                     "a list makes a source for each shape and config: give -o FOLDER, or --json");
+                     "there is a source for each %s: give -o FOLDER, or --json",
+                     request->problem.operation->stages ? "stage" : "shape and config");
         return gm_complain(&error);
     }
     gm_templates templates;

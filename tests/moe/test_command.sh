@@ -21,7 +21,7 @@ test_the_gemms_are_tuned_and_a_plan_takes_their_entries() {
 
 test_gen_writes_a_source_for_each_stage() {
     expect_exit 2 gemmill gen "${layer[@]}"
-    expect_text stderr "-o FOLDER"
+    expect_text stderr "each stage" "-o FOLDER"
     expect_exit 0 gemmill gen "${layer[@]}" -o sources --json
     expect_json 'map(.file | split("_")[0]) == ["sources/route", "sources/gemm", "sources/gemm", "sources/combine"]'
 }
