@@ -9,6 +9,7 @@ python_sources = python/gemmill/py.typed \
 	python/gemmill/_progress.py \
 	python/gemmill/_tools.py \
 	python/gemmill/_torch/building.py \
+	python/gemmill/_torch/hf/adapters.py \
 	python/gemmill/_torch/hf/casting.py \
 	python/gemmill/_torch/hf/devices.py \
 	python/gemmill/_torch/hf/exporting.py \

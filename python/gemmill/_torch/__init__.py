@@ -8,6 +8,7 @@ from .dequantizing import dequantize
 from .experts import Experts
 from .functional import linear
 from .grouped_gemm import grouped_mm
+from .hf.adapters import check_module_to_save
 from .hf.pretrained import from_pretrained
 from .loading import load
 from .modules import Linear
@@ -29,6 +30,7 @@ Experts.__module__ = Experts.Weights.__module__ = "gemmill"
 TrainingExperts.__module__ = TrainingMLP.__module__ = TrainingNormLinear.__module__ = "gemmill"
 Experts.Weights.__qualname__ = "Experts.Weights"
 torch.serialization.add_safe_globals([Quantized])
+torch.nn.modules.module.register_module_module_registration_hook(check_module_to_save)
 
 __all__ = [
     "Experts",

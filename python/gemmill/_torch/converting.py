@@ -17,6 +17,7 @@ from .choosing import (
 )
 from .experts import Experts
 from .formats import FORMATS, check_pair, find_format, usual_activations
+from .hf.adapters import AdapterLoader
 from .hf.dispatching import has_custom_forward
 from .hf.experts import describe_experts, route_sparsely
 from .hf.fused import fuse
@@ -42,8 +43,8 @@ def _forget_quantization_config(model: nn.Module) -> None:
             vars(config).pop("quantization_config", None)
 
 
-def _attach_saver(model: nn.Module) -> None:
-    """Has save_pretrained write a scheme that other programs know, where there is one.
+def _hook_transformers(model: nn.Module) -> None:
+    """Has save_pretrained write a scheme that other programs know, and load_adapter lose nothing.
 
     A model within it needs its own, since the two may share the config that gets the scheme.
     """
@@ -53,6 +54,8 @@ def _attach_saver(model: nn.Module) -> None:
             from .hf.saving import Saver
 
             vars(each)["hf_quantizer"] = Saver()
+            if any(isinstance(layer, Experts) for layer in each.modules()):
+                vars(each)["load_adapter"] = AdapterLoader(each)
 
 
 def check_model(model: nn.Module) -> None:
@@ -104,7 +107,7 @@ def swap_layers(
         replace_layer(model, name, layers[old])
     if layers:
         _forget_quantization_config(model)
-        _attach_saver(model)
+        _hook_transformers(model)
     finish(model, warn=warn)
 
 

@@ -65,6 +65,13 @@ def _check_weights(
         )
 
 
+def adapter_refusal(path: str) -> ValueError:
+    return ValueError(
+        f"there is an adapter for {path}, but quantized experts take none; merge it into the "
+        'original model, or convert with exclude=["*.experts"]'
+    )
+
+
 class Experts(nn.Module):
     """Sends each token to its experts, and sums their results, times the router's weights.
 
@@ -175,10 +182,7 @@ class Experts(nn.Module):
         """It runs before those of the two weights, and _after_loading after them."""
         # peft loads with strict=False, and would go on without these.
         if any(name.startswith(prefix) and "lora_" in name[len(prefix) :] for name in state):
-            raise ValueError(
-                f"there is an adapter for {prefix[:-1]}, but quantized experts take none; merge it "
-                'into the original model, or convert with exclude=["*.experts"]'
-            )
+            raise adapter_refusal(prefix[:-1])
         in_place = not metadata.get("assign_to_params_buffers")
         self._replaced = {each: each.packed for each in (self.gate_up, self.down) if in_place}
         super()._load_from_state_dict(state, prefix, metadata, *rest)

@@ -1,7 +1,9 @@
 """Gradients through quantized layers, and LoRA on them."""
 
 import copy
+import io
 import tempfile
+import weakref
 
 import torch
 from common import BACKEND, DEVICE, IS_THOROUGH, Case, gemmill, needs, normal, thorough
@@ -168,5 +170,65 @@ class Lora(Case):
         model = gemmill.convert(copy.deepcopy(plain), "int8-row")
         with self.assertRaisesRegex(ValueError, "adapter for .*experts, but"), quietly():
             peft.PeftModel.from_pretrained(model, folder)
+        model = gemmill.convert(copy.deepcopy(plain), "int8-row")
+        unadapted, whole = logits(model), io.BytesIO()
+        torch.save(model, whole)
+        whole.seek(0)
+        for each in copy.deepcopy(model), torch.load(whole, weights_only=False), model:
+            self.assertFalse(any("lora_" in name for name in model.state_dict()))
+            with self.assertRaisesRegex(ValueError, "adapter for .*experts, but"), quietly():
+                each.load_adapter(folder)
+            self.assertTrue(torch.equal(logits(each), unadapted))
         model = gemmill.convert(plain, "int8-row", exclude=["*.experts"])
         self.assert_near(logits(peft.PeftModel.from_pretrained(model, folder)), expected, 0.1)
+
+    def test_nor_is_one_that_has_a_key_for_each_expert(self):
+        import peft
+
+        plain = tiny("mixtral").to(DEVICE)
+        _, hidden, width = plain.model.layers[0].mlp.experts.down_proj.shape
+        prefix = "base_model.model.model.layers.0.block_sparse_moe.experts"
+        state = {
+            f"{prefix}.{expert}.w2.lora_{half}.weight": torch.ones(shape)
+            for expert in range(4)
+            for half, shape in (("A", (4, width)), ("B", (hidden, 4)))
+        }
+        config = peft.LoraConfig(r=4, target_modules=["v_proj", "w2"])
+        model = gemmill.convert(plain, "int8-row")
+        with self.assertRaisesRegex(ValueError, "adapter for .*experts, but"), quietly():
+            model.load_adapter(peft_config=config, adapter_state_dict=state)
+
+    def test_load_adapter_takes_one_that_leaves_the_experts(self):
+        import peft
+
+        plain = tiny("qwen3-moe").to(DEVICE)
+        config = peft.LoraConfig(r=4, target_modules=["v_proj"], init_lora_weights=False)
+        adapted = peft.get_peft_model(copy.deepcopy(plain), config)
+        model = gemmill.convert(plain, "int8-row")
+        model.load_adapter(saved(adapted), "named")
+        self.assertEqual(model.active_adapters(), ["named"])
+        self.assert_near(logits(model), logits(adapted), 0.1)
+
+    def test_a_model_with_experts_is_freed_when_it_is_dropped(self):
+        model = gemmill.convert(tiny("qwen3-moe").to(DEVICE), "int8-row")
+        watched = weakref.ref(model)
+        del model
+        self.assertIsNone(watched())
+
+    def test_a_quantized_module_to_save_is_refused(self):
+        import peft
+
+        plain = tiny("qwen3-moe").to(DEVICE)
+        for name in "o_proj", "mlp", "experts":
+            config = peft.LoraConfig(target_modules=["v_proj"], modules_to_save=[name])
+            model = gemmill.convert(copy.deepcopy(plain), "int8-row")
+            with self.subTest(name), self.assertRaisesRegex(ValueError, f"save covers .*{name}"):
+                peft.get_peft_model(model, config)
+
+        config = peft.LoraConfig(target_modules=["v_proj"], modules_to_save=["o_proj"])
+        model = gemmill.convert(copy.deepcopy(plain), "int8-row", exclude=["*.o_proj"])
+        trained = peft.get_peft_model(model, config).named_parameters()
+        self.assertTrue(any("o_proj" in name and p.requires_grad for name, p in trained))
+        adapted = peft.get_peft_model(plain, config)
+        expected = logits(adapted)
+        self.assert_near(logits(gemmill.convert(adapted, "int8-row")), expected, 0.1)
