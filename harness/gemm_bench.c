@@ -129,9 +129,7 @@ static void add_bare_read(gm_comparison *comparison) {
     const gm_load load = comparison->bench->load;
     if (load.rows > LARGEST_DECODE_M * load.groups || groups->grouping == GM_ALONG_K)
         return;
-    if (testbed->bare_read.module.handle ||
-        gm_bare_read_open(&testbed->bare_read, testbed->context, &comparison->bench->refusal) ==
-            GEMMILL_OK) {
+    if (gm_testbed_open_bare_read(testbed, &comparison->bench->refusal) == GEMMILL_OK) {
         testbed->bare_read.trial = comparison->trial;
         testbed->bare_read.idle_groups = groups->count ? groups->count - (int)load.groups : 0;
         gm_comparison_add(comparison, GM_BARE_READ, gm_bare_read_enqueue, &testbed->bare_read);

@@ -48,10 +48,7 @@ static gemmill_status enqueue_read(void *stream, int index, void *user, gemmill_
 }
 
 gemmill_status gm_moe_baselines(gm_comparison *comparison, gemmill_error *error) {
-    gm_testbed *testbed = comparison->testbed;
-    if (testbed->bare_read.module.handle ||
-        gm_bare_read_open(&testbed->bare_read, testbed->context, &comparison->bench->refusal) ==
-            GEMMILL_OK)
+    if (gm_testbed_open_bare_read(comparison->testbed, &comparison->bench->refusal) == GEMMILL_OK)
         gm_comparison_add(comparison, GM_BARE_READ, enqueue_read, comparison);
     GM_TRY(gm_comparison_time(comparison, error));
     return time_stages(comparison, error);

@@ -70,6 +70,12 @@ gemmill_status gm_testbed_time_as_called(gm_testbed *testbed, bool as_called,
     return GEMMILL_OK;
 }
 
+gemmill_status gm_testbed_open_bare_read(gm_testbed *testbed, gemmill_error *error) {
+    return testbed->bare_read.module.handle
+               ? GEMMILL_OK
+               : gm_bare_read_open(&testbed->bare_read, testbed->context, error);
+}
+
 void gm_testbed_close(gm_testbed *testbed) {
     if (!testbed->context)
         return;

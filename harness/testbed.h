@@ -47,6 +47,9 @@ gemmill_status gm_testbed_emulate(gm_testbed *testbed, const gm_gpu *gpu, gemmil
 /* Chooses whether benchmarks on the testbed are timed as called, or back to back as at first. */
 gemmill_status gm_testbed_time_as_called(gm_testbed *testbed, bool as_called, gemmill_error *error);
 
+/* Does nothing if it is open. */
+gemmill_status gm_testbed_open_bare_read(gm_testbed *testbed, gemmill_error *error);
+
 /* Also safe on a testbed that is zeroed or failed to open. */
 void gm_testbed_close(gm_testbed *testbed);
 
