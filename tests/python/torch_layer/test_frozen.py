@@ -1,12 +1,11 @@
 """Gradients through quantized layers, and LoRA on them."""
 
 import copy
-import io
 import tempfile
 import weakref
 
 import torch
-from common import BACKEND, DEVICE, IS_THOROUGH, Case, gemmill, needs, normal, thorough
+from common import BACKEND, DEVICE, IS_THOROUGH, Case, gemmill, needs, normal, reloaded, thorough
 from models import TOKENS, logits, quietly, saved, tiny
 from test_experts import E, expected, gpt_oss, routed, values, weights
 from torch import nn
@@ -171,10 +170,8 @@ class Lora(Case):
         with self.assertRaisesRegex(ValueError, "adapter for .*experts, but"), quietly():
             peft.PeftModel.from_pretrained(model, folder)
         model = gemmill.convert(copy.deepcopy(plain), "int8-row")
-        unadapted, whole = logits(model), io.BytesIO()
-        torch.save(model, whole)
-        whole.seek(0)
-        for each in copy.deepcopy(model), torch.load(whole, weights_only=False), model:
+        unadapted = logits(model)
+        for each in copy.deepcopy(model), reloaded(model, weights_only=False), model:
             self.assertFalse(any("lora_" in name for name in model.state_dict()))
             with self.assertRaisesRegex(ValueError, "adapter for .*experts, but"), quietly():
                 each.load_adapter(folder)
