@@ -1,16 +1,14 @@
 """The pieces of a table in Markdown."""
 
 from collections.abc import Callable, Sequence
-from functools import cache
 from statistics import geometric_mean
 from typing import NamedTuple
 
-from records import ROOT, Record, Records, Row
+from records import Record, Records, Row
 from runs import matching
 
 NOT_MEASURED = "Not measured."
 USUAL_GPU = "H100"
-OLDER, OLDER_KERNELS = "†", "the kernels of release 2ecd1ca"
 
 Maker = Callable[[Records], str]  # of the text between a pair of markers
 Line = tuple[str, Sequence[str]]  # the GPU, and the cells
@@ -60,26 +58,6 @@ def number(row: Row, key: str, decimals: int = 2) -> str:
     return f"{row[key]:.{decimals}f}" if key in row else ""
 
 
-@cache
-def released() -> frozenset[str]:
-    path = ROOT / "benchmarks" / "released.csv"
-    return frozenset(path.read_text(encoding="utf-8").splitlines())
-
-
-def older_runs(records: Records) -> Records:
-    """Gives `older` to each row of the runs that released.csv lists."""
-    marked = dict(records)
-    for key, record in records.items():
-        if record.rows and f"{record.name},{record.rows[0].get('us')}" in released():
-            marked[key] = record._replace(rows=[row | {"older": True} for row in record.rows])
-    return marked
-
-
-def mark(*used: Record) -> str:
-    """What follows a figure that comes from these runs."""
-    return OLDER if any(record.values("older") for record in used) else ""
-
-
 def summary(ratios: Sequence[float]) -> str:
     """The mean, the least and the greatest."""
     if not ratios:
@@ -89,8 +67,7 @@ def summary(ratios: Sequence[float]) -> str:
 
 
 def spread(record: Record, baseline: Baseline) -> str:
-    ratios = record.values(baseline.key)
-    return summary(ratios) + mark(record) if ratios else ""
+    return summary(record.values(baseline.key))
 
 
 def short_name(gpu: str) -> str:
@@ -99,7 +76,7 @@ def short_name(gpu: str) -> str:
 
 def provenance(record: Record) -> str:
     """A sentence for the title of a plot."""
-    return f"On the {short_name(record.gpu)}{f', with {OLDER_KERNELS}' if mark(record) else ''}."
+    return f"On the {short_name(record.gpu)}."
 
 
 Grid = list[list[str]]  # The first row has the headings.
@@ -136,16 +113,14 @@ def table(headings: Sequence[str], lines: Sequence[Line], labels: int = 1) -> st
     if not cases:
         return NOT_MEASURED
     gpus = sorted({gpu for figures in cases.values() for gpu in figures})
-    notes = [f"Measured on the {gpu}." for gpu in gpus if gpu and len(gpus) == 1]
+    note = ["", f"Measured on the {gpus[0]}."] if len(gpus) == 1 and gpus[0] else []
     side_by_side = len(gpus) > 1 and labels > 0 and len(headings) - labels <= 2
     grid = (gpus_in_columns if side_by_side else gpus_in_rows)(headings, labels, cases, gpus)
     columns = [i for i in range(len(grid[0])) if any(row[i] for row in grid[1:])]
     texts = [f"| {' | '.join(row[i] for i in columns)} |" for row in grid]
     first_figure = labels if side_by_side else labels + 1
     rule = "".join("|---" if i < first_figure else "|--:" for i in columns) + "|"
-    if any(OLDER in text for text in texts):
-        notes.append(f"{OLDER} marks {OLDER_KERNELS}.")
-    return "\n".join([texts[0], rule, *texts[1:], *(["", " ".join(notes)] if notes else [])])
+    return "\n".join([texts[0], rule, *texts[1:], *note])
 
 
 def by_run(headings: Sequence[str], lines: Sequence[tuple[Record, Sequence[str]]]) -> str:

@@ -8,7 +8,7 @@ EXTRA_DIST += benchmarks/casts.csv benchmarks/held-out.csv benchmarks/measured.j
 	benchmarks/tables.py benchmarks/README.md benchmarks/compare.py benchmarks/targets.csv \
 	benchmarks/targets.py benchmarks/cost_model/fit.py benchmarks/cost_model/model.c \
 	benchmarks/cost_model/sample.py benchmarks/serving.py benchmarks/whole_models.py \
-	benchmarks/model_figures.py benchmarks/released.csv
+	benchmarks/model_figures.py
 script_tests += tests/test_figures.py tests/test_targets.py
 
 .PHONY: figures

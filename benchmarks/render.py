@@ -8,7 +8,7 @@ import model_figures
 import plots
 import tables
 import training_figures
-from cells import NOT_MEASURED, Maker, older_runs, on_each_gpu
+from cells import NOT_MEASURED, Maker, on_each_gpu
 from records import FILE_NAME, Record, Records, read
 from runs import RUNS
 
@@ -70,10 +70,9 @@ def render(tree: Path, folder: Path | None) -> None:
     known = on_each_gpu(new, *(name for name, _ in new))
     records = before | {(record.name, record.gpu): trimmed(record) for record in known}
     texts = {store: "".join(record.text() for record in on_each_gpu(records, "*"))}
-    shown = older_runs(records)
-    texts |= filled_pages(tree, shown)
+    texts |= filled_pages(tree, records)
     for name, script in (plots.PLOTS | training_figures.PLOTS).items():
-        texts[tree / "docs" / "plots" / f"{name}.svg"] = plots.draw(script(shown) or plots.BLANK)
+        texts[tree / "docs" / "plots" / f"{name}.svg"] = plots.draw(script(records) or plots.BLANK)
     for path, text in texts.items():
         if not path.exists() or path.read_text(encoding="utf-8") != text:
             draft = path.with_name(f"{path.name}.tmp")

@@ -25,7 +25,6 @@ from cells import (
     Line,
     Maker,
     by_run,
-    mark,
     number,
     on_each_gpu,
     shape,
@@ -153,7 +152,7 @@ def losses(records: Records) -> str:
         for gpu, runs in by_gpu(records, pattern).items():
             if ratios := [(row[key], shape(row)) for run in runs for row in run.rows if key in row]:
                 lost = [each for each in ratios if each[0] < 1]
-                count = f"{len(lost)} of {len(ratios)}{mark(*runs)}"
+                count = f"{len(lost)} of {len(ratios)}"
                 worst = "{:.3f} at {}".format(*min(lost)) if lost else ""
                 own.append((gpu, [label, baseline.title, count, worst]))
         lines += own if any(cells[-1] for _, cells in own) else []
@@ -207,7 +206,7 @@ def means(patterns: Sequence[str], baselines: Sequence[Baseline], records: Recor
 
 def sparse_error(records: Records) -> str:
     lines = [
-        (record, [f"{row['error']:.1e}{mark(record)}", f"{row['cusparselt_error']:.1e}"])
+        (record, [f"{row['error']:.1e}", f"{row['cusparselt_error']:.1e}"])
         for record in on_each_gpu(records, "sparse-error")
         for row in record.rows
     ]
@@ -216,7 +215,7 @@ def sparse_error(records: Records) -> str:
 
 def layers(records: Records) -> str:
     lines = [
-        (record, [number(row, "speedup") + mark(record), number(row, "estimated_speedup")])
+        (record, [number(row, "speedup"), number(row, "estimated_speedup")])
         for record in on_each_gpu(records, "layer-linear-*", "layer-ln_*", "layer-norm_*")
         for row in record.where("row=total side=lowp").rows
     ]
@@ -236,7 +235,7 @@ def llama(records: Records) -> str:
             for key, call in EAGER_CALLS.items()
             for value in record.values(key)
         ]
-        lines += [(record.gpu, [title, figure + mark(record)]) for title, figure in figures]
+        lines += [(record.gpu, [title, figure]) for title, figure in figures]
     return table(["Figure", "Measured"], lines)
 
 
@@ -258,7 +257,7 @@ def host(records: Records) -> str:
         cells = dict.fromkeys(gpus, "")
         for gpu, runs in by_gpu(records, pattern).items():
             if figures := [statistic(run.values(key)) for run in runs if run.values(key)]:
-                cells[gpu] = f"{max(figures):.3g}{unit}{mark(*runs)}"
+                cells[gpu] = f"{max(figures):.3g}{unit}"
         lines.append(("", [title, *cells.values()]))
     return table(["Work", *map(short_name, gpus)], lines)
 

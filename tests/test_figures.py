@@ -152,16 +152,6 @@ class Figures(unittest.TestCase):
         self.assertIn("| Launching a GEMM | 301 µs | 301 µs |", page)
         self.assertRegex(page, r"M up to 16384 \| [\d.]+ s \| [\d.]+ s \|")
 
-    def test_the_figures_of_the_release_are_marked_until_they_are_measured_again(self) -> None:
-        (self.tree / "benchmarks/released.csv").write_text("cast-mxfp4,7.5\n")
-        self.render_only({"cast-mxfp4": [{"us": 7.5, "bare_ratio": 0.9}]})
-        self.assertIn(
-            "| 0.90† |\n\nMeasured on the Z9. † marks the kernels of release 2ecd1ca.",
-            self.text("docs/benchmarks.md"),
-        )
-        self.render_only({"cast-mxfp4": [{"us": 7.4, "bare_ratio": 0.9}]})
-        self.assertNotIn("†", self.text("docs/benchmarks.md"))
-
     def test_4_bit_weights_have_a_line_for_each_baseline(self) -> None:
         shape = {"m": 64, "n": 8, "k": 8}
         self.render_only(
