@@ -1,4 +1,4 @@
-"""The commands whose results the manual shows, the most important first."""
+"""The commands behind the manual's figures and the targets, the most important first."""
 
 from fnmatch import fnmatchcase
 from typing import NamedTuple

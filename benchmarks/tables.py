@@ -249,7 +249,6 @@ def host(records: Records) -> str:
         ("Compiling a layer for M up to 16384", "cover-*", "wall_seconds", max, " s"),
         ("One search of `tune`", "search", "seconds", max, " s"),
         ("That search's mean speedup", "search", "untuned_ratio", geometric_mean, "×"),
-        ("`--exhaustive`'s further speedup", "exhaustive", "previous_ratio", geometric_mean, "×"),
     ]
     gpus = sorted({record.gpu for record in on_each_gpu(records, "*")})
     lines: list[Line] = []
