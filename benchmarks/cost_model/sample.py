@@ -41,7 +41,7 @@ def side(draw: random.Random, least: int, most: int) -> int:
 
 def ranking(options: argparse.Namespace, keys: str, shape: str) -> list[Row]:
     """Where one wave takes all tiles, the schedules are alike, and only the first is kept."""
-    flags = [f"--{key}".replace("sparse=1", "sparse") for key in keys.split(",")]
+    flags = [f"--{key}".removesuffix("=1") for key in keys.split(",")]
     command = [options.gemmill, "configs", "gemm", shape, *flags, "--gpu", options.gpu, "--json"]
     lines = subprocess.check_output([*command, "--config", f"family={options.family}"], text=True)
     rows: dict[str, Row] = {}
