@@ -1,8 +1,8 @@
 """Usage: tests/serving/python tests/serving/bundle.py FOLDER
 
 Writes FOLDER/vllm.tar.xz: enough of the installed vLLM to run these tests and
-benchmarks/serving.py on an H100 that has no network. That machine needs the same Python, PyTorch
-and transformers, and the usual scientific packages. docs/testing.md says how to use it.
+benchmarks/serving.py on an H100 or H200 that has no network. That machine needs the same Python,
+PyTorch and transformers, and the usual scientific packages. docs/testing.md says how to use it.
 """
 
 import re
